@@ -1,0 +1,47 @@
+/* The FI_RIPSTOP_* settings: one table that serves the provider, the command and the docs. */
+#ifndef RS_BASE_SETTINGS_H
+#define RS_BASE_SETTINGS_H
+
+#include "base/util.h"
+
+/* Kinds of link, in order of preference. A set of them is a mask of 1 << kind. */
+enum rs_link_kind { RS_LINK_SHM, RS_LINK_TCP, RS_LINK_KINDS };
+
+/* What an empty poll does with the processor. */
+enum rs_idle { RS_IDLE_YIELD, RS_IDLE_SPIN, RS_IDLE_SLEEP };
+
+enum { RS_IFACES_TEXT_SIZE = 512, RS_STREAMS_MOST = 8, RS_SETTING_ERROR_SIZE = 512 };
+
+struct rs_settings {
+    unsigned links;                   /* LINKS: shm,tcp */
+    bool verbose;                     /* VERBOSE: off */
+    char ifaces[RS_IFACES_TEXT_SIZE]; /* IFACES, already validated; empty allows all */
+    uint16_t first_port, last_port;   /* PORTS; 0 and 0 let the kernel choose */
+    unsigned streams;                 /* STREAMS: 1 */
+    size_t send_buffer;               /* SEND_BUFFER; 0 leaves it to the kernel */
+    size_t receive_buffer;            /* RECEIVE_BUFFER; 0 leaves it to the kernel */
+    rs_time peer_timeout;             /* PEER_TIMEOUT: 120 s */
+    size_t unexpected_limit;          /* UNEXPECTED_LIMIT: 64 MiB */
+    enum rs_idle idle;                /* IDLE: yield */
+};
+
+struct rs_setting {
+    const char *name;     /* "peer_timeout": FI_RIPSTOP_PEER_TIMEOUT and --peer-timeout */
+    const char *accepts;  /* for error messages and help */
+    const char *fallback; /* the default, as a user would type it */
+    const char *help;
+    bool (*parse)(const char *text, struct rs_settings *settings);
+};
+
+extern const struct rs_setting rs_setting_table[];
+extern const size_t rs_setting_count;
+
+void rs_settings_default(struct rs_settings *settings);
+
+/* Applies the environment over the defaults. On a bad value, returns false with a message that
+ * names the variable and what it accepts. */
+bool rs_settings_load(struct rs_settings *settings, char error[RS_SETTING_ERROR_SIZE]);
+
+const char *rs_link_kind_name(enum rs_link_kind kind);
+
+#endif
