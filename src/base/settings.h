@@ -10,7 +10,12 @@ enum rs_link_kind { RS_LINK_SHM, RS_LINK_TCP, RS_LINK_KINDS };
 /* What an empty poll does with the processor. */
 enum rs_idle { RS_IDLE_YIELD, RS_IDLE_SPIN, RS_IDLE_SLEEP };
 
-enum { RS_IFACES_TEXT_SIZE = 512, RS_STREAMS_MOST = 8, RS_SETTING_ERROR_SIZE = 512 };
+enum {
+    RS_IFACES_TEXT_SIZE = 512,
+    RS_STREAMS_MOST = 8,
+    RS_SETTING_ERROR_SIZE = 512,
+    RS_SETTING_VARIABLE_SIZE = 64,
+};
 
 struct rs_settings {
     unsigned links;                   /* LINKS: shm,tcp */
@@ -31,6 +36,7 @@ struct rs_setting {
     const char *fallback; /* the default, as a user would type it */
     const char *help;
     bool (*parse)(const char *text, struct rs_settings *settings);
+    bool is_switch; /* as an option it needs no value: --verbose */
 };
 
 extern const struct rs_setting rs_setting_table[];
@@ -38,8 +44,17 @@ extern const size_t rs_setting_count;
 
 void rs_settings_default(struct rs_settings *settings);
 
-/* Applies the environment over the defaults. On a bad value, returns false with a message that
- * names the variable and what it accepts. */
+/* Writes the setting's environment variable, such as FI_RIPSTOP_PEER_TIMEOUT, and returns it. */
+const char *rs_setting_variable(const struct rs_setting *setting,
+                                char variable[RS_SETTING_VARIABLE_SIZE]);
+
+/* Applies one value. On a bad one, returns false with a message that gives the label (the variable
+ * or option that the user typed) and what the setting accepts. */
+bool rs_setting_apply(const struct rs_setting *setting, const char *label, const char *text,
+                      struct rs_settings *settings, char error[RS_SETTING_ERROR_SIZE]);
+
+/* Applies the environment over the defaults; an empty variable counts as unset. On a bad value,
+ * returns false with a message that names the variable and what it accepts. */
 bool rs_settings_load(struct rs_settings *settings, char error[RS_SETTING_ERROR_SIZE]);
 
 const char *rs_link_kind_name(enum rs_link_kind kind);
