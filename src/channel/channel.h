@@ -1,0 +1,224 @@
+/* Channels: virtual connections that outlive their links.
+ *
+ * A site is all that one poll loop serves, a node is an endpoint's identity, and a channel joins a
+ * node to one peer. This layer makes no system call and reads no clock: links, time and randomness
+ * come from its host, which is the progress layer or the simulator. One lock covers a site.
+ *
+ * Calls from above only note what is to be done, and never call back. Output, changes of state and
+ * the callbacks they cause happen in rs_site_settle, which the host runs after every call from
+ * above, batch of link events and tick. */
+#ifndef RS_CHANNEL_CHANNEL_H
+#define RS_CHANNEL_CHANNEL_H
+
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/pool.h"
+#include "channel/ranges.h"
+#include "channel/state.h"
+#include "channel/stream.h"
+#include "link/link.h"
+#include "wire/card.h"
+#include "wire/frame.h"
+
+enum { RS_ID_SIZE = 16 };
+
+struct rs_channel;
+struct rs_node;
+struct rs_site;
+
+struct rs_site_host {
+    rs_time (*now)(struct rs_site *site);
+    /* Unpredictable bytes. */
+    void (*random)(struct rs_site *site, void *bytes, size_t size);
+    /* One line for the user. */
+    void (*say)(struct rs_site *site, const char *line);
+};
+
+struct rs_site {
+    struct rs_list dirty; /* channels with work for rs_site_settle */
+    struct rs_list held;  /* channels whose output is being gathered */
+
+    /* The host writes these. */
+    bool gathering;       /* hold back all but a channel's first send of a round */
+    uint64_t round;       /* counts polls */
+    uint64_t empty_polls; /* counts polls by the application that found nothing */
+    unsigned sleepers;    /* application threads that are blocked, waiting for us */
+
+    /* The host reads these. */
+    rs_time deadline; /* when rs_site_tick is next due */
+    size_t transfers; /* under way; they need polling even when the application is away */
+
+    const struct rs_site_host *host;
+    const struct rs_settings *settings;
+    char label[RS_LABEL_SIZE];
+    struct rs_hash nodes;     /* by ID */
+    struct rs_hash sinks;     /* by channel and transfer ID */
+    struct rs_list timed;     /* channels with a deadline */
+    struct rs_list linked;    /* channels with a link, longest first */
+    struct rs_list strangers; /* inbound links that have not joined a channel, oldest first */
+    size_t stranger_count;
+    struct rs_list spent; /* paths to free once no caller can be using them */
+    struct rs_pool blocks, chunks;
+};
+
+/* How a node reaches the network. */
+struct rs_dialer {
+    /* As rs_driver_ops.dial. */
+    int (*dial)(struct rs_dialer *dialer, enum rs_link_kind kind, const struct rs_target *target,
+                struct rs_link **link);
+};
+
+/* The layer above. */
+struct rs_node_user {
+    /* An unknown peer has proved itself. Returns an initialised channel for it, or NULL. */
+    struct rs_channel *(*adopt)(struct rs_node *node, const struct rs_card *card);
+    /* The next frame of the lane. A bad one is answered with rs_channel_abort. */
+    void (*frame)(struct rs_channel *channel, unsigned type, unsigned flags, const void *body,
+                  size_t size);
+    /* No frame or transfer will pass any more in this session, so all operations must be ended.
+     * `error` is 0 for an orderly close, and `text` names the peer and the cause. A close makes
+     * this call when it starts from the peer's side, and again when it is over. */
+    void (*ended)(struct rs_channel *channel, int error, const char *text);
+    /* Whether the user is still waiting to hear from this peer. */
+    bool (*waiting)(struct rs_channel *channel);
+    /* The time set by rs_channel_set_alarm has come. */
+    void (*alarm)(struct rs_channel *channel);
+    /* The channel has no session and no work, and may be destroyed in this call. */
+    void (*at_rest)(struct rs_channel *channel);
+};
+
+struct rs_node {
+    struct rs_site *site;
+    const struct rs_node_user *user;
+    struct rs_dialer *dialer;
+    struct rs_card card;
+    uint8_t id[RS_ID_SIZE];
+    struct rs_hashed in_site;
+    struct rs_hash channels; /* by secret */
+    struct rs_list all;      /* the same channels */
+    uint64_t last_session;
+    size_t sessions; /* channels that have one */
+    bool closing;
+};
+
+/* A large payload, as its sender or its receiver sees it. The caller sets the first three fields.
+ */
+struct rs_transfer {
+    struct rs_buffer buffer;
+    size_t size; /* at most the buffer's, and not 0 */
+    uint64_t id; /* never used twice in one direction of a session */
+
+    struct rs_channel *channel; /* NULL unless under way */
+    /* A receiver's: all bytes are in place and the transfer is already detached. */
+    void (*arrived)(struct rs_transfer *transfer);
+    union {
+        struct {
+            struct rs_list in_queue;
+            size_t assigned;
+        } source;
+        struct {
+            struct rs_hashed in_site;
+            struct rs_ranges received;
+        } sink;
+    };
+};
+
+struct rs_channel {
+    /* The link in which frames are built in place, when nothing is queued ahead of them. */
+    struct rs_link *direct;
+    struct rs_stream stream; /* the outbound lane */
+    uint64_t received;       /* bytes of the inbound lane */
+    size_t eager_size;
+    enum rs_channel_state state;
+    struct rs_node *node;
+    struct rs_session *session; /* NULL when idle, closed or failed */
+    uint64_t flushed_round;
+    struct rs_list in_dirty; /* or in the held list */
+    bool is_held;
+
+    struct rs_card card;
+    struct rs_hashed in_node;
+    struct rs_list in_all, in_timed;
+    rs_time deadline, alarm_at, dial_at;
+    uint32_t proved_routes; /* those at which the peer has ever proved its identity */
+    int error;              /* why it failed, or is about to */
+    const char *cause;
+    bool forgotten; /* a failure or the peer's departure need not be remembered */
+};
+
+/* The host's side. */
+
+/* The label names this process to its peers. The settings outlive the site. */
+void rs_site_init(struct rs_site *site, const struct rs_site_host *host,
+                  const struct rs_settings *settings, const char *label);
+/* Its nodes are gone by now. */
+void rs_site_destroy(struct rs_site *site);
+/* Takes an inbound link. `dialer` is that of the listener it came through. */
+void rs_site_accept(struct rs_site *site, struct rs_dialer *dialer, struct rs_link *link);
+/* Closes the links that came through a listener and have not joined a channel. */
+void rs_site_dismiss(struct rs_site *site, const struct rs_dialer *dialer);
+void rs_site_settle(struct rs_site *site);
+/* Ends the gathering of held channels: the next settle sends their output. */
+void rs_site_release(struct rs_site *site);
+void rs_site_tick(struct rs_site *site);
+/* Starts to free a descriptor or two. */
+void rs_site_make_room(struct rs_site *site);
+
+static inline bool rs_site_unsettled(const struct rs_site *site)
+{
+    return !rs_list_empty(&site->dirty);
+}
+
+/* The user's side. */
+
+void rs_node_init(struct rs_node *node, struct rs_site *site, const struct rs_node_user *user,
+                  struct rs_dialer *dialer, const struct rs_card *card);
+/* Closes every channel for good, and refuses new ones. It is over when `sessions` is 0. */
+void rs_node_close(struct rs_node *node);
+/* Its channels are gone by now. */
+void rs_node_destroy(struct rs_node *node);
+struct rs_channel *rs_node_find(const struct rs_node *node, const struct rs_card *card);
+
+void rs_channel_init(struct rs_channel *channel, struct rs_node *node, const struct rs_card *card);
+/* Drops any session without a word. Its transfers are stopped by now. */
+void rs_channel_destroy(struct rs_channel *channel);
+
+/* 0 when a new operation may start. Otherwise -FI_EAGAIN while it is closing or has too much
+ * unacknowledged, or the error that made it fail. */
+int rs_channel_admit(struct rs_channel *channel);
+
+/* Room for one frame of the lane, or NULL without memory. Commit follows with no call between.
+ * Opens the channel if need be; once it is closing, the frame is dropped. */
+void *rs_channel_reserve(struct rs_channel *channel, size_t size);
+void rs_channel_commit(struct rs_channel *channel, size_t size);
+
+/* Where the next frame will start. */
+static inline uint64_t rs_channel_position(const struct rs_channel *channel)
+{
+    return channel->stream.end;
+}
+
+/* Makes void the frame at a position, if no link has seen it yet. */
+bool rs_channel_retract(struct rs_channel *channel, uint64_t position);
+
+/* Start a transfer. The receiver must have started its side before the sender does. */
+void rs_channel_push(struct rs_channel *channel, struct rs_transfer *transfer);
+void rs_channel_expect(struct rs_channel *channel, struct rs_transfer *transfer,
+                       void (*arrived)(struct rs_transfer *transfer));
+/* Detaches the buffer from every link. A sender always ends so, once it has been told that all has
+ * arrived. Harmless if `channel` is NULL in the transfer. */
+void rs_transfer_stop(struct rs_transfer *transfer);
+
+/* The user waits for this peer: dials it soon if there is no link, to learn whether it is alive. */
+void rs_channel_await(struct rs_channel *channel);
+void rs_channel_set_alarm(struct rs_channel *channel, rs_time delay);
+
+/* Starts an orderly close, after which the channel can open again even if it had failed. The user
+ * has ended its operations by now. */
+void rs_channel_close(struct rs_channel *channel);
+/* Makes it fail. `error` is a positive FI_E* code, and `cause` a static text. */
+void rs_channel_abort(struct rs_channel *channel, int error, const char *cause);
+/* Prints "peer NAME: TEXT". */
+void rs_channel_say(struct rs_channel *channel, const char *text);
+
+#endif

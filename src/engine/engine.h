@@ -1,0 +1,153 @@
+/* The engine: what an endpoint's operations mean. It does no I/O and reads no clock.
+ *
+ * The caller holds the site's lock, has checked counts and flags against the endpoint's limits,
+ * and lets the site settle after each call. Posting returns 0 or a negative FI_E* code; after an
+ * error nothing has happened. An operation that was posted ends exactly once.
+ *
+ * Flags are libfabric's. FI_COMPLETION asks for an entry on success: the caller works it out from
+ * selective completion. Errors always get an entry, and counters always count. */
+#ifndef RS_ENGINE_ENGINE_H
+#define RS_ENGINE_ENGINE_H
+
+#include <rdma/fi_atomic.h>
+#include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
+
+#include "channel/channel.h"
+#include "engine/match.h"
+#include "engine/queue.h"
+#include "engine/region.h"
+
+enum {
+    RS_INJECT_SIZE = 4096,
+    /* The most bytes of one atomic's operand. Reads and writes up to this size travel in the lane
+     * as well, so they too keep their order. */
+    RS_ATOMIC_SIZE = 4096,
+};
+
+enum rs_count {
+    RS_COUNT_SEND,
+    RS_COUNT_RECV,
+    RS_COUNT_READ,
+    RS_COUNT_WRITE,
+    RS_COUNT_REMOTE_READ,
+    RS_COUNT_REMOTE_WRITE,
+    RS_COUNTS
+};
+
+struct rs_peer {
+    struct rs_channel channel;
+    struct rs_engine *engine;
+    /* The caller's: what completions report as their source. Starts as FI_ADDR_NOTAVAIL. */
+    fi_addr_t address;
+
+    size_t references;
+    size_t awaited;            /* posted receives that name it */
+    struct rs_list operations; /* in flight, ours and those we serve */
+    size_t requests;           /* our reads, writes and atomics among them */
+    size_t served;             /* its reads and writes among them */
+    size_t unfinished;         /* our sends, reads, writes and atomics among them */
+    uint32_t era;              /* counts ended sessions */
+    struct rs_credit {
+        size_t available; /* what we may still send */
+        size_t allowed;   /* what it may still send */
+        size_t window;    /* the most that it may have here */
+        size_t freed;     /* consumed here, and not yet granted again */
+        uint64_t polls_seen;
+        bool begged, starved, consumed, warned;
+    } credit;
+};
+
+struct rs_engine {
+    /* The caller sets these at any time before they are needed. Any may be NULL. */
+    struct rs_queue *send_queue, *receive_queue;
+    struct rs_counter *counters[RS_COUNTS];
+    /* Asked, when a completion is made, for the address of a peer that has none yet. */
+    fi_addr_t (*identify)(struct rs_engine *engine, const struct rs_card *card);
+    size_t least_multi_receive; /* FI_OPT_MIN_MULTI_RECV */
+    uint64_t remote_access;     /* FI_REMOTE_READ and FI_REMOTE_WRITE, as far as it allows them */
+
+    struct rs_matcher untagged, tagged;
+    struct rs_node node;
+    struct rs_regions *regions;
+    struct rs_hash by_id; /* our operations that await a reply */
+    uint64_t last_id;
+    struct rs_list claimed;
+    size_t promised; /* the sum of the peers' credit windows, beyond what each starts with */
+    struct rs_pool operations, small_messages;
+};
+
+/* A send. Flags: FI_MSG or FI_TAGGED; FI_COMPLETION, FI_REMOTE_CQ_DATA, FI_INJECT (at most
+ * RS_INJECT_SIZE bytes), FI_TRANSMIT_COMPLETE, FI_DELIVERY_COMPLETE, FI_MATCH_COMPLETE. */
+struct rs_send {
+    const struct iovec *iov;
+    size_t count;
+    uint64_t tag, data, flags;
+    void *context;
+};
+
+/* A receive. Flags: FI_MSG or FI_TAGGED; FI_COMPLETION, FI_MULTI_RECV (one part), FI_PEEK,
+ * FI_CLAIM, FI_DISCARD. Untagged ones have 0 for tag and ignore. */
+struct rs_receive {
+    const struct iovec *iov;
+    size_t count;
+    uint64_t tag, ignore, flags;
+    void *context;
+};
+
+/* A read or write. Both sides have 1 to RS_IOV_MOST parts (or none here, for no bytes) and the
+ * same size. Flags: FI_COMPLETION; on writes FI_REMOTE_CQ_DATA and FI_INJECT. */
+struct rs_rma {
+    const struct iovec *iov;
+    size_t count;
+    const struct fi_rma_iov *remote;
+    size_t remote_count;
+    uint64_t data, flags;
+    void *context;
+};
+
+/* An atomic whose type and operation are valid together. All lengths are in bytes, whole elements,
+ * and add up to the same size, at most RS_ATOMIC_SIZE, in each list that the operation uses. The
+ * operand is in `rma.iov`, unused by FI_ATOMIC_READ. It fetches if `result_count` is not 0. */
+struct rs_atomic {
+    struct rs_rma rma;
+    const struct iovec *compare, *result;
+    size_t compare_count, result_count;
+    enum fi_datatype type;
+    enum fi_op op;
+};
+
+void rs_engine_init(struct rs_engine *engine, struct rs_site *site, struct rs_dialer *dialer,
+                    const struct rs_card *card, struct rs_regions *regions);
+/* Discards, with no completion, all that has not completed, and starts to close every channel.
+ * Queues and counters are not used again. */
+void rs_engine_close(struct rs_engine *engine);
+/* Whether that close is over: all completed sends are acknowledged, or their peers are gone. */
+bool rs_engine_closed(const struct rs_engine *engine);
+/* Possible at any time. It frees all peers, held or not. */
+void rs_engine_destroy(struct rs_engine *engine);
+
+/* The peer with this usable card, held for the caller; NULL without memory. No dial yet. */
+struct rs_peer *rs_engine_peer(struct rs_engine *engine, const struct rs_card *card);
+void rs_peer_release(struct rs_peer *peer);
+/* Closes the channel in order. Operations in flight to the peer end with FI_ECANCELED; posted
+ * receives stay. The peer can be used again, and gives -FI_EAGAIN until the close is over. */
+void rs_peer_close(struct rs_peer *peer);
+
+/* The shortest way for at most RS_INJECT_SIZE bytes that need no completion. Flags: FI_MSG or
+ * FI_TAGGED; FI_REMOTE_CQ_DATA. */
+int rs_engine_inject(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
+                     uint64_t data, uint64_t flags);
+int rs_engine_send(struct rs_peer *peer, const struct rs_send *send);
+/* `from` is NULL for any source. */
+int rs_engine_receive(struct rs_engine *engine, struct rs_peer *from,
+                      const struct rs_receive *receive);
+int rs_engine_write(struct rs_peer *peer, const struct rs_rma *rma);
+int rs_engine_read(struct rs_peer *peer, const struct rs_rma *rma);
+int rs_engine_atomic(struct rs_peer *peer, const struct rs_atomic *atomic);
+
+/* Ends with FI_ECANCELED a receive that has not matched, or a send that has not left. Returns 0 or
+ * -FI_ENOENT. */
+int rs_engine_cancel(struct rs_engine *engine, const void *context);
+
+#endif

@@ -1,0 +1,75 @@
+/* Tag matching, in order of posting and of arrival, at a cost that does not grow with depth.
+ *
+ * Both MPIs ignore some bits in every receive, so hashing only exact tags would never help. Instead
+ * receives are hashed by pattern: an ignore mask, and whether they name a source. Programs use few
+ * patterns. A source is any pointer; NULL in a receive means any source. */
+#ifndef RS_ENGINE_MATCH_H
+#define RS_ENGINE_MATCH_H
+
+#include "base/hash.h"
+
+enum { RS_MATCH_INDEXES = 3 };
+
+struct rs_pattern {
+    uint64_t ignore;
+    bool directed;
+};
+
+/* A posted receive. The caller sets the first three fields. */
+struct rs_posted {
+    uint64_t tag, ignore;
+    void *source;
+
+    uint64_t sequence;
+    uint32_t group;
+    struct rs_hashed in_table;
+    struct rs_list in_order;
+};
+
+/* A message that found no receive. The caller sets the first two fields. */
+struct rs_unexpected {
+    uint64_t tag;
+    void *source;
+
+    struct rs_list in_order;
+    struct rs_hashed in_index[RS_MATCH_INDEXES];
+};
+
+struct rs_matcher {
+    struct rs_hash posted_table;
+    struct rs_list posted; /* of rs_posted.in_order */
+    uint64_t sequence;
+    struct rs_group {
+        struct rs_pattern pattern;
+        size_t members;
+    } * groups;
+    uint32_t group_count, group_capacity;
+
+    struct rs_list unexpected; /* of rs_unexpected.in_order */
+    /* Built when a pattern has had to search a long queue, and dropped when that is empty. */
+    struct rs_index {
+        struct rs_pattern pattern;
+        struct rs_hash table;
+        uint64_t last_used;
+    } indexes[RS_MATCH_INDEXES];
+    unsigned index_count;
+};
+
+void rs_matcher_init(struct rs_matcher *matcher);
+/* The caller has removed all members. */
+void rs_matcher_destroy(struct rs_matcher *matcher);
+
+/* False without memory. */
+bool rs_matcher_post(struct rs_matcher *matcher, struct rs_posted *posted);
+/* The oldest receive that takes this message, or NULL. It stays posted. */
+struct rs_posted *rs_matcher_find_posted(const struct rs_matcher *matcher, uint64_t tag,
+                                         const void *source);
+void rs_matcher_unpost(struct rs_matcher *matcher, struct rs_posted *posted);
+
+void rs_matcher_keep(struct rs_matcher *matcher, struct rs_unexpected *message);
+/* The oldest message that this receive takes, or NULL. It stays kept. */
+struct rs_unexpected *rs_matcher_find_unexpected(struct rs_matcher *matcher, uint64_t tag,
+                                                 uint64_t ignore, const void *source);
+void rs_matcher_take(struct rs_matcher *matcher, struct rs_unexpected *message);
+
+#endif

@@ -1,0 +1,115 @@
+/* A link is one reliable, ordered byte stream. A driver makes links of one kind, owns their
+ * sockets, and delivers upward. Errors here are errno values.
+ *
+ * No call made on a link or driver raises an event before it returns: events come only from the
+ * reactor. An event handler may make any call, close included. */
+#ifndef RS_LINK_LINK_H
+#define RS_LINK_LINK_H
+
+#include <sys/types.h>
+#include <sys/uio.h>
+
+#include "base/address.h"
+#include "base/iov.h"
+#include "base/settings.h"
+
+struct rs_link;
+
+struct rs_link_events {
+    /* A dialled link can now be written to. An accepted one starts out so. */
+    void (*connected)(void *owner);
+    /* The next bytes. They are valid during the call, and a hostile local peer can change them. */
+    void (*received)(void *owner, const void *bytes, size_t size);
+    /* Optional for a driver: where the next bytes belong, so that it can read them into place.
+     * Returns the number of parts, 0 if it is not known. `landed` follows with no event between. */
+    size_t (*landing)(void *owner, struct iovec parts[RS_IOV_MOST]);
+    void (*landed)(void *owner, size_t size);
+    /* There is room again after a short write. */
+    void (*writable)(void *owner);
+    /* The last event, after all that could still be read. The error is EPIPE for a plain end of
+     * stream. The owner must still close the link. */
+    void (*broken)(void *owner, int error);
+};
+
+/* What the peer's kernel has been doing. */
+struct rs_link_health {
+    bool owed;     /* we are waiting for it to acknowledge something */
+    rs_time quiet; /* since it last did */
+    rs_time round_trip;
+};
+
+struct rs_link_ops {
+    /* Returns the bytes taken. When that is not all, `writable` or `broken` will follow. */
+    size_t (*write)(struct rs_link *link, const struct iovec *iov, size_t count);
+    /* Lossless links only: room to build bytes in place, or NULL. Commit sends them. */
+    void *(*reserve)(struct rs_link *link, size_t size);
+    void (*commit)(struct rs_link *link, size_t size);
+    /* NULL where the link cannot fall silent without breaking. */
+    void (*health)(struct rs_link *link, struct rs_link_health *health);
+    /* No event follows. A graceful close lets bytes already written reach the peer. */
+    void (*close)(struct rs_link *link, bool graceful);
+    /* What was written can be read to its end even after the writer has died. */
+    bool lossless;
+    /* Sizes that suit it: the largest payload worth copying into a frame, and a chunk's payload. */
+    size_t eager_size, chunk_size;
+};
+
+struct rs_link {
+    const struct rs_link_ops *ops;
+    enum rs_link_kind kind;
+    /* Set by the owner as soon as it has the link. */
+    const struct rs_link_events *events;
+    void *owner;
+    /* Known once connected; all zero on a link that uses no network. */
+    struct rs_ip remote_ip;
+    uint16_t remote_port;
+    uint32_t interface; /* tells this host's interfaces apart; 0 if the peer is on this host */
+};
+
+/* Where to dial. A local driver reads the name, a network driver the address and port. */
+struct rs_target {
+    uint64_t local_name;
+    struct rs_ip ip;
+    uint16_t port;
+};
+
+struct rs_ifaces;
+struct rs_reactor;
+
+/* What a driver is given. It outlives the driver. */
+struct rs_driver_host {
+    struct rs_reactor *reactor;
+    const struct rs_settings *settings;
+    const struct rs_ifaces *ifaces;
+    /* A peer has dialled in. The host takes the link. */
+    void (*accepted)(struct rs_driver_host *host, struct rs_link *link);
+    /* Descriptors are running out: the host should free some soon. */
+    void (*crowded)(struct rs_driver_host *host);
+};
+
+struct rs_driver {
+    const struct rs_driver_ops *ops;
+};
+
+struct rs_driver_ops {
+    /* Starts to listen at `where`. A network driver takes an `any` address for all of them, and
+     * replaces port 0 by the one it got. Returns 0 or a negative errno; -EADDRINUSE asks for
+     * another port. */
+    int (*open)(struct rs_driver_host *host, struct rs_target *where, struct rs_driver **driver);
+    /* Returns 0 with a link that will be `connected` or `broken`, or a negative errno:
+     * -ECONNREFUSED if nobody is there, -EMFILE or -EAGAIN if it is worth trying again soon. */
+    int (*dial)(struct rs_driver *driver, const struct rs_target *target, struct rs_link **link);
+    /* All its links are closed by now. */
+    void (*close)(struct rs_driver *driver);
+};
+
+/* The table of drivers. */
+const struct rs_driver_ops *rs_driver_for(enum rs_link_kind kind);
+
+/* Whether links of a kind reach this host alone. */
+static inline bool rs_link_kind_is_local(enum rs_link_kind kind)
+{
+    return kind == RS_LINK_SHM;
+}
+
+#endif

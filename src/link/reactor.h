@@ -1,0 +1,82 @@
+/* What drivers share: one epoll set for quiet descriptors, and a short list of busy links that are
+ * polled directly. The progress layer runs it. */
+#ifndef RS_LINK_REACTOR_H
+#define RS_LINK_REACTOR_H
+
+#include <sys/epoll.h>
+
+#include "base/list.h"
+
+struct rs_reactor {
+    struct rs_list hot; /* of rs_poller */
+    unsigned hot_sockets, hot_count;
+    bool swamped;      /* more sockets are busy than are polled directly */
+    bool fence_wanted; /* see rs_poller_ops.cool */
+    int epoll;
+    struct rs_list paused;  /* of rs_watch */
+    struct rs_list closed;  /* of rs_watch */
+    struct rs_list dormant; /* of rs_poller: cold, and still holding memory */
+    rs_time now, next_tick; /* coarse: as of the last tick */
+    void *scratch;          /* RS_SCRATCH_SIZE bytes that a driver may use within one callback */
+};
+
+enum { RS_SCRATCH_SIZE = 128 * 1024 };
+
+/* A descriptor in the set. */
+struct rs_watch {
+    int fd;
+    uint32_t events; /* what it is registered for; 0 if it is not */
+    void (*ready)(struct rs_watch *watch, uint32_t events);
+    void *memory;
+    struct rs_list in_reactor;
+};
+
+struct rs_poller;
+
+struct rs_poller_ops {
+    /* Delivers what is there, and returns whether there was anything. */
+    bool (*poll)(struct rs_poller *poller);
+    /* From now on its watch must report new work. Work that raced with this is found by one more
+     * poll, which follows. If that needs a memory fence in the peer, set `fence_wanted`. */
+    void (*cool)(struct rs_poller *poller);
+    /* Optional: it has been cold for long, and should give back memory. */
+    void (*shrink)(struct rs_poller *poller);
+    bool is_socket; /* a poll costs a system call */
+};
+
+struct rs_poller {
+    const struct rs_poller_ops *ops;
+    struct rs_list in_reactor;
+    bool hot, stirred;
+    rs_time last_stirred;
+};
+
+/* The drivers' side. */
+
+void rs_watch_init(struct rs_watch *watch, int fd,
+                   void (*ready)(struct rs_watch *watch, uint32_t events));
+/* Level-triggered; 0 takes it out of the set. Returns 0 or a negative errno. */
+int rs_reactor_watch(struct rs_reactor *reactor, struct rs_watch *watch, uint32_t events);
+/* Ignores a listener until the next tick, when it cannot accept for now. */
+void rs_reactor_pause(struct rs_reactor *reactor, struct rs_watch *watch);
+/* Closes the descriptor now, and frees `memory`, which holds the watch, when no event can name it.
+ */
+void rs_reactor_close(struct rs_reactor *reactor, struct rs_watch *watch, void *memory);
+
+void rs_poller_init(struct rs_poller *poller, const struct rs_poller_ops *ops);
+/* Asks for direct polling, which a socket may be denied. Returns whether it is hot. */
+bool rs_reactor_heat(struct rs_reactor *reactor, struct rs_poller *poller);
+void rs_reactor_forget(struct rs_reactor *reactor, struct rs_poller *poller);
+
+/* The progress layer's side. Those that return bool say whether they found work. */
+
+int rs_reactor_open(struct rs_reactor *reactor);
+void rs_reactor_destroy(struct rs_reactor *reactor);
+bool rs_reactor_poll_hot(struct rs_reactor *reactor);
+bool rs_reactor_poll_quiet(struct rs_reactor *reactor);
+/* Makes the epoll descriptor report all new work, unless it finds work first. */
+bool rs_reactor_cool_all(struct rs_reactor *reactor);
+/* Housekeeping, when `next_tick` has come. */
+void rs_reactor_tick(struct rs_reactor *reactor, rs_time now);
+
+#endif

@@ -1,0 +1,28 @@
+/* Whether to gather bursts of sends into one system call.
+ *
+ * Gathering pays when a program polls soon after a burst. One that computes behind its sends would
+ * have the tail of each burst delayed, so it gets no gathering until it changes its ways. */
+#ifndef RS_PROGRESS_GATHER_H
+#define RS_PROGRESS_GATHER_H
+
+#include "base/util.h"
+
+/* All zeros is the state to start in. */
+struct rs_gather {
+    rs_time last_send;  /* 0 if there was none since the last poll */
+    rs_time held_since; /* 0 if nothing is held */
+    unsigned probation; /* prompt polls still needed before gathering starts again */
+    unsigned lateness;  /* rises with each delayed burst, and falls with each prompt one */
+};
+
+/* A send has been written or held. Returns true if what is held has waited long enough. */
+bool rs_gather_sent(struct rs_gather *gather, rs_time now, bool holding);
+/* A poll, by the application or the keeper, follows a send and releases all that is held. */
+void rs_gather_polled(struct rs_gather *gather, rs_time now);
+
+static inline bool rs_gather_allowed(const struct rs_gather *gather)
+{
+    return gather->probation == 0;
+}
+
+#endif

@@ -1,0 +1,42 @@
+/* The keeper: the one background thread of a process. It looks at each loop's poll counter now and
+ * then, and serves the loops whose application has stopped polling. */
+#ifndef RS_PROGRESS_KEEPER_H
+#define RS_PROGRESS_KEEPER_H
+
+#include <stdatomic.h>
+
+#include "base/list.h"
+
+/* How closely the keeper is following a loop. */
+enum rs_attention {
+    RS_ATTENTION_SERVING, /* it waits on the loop's descriptor and deadline */
+    RS_ATTENTION_LOOSE,   /* it looks now and then */
+    RS_ATTENTION_CLOSE,   /* it looks within a millisecond */
+};
+
+/* The keeper's part of a loop. */
+struct rs_kept {
+    atomic_uint polls;     /* by the application */
+    atomic_uint attention; /* an rs_attention */
+    atomic_bool urgent;    /* since the keeper last looked, there was work that must not wait */
+    bool automatic;
+
+    /* The keeper's own. */
+    struct rs_list in_keeper;
+    unsigned polls_seen, calm_looks;
+    rs_time next_look;
+    bool ready;
+};
+
+struct rs_loop;
+
+/* Called without the loop's lock. Adding starts the thread if need be, and returns 0 or a negative
+ * errno; removing the last loop ends it. */
+int rs_keeper_add(struct rs_loop *loop);
+void rs_keeper_remove(struct rs_loop *loop);
+/* Asks for at least this much attention. Called with the loop's lock. */
+void rs_keeper_alert(struct rs_kept *kept, enum rs_attention attention);
+/* Ends the thread whatever loops are left, and then calls `last_visit` on each. */
+void rs_keeper_stop(void (*last_visit)(struct rs_loop *loop));
+
+#endif

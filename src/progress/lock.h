@@ -1,0 +1,49 @@
+/* A domain's lock: the application against the keeper.
+ *
+ * A locked instruction per call would wait for our stores to a ring to reach the other core. So
+ * where the application's calls never overlap, it only raises a flag, and the keeper, which comes
+ * rarely, pays for both with membarrier(2). Otherwise it is a plain mutex. */
+#ifndef RS_PROGRESS_LOCK_H
+#define RS_PROGRESS_LOCK_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/util.h"
+
+struct rs_lock {
+    bool biased;
+    atomic_bool inside; /* the application is */
+    atomic_bool wanted; /* by the keeper */
+    pthread_mutex_t mutex;
+};
+
+void rs_lock_init(struct rs_lock *lock, bool serialized);
+void rs_lock_destroy(struct rs_lock *lock);
+void rs_lock_wait_for_keeper(struct rs_lock *lock);
+
+RS_INLINE void rs_lock_enter(struct rs_lock *lock)
+{
+    if (rs_unlikely(!lock->biased)) {
+        pthread_mutex_lock(&lock->mutex);
+        return;
+    }
+    atomic_store_explicit(&lock->inside, true, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (rs_unlikely(atomic_load_explicit(&lock->wanted, memory_order_acquire)))
+        rs_lock_wait_for_keeper(lock);
+}
+
+RS_INLINE void rs_lock_leave(struct rs_lock *lock)
+{
+    if (rs_likely(lock->biased))
+        atomic_store_explicit(&lock->inside, false, memory_order_release);
+    else
+        pthread_mutex_unlock(&lock->mutex);
+}
+
+/* The keeper's side. It gives up if the application stays inside for more than a moment. */
+bool rs_lock_borrow(struct rs_lock *lock);
+void rs_lock_give_back(struct rs_lock *lock);
+
+#endif

@@ -1,0 +1,77 @@
+/* Frames: what every link carries. docs/protocol.md gives the fields of each type. */
+#ifndef RS_WIRE_FRAME_H
+#define RS_WIRE_FRAME_H
+
+#include "wire/codec.h"
+
+enum { RS_PROTOCOL_VERSION = 1 };
+
+enum rs_frame_type {
+    /* These concern the link that they travel on. */
+    RS_FRAME_HELLO = 1,
+    RS_FRAME_CHALLENGE,
+    RS_FRAME_JOIN,
+    RS_FRAME_WELCOME,
+    RS_FRAME_REFUSE,
+    RS_FRAME_STATUS,
+    RS_FRAME_LANE,
+    RS_FRAME_DROP,
+    RS_FRAME_RETIRE,
+    RS_FRAME_CHUNK,
+
+    /* These make up the ordered lane. The channel handles the first two itself. */
+    RS_FRAME_FIRST_IN_LANE = 16,
+    RS_FRAME_CLOSE = RS_FRAME_FIRST_IN_LANE,
+    RS_FRAME_VOID,
+    RS_FRAME_MESSAGE,
+    RS_FRAME_OFFER,
+    RS_FRAME_ACCEPT,
+    RS_FRAME_REPLY,
+    RS_FRAME_RELEASE,
+    RS_FRAME_CREDIT,
+    RS_FRAME_STARVED,
+    RS_FRAME_WRITE,
+    RS_FRAME_READ,
+    RS_FRAME_ATOMIC,
+    RS_FRAME_TYPES
+};
+
+/* What a bit means depends on the type. */
+enum rs_frame_flag {
+    RS_FLAG_TAGGED = 1,  /* MESSAGE, OFFER */
+    RS_FLAG_DATA = 2,    /* MESSAGE, OFFER, WRITE, ATOMIC: the data field is valid */
+    RS_FLAG_CONFIRM = 4, /* MESSAGE, CHUNK: answer at once */
+    RS_FLAG_BULK = 8,    /* WRITE, READ: the payload moves as a transfer */
+    RS_FLAG_FETCH = 16,  /* ATOMIC: return the old values */
+    RS_FLAG_FINAL = 1,   /* CLOSE: the endpoint is going away */
+};
+
+enum {
+    RS_FRAME_HEADER_SIZE = 8,
+    RS_CHUNK_HEADER_SIZE = RS_FRAME_HEADER_SIZE + 16,
+    RS_CHUNK_MOST = 4 * 1024 * 1024,
+    /* The largest payload of any frame but a chunk, and the largest such frame. */
+    RS_PAYLOAD_MOST = 64 * 1024,
+    RS_FRAME_MOST = RS_PAYLOAD_MOST + 256,
+};
+
+struct rs_frame_header {
+    uint8_t type, flags;
+    uint32_t size; /* of the whole frame */
+};
+
+RS_INLINE struct rs_frame_header rs_get_header(struct rs_reader *reader)
+{
+    uint64_t word = rs_get_u64(reader);
+
+    return (struct rs_frame_header){
+        .type = (uint8_t)word, .flags = (uint8_t)(word >> 8), .size = (uint32_t)(word >> 32)};
+}
+
+RS_INLINE void rs_put_header(struct rs_writer *writer, enum rs_frame_type type, unsigned flags,
+                             size_t size)
+{
+    rs_put_u64(writer, (uint64_t)type | (uint64_t)flags << 8 | (uint64_t)size << 32);
+}
+
+#endif
