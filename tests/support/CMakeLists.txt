@@ -1,0 +1,10 @@
+# The fixture of the tests that use Ripstop as an application does, through libfabric alone.
+if(TARGET ripstop-fi)
+  pkg_check_modules(SUPPORT_CMOCKA REQUIRED IMPORTED_TARGET GLOBAL cmocka)
+  file(GLOB sources CONFIGURE_DEPENDS *.c)
+  add_library(test_support STATIC ${sources})
+  target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
+  target_link_libraries(test_support PUBLIC PkgConfig::FABRIC Threads::Threads
+                                     PRIVATE PkgConfig::SUPPORT_CMOCKA ${CMAKE_DL_LIBS})
+  add_dependencies(test_support ripstop-fi)
+endif()
