@@ -1,0 +1,11 @@
+# One behaviour suite, run once for each variant that ./run knows.
+if(TARGET ripstop-fi)
+  file(GLOB sources CONFIGURE_DEPENDS *.c)
+  add_executable(api-suite ${sources})
+  target_link_libraries(api-suite PRIVATE test_support)
+  set_target_properties(api-suite PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+  foreach(variant shm shm-confined tcp4 tcp6 libfabric2)
+    ripstop_add_test(api ${variant} ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} ${variant})
+  endforeach()
+endif()
