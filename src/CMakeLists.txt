@@ -9,3 +9,5 @@ function(ripstop_layer name)
 endfunction()
 
 ripstop_layer(base Threads::Threads)
+
+add_subdirectory(cli)
