@@ -1,0 +1,238 @@
+"""The ripstop command, as a user meets it."""
+
+import os
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from launch import (
+    BUILD,
+    ONE_HOST,
+    RIGS,
+    RIPSTOP,
+    ROOT,
+    TWO_HOSTS,
+    Mpi,
+    Result,
+    Unavailable,
+    find_mpi,
+    run,
+    with_environment,
+)
+from suite import Suite
+
+SOAK = RIGS / "soak.c"
+REFUSAL = "was built without libfabric"
+
+suite = Suite()
+
+
+def ripstop(*arguments: str | Path, **variables: str) -> Result:
+    return run([*with_environment(variables), RIPSTOP, *arguments])
+
+
+def check_error(result: Result, status: int, *phrases: str) -> None:
+    result.require(result.status == status, f"exit status {result.status}, not {status}")
+    result.require(not result.stdout, "an error belongs on stderr alone")
+    for phrase in phrases:
+        result.require(phrase in result.stderr, f"the message lacks {phrase!r}")
+
+
+def check_environment(result: Result, **expected: str | None) -> None:
+    """The result is that of running env."""
+    result.check()
+    variables = dict(re.findall(r"^(\w+)=(.*)$", result.stdout, re.MULTILINE))
+    for name, value in expected.items():
+        result.require(variables.get(name) == value, f"{name} should be {value}")
+
+
+def write_script(name: str, text: str) -> Path:
+    path = Path(name).resolve()
+    path.write_text(text)
+    path.chmod(0o755)
+    return path
+
+
+@dataclass(frozen=True)
+class Setting:
+    option: str
+    variable: str
+    default: str
+    meaning: str
+    accepts: str
+
+
+def settings() -> list[Setting]:
+    """The table of settings, as the help prints it."""
+    result = ripstop("run", "--help")
+    entry = r"  (--[a-z-]+).*\((FI_RIPSTOP_\w+), default (.*)\)\n +(.*)\.\n +Accepts (.*)\.\n"
+    found = [Setting(*fields) for fields in re.findall(entry, result.stdout)]
+    result.require(0 < len(found) == result.stdout.count("FI_RIPSTOP_"), "unreadable help")
+    return found
+
+
+@suite.test
+def version_and_help() -> None:
+    version = ripstop("--version")
+    version.require(re.fullmatch(r"ripstop \d+\.\d+\.\d+\n", version.stdout), "no version")
+    ripstop("--help").check("  run ")
+    ripstop("run", "--help").check("--all-traffic")
+
+
+@suite.test
+def usage_errors() -> None:
+    check_error(ripstop(), 2, "Usage:")
+    check_error(ripstop("walk"), 2, '"walk"')
+    check_error(ripstop("run"), 2, "needs a program")
+    check_error(ripstop("run", "--link", "tcp", "true"), 2, "unknown option --link")
+    check_error(ripstop("run", "--links"), 2, "--links needs a value", "shm and tcp")
+
+
+@suite.test
+def becomes_the_program() -> None:
+    same_process = f'echo $$; exec "{RIPSTOP}" run sh -c \'echo $$; exit 7\''
+    result = run(["sh", "-c", same_process])
+    before, after = result.stdout.split()
+    result.require(result.status == 7 and before == after, "not the same process and status")
+    ripstop("run", "--", "printf", "<%s>", "--help", "a b", "").check("<--help><a b><>")
+    run(["sh", "-c", f'echo input | "{RIPSTOP}" run cat']).check("input")
+    write_script("here", "#!/bin/sh\necho found\n")
+    ripstop("run", "here").check("found")
+
+
+@suite.test
+def program_that_cannot_start() -> None:
+    check_error(ripstop("run", "./absent"), 127, "./absent")
+    Path("plain").touch()
+    check_error(ripstop("run", "./plain"), 126, "./plain")
+
+
+@suite.test
+def runs_the_program_only_once() -> None:
+    script = write_script("python_job.sh", "#!/bin/sh\necho ran >>log\n")
+    result = ripstop("run", script)
+    result.require(Path("log").read_text() == "ran\n", "it was taken for an interpreter")
+
+
+@suite.test
+def replaces_other_transports() -> None:
+    others = {
+        "FI_PROVIDER": "tcp",
+        "FI_PROVIDER_PATH": "/elsewhere",
+        "OMPI_MCA_pml": "ob1",
+        "OMPI_MCA_mtl_ofi_provider_include": "tcp",
+        "MPIR_CVAR_CH4_NETMOD": "ucx",
+    }
+    check_environment(
+        ripstop("run", "env", **others),
+        FI_PROVIDER="ripstop",
+        FI_PROVIDER_PATH=f"@{BUILD}/lib/libfabric:/elsewhere",
+        OMPI_MCA_pml="cm",
+        OMPI_MCA_mtl_ofi_provider_include=None,
+        MPIR_CVAR_CH4_NETMOD="ofi",
+        MPIR_CVAR_NOLOCAL=None,
+    )
+    check_environment(ripstop("run", "--all-traffic", "env"), MPIR_CVAR_NOLOCAL="1")
+
+
+@suite.test
+def every_setting_is_an_option() -> None:
+    for setting in settings():
+        bad = {setting.variable: "/?"}
+        good = ripstop("run", f"{setting.option}={setting.default}", "env", **bad)
+        check_environment(good, **{setting.variable: setting.default})
+        check_error(ripstop("run", "env", **bad), 2, setting.variable, setting.accepts)
+        check_error(ripstop("run", f"{setting.option}=/?", "env"), 2, setting.option, "accepts")
+    result = ripstop("run", "--links", "TCP, shm", "--verbose", "env")
+    check_environment(result, FI_RIPSTOP_LINKS="TCP, shm", FI_RIPSTOP_VERBOSE="on")
+
+
+@suite.test
+def docs_agree_with_the_settings() -> None:
+    page = (ROOT / "docs/settings.md").read_text().replace("`", "")
+    documented = re.findall(r"^\| FI_RIPSTOP_.*$", page, re.MULTILINE)
+    rows = [
+        f"| {s.variable} | {s.option} | {s.default} | {s.accepts} | {s.meaning} |"
+        for s in settings()
+    ]
+    assert documented == rows, "docs/settings.md should have these rows:\n" + "\n".join(rows)
+
+
+@suite.test
+def fi_info_lists_the_settings() -> None:
+    if not shutil.which("fi_info"):
+        raise Unavailable("fi_info is not installed (Debian: libfabric-bin)")
+    result = ripstop("run", "fi_info", "-e")
+    for setting in settings():
+        result.check(setting.variable)
+
+
+@suite.for_each_mpi(mpis=["openmpi4"])
+def installation_can_be_moved(mpi: Mpi) -> None:
+    run(["cmake", "--install", BUILD, "--prefix", Path("first").resolve()]).check()
+    prefix = Path("first").rename("second home").resolve()
+    link = Path("link").resolve()
+    link.symlink_to(prefix / "bin/ripstop")
+    check_environment(run([link, "run", "env"]), FI_PROVIDER_PATH=f"{prefix}/lib/libfabric")
+    result = run(mpi.launch(ONE_HOST, [link, "run", "--verbose", mpi.build(SOAK), "0"]))
+    result.check("soak ok")
+    result.check_links(processes=2)
+
+
+@suite.test
+def missing_provider() -> None:
+    os.mkdir("bin")
+    alone = shutil.copy(RIPSTOP, "bin")
+    check_error(run([alone, "run", "env"]), 1, f"{Path.cwd()}/lib/libfabric/libripstop-fi.so")
+
+
+@suite.for_each_mpi()
+def provider_that_does_not_load_stops_the_job(mpi: Mpi) -> None:
+    os.makedirs("lib/libfabric")
+    Path("lib/libfabric/libripstop-fi.so").write_text("damaged")
+    os.mkdir("bin")
+    broken = Path(shutil.copy(RIPSTOP, "bin")).resolve()
+    result = run(mpi.launch(TWO_HOSTS, [broken, "run", mpi.build(SOAK), "0"]))
+    result.require("running" not in result.stdout, "it ran on another transport")
+    result.require(result.status and result.stderr, "it did not end with an error")
+
+
+@suite.for_each_mpi(mpis=["mpich5"])
+def mpich_keeps_its_own_shared_memory(mpi: Mpi) -> None:
+    result = run(mpi.launch((2, 1), [RIPSTOP, "run", "--verbose", mpi.build(SOAK), "0"]))
+    result.check("soak ok")
+    result.require("--all-traffic" in result.stderr, "--verbose does not mention it")
+    result.check_links(processes=3)
+    result.require(all(link.kind == "tcp" for link in result.links), "Ripstop took local traffic")
+
+
+@suite.for_each_mpi(mpis=["debian-mpich"])
+def mpi_without_libfabric(mpi: Mpi) -> None:
+    soak = mpi.build(SOAK)
+    check_error(ripstop("run", soak, "0"), 1, REFUSAL, "libmpich")
+    check_error(ripstop("run", "nice", "-n", "1", soak, "0"), 1, REFUSAL)
+    run(mpi.launch(ONE_HOST, [RIPSTOP, "run", "--no-check", soak, "0"])).check("soak ok")
+
+    script = write_script("job.sh", f'#!/bin/sh\nexec "{soak}" 0\n')
+    result = run(mpi.launch(ONE_HOST, [RIPSTOP, "run", script]))
+    result.check("soak ok")
+    result.require(result.stderr.count(REFUSAL) == 1, "expected one warning for the host")
+
+
+@suite.test
+def mpi4py_without_libfabric() -> None:
+    find_mpi("debian-mpich")
+    # No package pairs mpi4py with Debian's MPICH, so this stand-in loads the library as it would.
+    os.makedirs("site/mpi4py")
+    Path("site/mpi4py/__init__.py").write_text("class rc: initialize = True\n")
+    Path("site/mpi4py/MPI.py").write_text("import ctypes\nctypes.CDLL('libmpich.so.12')\n")
+    script = write_script("job.py", f"#!/usr/bin/env {sys.executable}\nprint('ran')\n")
+    site = str(Path("site").resolve())
+    check_error(ripstop("run", sys.executable, "job.py", PYTHONPATH=site), 1, REFUSAL)
+    check_error(ripstop("run", script, PYTHONPATH=site), 1, REFUSAL)
+    ripstop("run", script).check("ran")
+
+
+suite.main()

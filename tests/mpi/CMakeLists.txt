@@ -1,0 +1,1 @@
+ripstop_add_python_tests(mpi mpi_test.py)
