@@ -1,0 +1,128 @@
+"""Runs the yardstick on Ripstop and its rivals, and prints figures and ratios.
+
+Each round runs every stack once, starting from a different one, so that a slow spell of the machine
+falls on all alike. The first rival runs twice: its ratio to itself is the noise.
+"""
+
+import argparse
+import json
+import shlex
+import sys
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+
+import report
+from launch import Cluster, Failure, Unavailable, enter_cluster, find_mpi
+from report import AGAIN, Samples
+from stacks import SCENES, STACKS, UNITS, Scene, read_figures, run_yardstick
+
+
+def list_of(names: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        chosen = text.replace(",", " ").split()
+        if not chosen or not set(chosen) <= set(names):
+            raise argparse.ArgumentTypeError(f"choose from {', '.join(names)}")
+        return list(dict.fromkeys(chosen))
+
+    return parse
+
+
+def parse_arguments() -> argparse.Namespace:
+    stacks = "\n".join(f"  {stack.name:15} {stack.description}" for stack in STACKS.values())
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog=f"stacks:\n{stacks}\n\nexample:\n"
+        "  make bench ARGS='-p one-host -m latency,rate -s ripstop,ucx -r 3'",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("-p", "--placements", type=list_of(SCENES), default=SCENES, help=", ".join(SCENES))
+    add("-m", "--measures", type=list_of(UNITS), default=UNITS, help=", ".join(UNITS))
+    add("-s", "--stacks", type=list_of(STACKS), help="default: those that suit the placement")
+    add("-r", "--rounds", type=int, default=5, help="default: %(default)s")
+    add("--no-noise", action="store_true", help="do not run a rival twice")
+    add("--options", type=shlex.split, default=[], help="for ripstop run: --options='--idle spin'")
+    add("--json", type=Path, metavar="FILE", help="also write every sample to this file")
+    arguments = parser.parse_args()
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return arguments
+
+
+def default_stacks(scene: Scene) -> Sequence[str]:
+    try:
+        for name in scene.stacks:
+            find_mpi(STACKS[name].mpi)
+    except Unavailable as reason:
+        print(f"Comparing under Open MPI 4 alone, because {reason}.", file=sys.stderr)
+        return scene.stacks_without_conda
+    return scene.stacks
+
+
+def entrants(scene: Scene, arguments: argparse.Namespace) -> list[str]:
+    names = list(arguments.stacks or default_stacks(scene))
+    rivals = [name for name in names if not STACKS[name].is_ripstop]
+    return names if arguments.no_noise or not rivals else [*names, rivals[0] + AGAIN]
+
+
+def sample(name: str, scene: Scene, options: Sequence[str], into: dict[str, list[float]]) -> bool:
+    """Adds one figure for each measure. Returns False if it was Ripstop and it failed."""
+    stack = STACKS[name.removesuffix(AGAIN)]
+    result = run_yardstick(stack, scene, list(into), options)
+    figures = read_figures(result)
+    print(f"  {name:16}", *(f"{m} {value:g}" for m, value in figures.items()), file=sys.stderr)
+    try:
+        result.check()
+        result.require(figures.keys() == into.keys(), "a figure is missing")
+        result.require(result.links or not stack.is_ripstop, "Ripstop carried no traffic")
+    except Failure as failure:
+        print(f"{name} failed: {failure}", file=sys.stderr)
+        if stack.is_ripstop:
+            return False
+    # What a rival managed before it failed still counts, so that failing cannot flatter Ripstop.
+    for measure, value in figures.items():
+        into[measure].append(value)
+    return True
+
+
+def run_scene(
+    scene: Scene, measures: Sequence[str], arguments: argparse.Namespace
+) -> tuple[Samples, bool]:
+    names = entrants(scene, arguments)
+    samples: Samples = {name: {measure: [] for measure in measures} for name in names}
+    sound = True
+    for turn in range(arguments.rounds):
+        print(f"{scene.name}, round {turn + 1} of {arguments.rounds}", file=sys.stderr)
+        first = turn % len(names)
+        for name in names[first:] + names[:first]:
+            sound &= sample(name, scene, arguments.options, samples[name])
+    return samples, sound
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    enter_cluster(Cluster(hosts=2))
+    everything: dict[str, Samples] = {}
+    status = 0
+    for scene in (SCENES[name] for name in arguments.placements):
+        measures = [measure for measure in scene.measures if measure in arguments.measures]
+        if not measures:
+            continue
+        samples, sound = run_scene(scene, measures, arguments)
+        everything[scene.name] = samples
+        status |= not sound
+        tables = report.figures(samples, measures), report.ratios(samples, measures, scene)
+        title = f"\n## {scene.title} (rounds: {arguments.rounds})"
+        print(title, *filter(None, tables), sep="\n\n", end="\n\n", flush=True)
+    if not everything:
+        sys.exit("bench: none of those measures is taken in those placements")
+    if arguments.json:
+        arguments.json.write_text(json.dumps(everything, indent=1) + "\n")
+    return status
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (Failure, Unavailable) as error:
+        sys.exit(f"bench: {error}")

@@ -1,0 +1,75 @@
+"""Turns the benchmark's samples into Markdown tables."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from stacks import STACKS, UNITS, Scene, is_time
+
+# Every round's figure, by entrant and then by measure.
+Samples = dict[str, dict[str, list[float]]]
+
+# Ends the name of the entrant that repeats a rival, to show how far one stack differs from itself.
+AGAIN = " again"
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the heading."""
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in ruled)
+
+
+def figure(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
+
+
+def _best(measure: str, values: Sequence[float]) -> float:
+    return min(values) if is_time(measure) else max(values)
+
+
+def _cell(measure: str, values: Sequence[float]) -> str:
+    return f"{figure(_best(measure, values))} ({figure(median(values))})" if values else "failed"
+
+
+def figures(samples: Samples, measures: Sequence[str]) -> str:
+    rows = [["Best (median)", *(f"{measure}, {UNITS[measure]}" for measure in measures)]]
+    for name, values in samples.items():
+        rows.append([name, *(_cell(measure, values[measure]) for measure in measures)])
+    return table(rows)
+
+
+def _ratio(measure: str, values: Sequence[float], rivals: Sequence[Sequence[float]]) -> str:
+    """Best to the best of all rivals, and median to the best of their medians."""
+    if not values or not rivals or not all(rivals):
+        return "-"
+    of_bests = _best(measure, values) / _best(measure, [_best(measure, each) for each in rivals])
+    of_medians = median(values) / _best(measure, [median(each) for each in rivals])
+    return f"{of_bests:.2f} ({of_medians:.2f})"
+
+
+def _goal(scene: Scene, measure: str) -> str:
+    if measure not in scene.goals:
+        return ""
+    return f"{'at most' if is_time(measure) else 'at least'} {scene.goals[measure]:g}"
+
+
+def ratios(samples: Samples, measures: Sequence[str], scene: Scene) -> str:
+    """Empty unless there is a rival, and something to set against it."""
+    repeats = [name for name in samples if name.endswith(AGAIN)]
+    ours = [name for name in samples if name not in repeats and STACKS[name].is_ripstop]
+    rivals = [name for name in samples if name not in repeats + ours]
+    if not rivals or not ours + repeats:
+        return ""
+    noise_headings = [f"Noise: {name}" for name in repeats]
+    rows = [["Ratio of best (median)", "Best rival", *ours, "Goal", *noise_headings]]
+    for measure in measures:
+        field = {name: samples[name][measure] for name in rivals if samples[name][measure]}
+        bests = {_best(measure, values): name for name, values in field.items()}
+        row = [measure, bests[_best(measure, list(bests))] if bests else "-"]
+        row += [_ratio(measure, samples[name][measure], list(field.values())) for name in ours]
+        row.append(_goal(scene, measure))
+        for name in repeats:
+            first = samples[name.removesuffix(AGAIN)][measure]
+            row.append(_ratio(measure, samples[name][measure], [first]))
+        rows.append(row)
+    return table(rows)
