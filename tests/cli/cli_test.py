@@ -92,7 +92,7 @@ def usage_errors() -> None:
 
 @suite.test
 def becomes_the_program() -> None:
-    same_process = f'echo $$; exec "{RIPSTOP}" run sh -c \'echo $$; exit 7\''
+    same_process = f"echo $$; exec \"{RIPSTOP}\" run sh -c 'echo $$; exit 7'"
     result = run(["sh", "-c", same_process])
     before, after = result.stdout.split()
     result.require(result.status == 7 and before == after, "not the same process and status")

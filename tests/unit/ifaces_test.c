@@ -33,7 +33,7 @@ static struct rs_ifaces list;
 
 static int shell(const char *script)
 {
-    return system(script); /* NOLINT(cert-env33-c): the scripts are constants */
+    return system(script);
 }
 
 static int build_topology(void **state RS_UNUSED)
