@@ -116,7 +116,7 @@ TEST(an_address_vector_grows_under_other_threads)
     run_workers(open_shared(), insert_and_send);
 }
 
-static void *use_own_domains(void *unused)
+static void *use_own_domains(void *argument UNUSED)
 {
     for (size_t round = 0; round < 5; round++) {
         struct pair pair = pair_open(NULL);
@@ -124,7 +124,6 @@ static void *use_own_domains(void *unused)
         settle(pair);
         nodes_close_all();
     }
-    (void)unused;
     return NULL;
 }
 

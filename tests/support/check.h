@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+#define UNUSED __attribute__((unused))
 
 enum { EXIT_SKIPPED = 77 };
 

@@ -134,12 +134,6 @@ void nodes_close_all(void)
         node_close(open_nodes);
 }
 
-void nodes_forget_all(void)
-{
-    for (; open_nodes; open_nodes = open_nodes->next)
-        poll_stop(open_nodes);
-}
-
 fi_addr_t node_insert(struct node *node, const struct card *card)
 {
     CHECK_EQ(fi_av_insert(node->av, card->bytes, 1, &node->peer, 0, NULL), 1);

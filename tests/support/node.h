@@ -77,9 +77,6 @@ int node_try_open(const struct node_options *options, struct node **opened);
 void node_close(struct node *node);
 void nodes_close_all(void);
 
-/* For a forked child, whose parent's nodes are not its own. */
-void nodes_forget_all(void);
-
 fi_addr_t node_insert(struct node *node, const struct card *card);
 
 /* Two nodes that know each other's address, and have not yet spoken. */

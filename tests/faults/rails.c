@@ -1,0 +1,58 @@
+/* Hosts that are joined by two rails. */
+#include <stdio.h>
+
+#include "workload.h"
+
+static long bytes_received(int rail)
+{
+    char command[80];
+    snprintf(command, sizeof command, "cat /sys/class/net/eth%d/statistics/rx_bytes", rail);
+    return number_from(REMOTE, command);
+}
+
+static void work_until_used(struct workload *workload, int rail)
+{
+    long wanted = bytes_received(rail) + (long)MIB;
+    for (double end = now() + PATIENCE; bytes_received(rail) < wanted; workload_round(workload))
+        if (now() > end)
+            FAIL("rail %d carries no data", rail);
+}
+
+static void cut(struct node *self UNUSED, size_t size UNUSED, uint64_t rail)
+{
+    pull_cable(REMOTE, (int)rail);
+    let_pass(0.5);
+}
+
+static void lose_and_regain(int rail)
+{
+    struct workload workload = workload_open();
+    work_until_used(&workload, 0);
+    work_until_used(&workload, 1);
+    workload.longest_round = 0;
+    workload_endure(&workload, cut, (uint64_t)rail);
+    CHECK_AT_MOST(workload.longest_round, 3);
+    plug_cable(REMOTE, rail);
+    work_until_used(&workload, rail);
+    /* Now the rail that was lost must be able to carry everything. */
+    workload_endure(&workload, cut, (uint64_t)!rail);
+}
+
+TEST(the_first_is_left_when_silent_and_taken_back_when_healed)
+{
+    lose_and_regain(0);
+}
+
+TEST(the_second_is_left_when_silent_and_taken_back_when_healed)
+{
+    lose_and_regain(1);
+}
+
+TEST(an_interface_disappears_under_its_links)
+{
+    struct workload workload = workload_open();
+    work_until_used(&workload, 1);
+    on(LOCAL, "ip link del eth0");
+    workload_round(&workload);
+    CHECK_AT_MOST(workload.longest_round, 3);
+}
