@@ -117,7 +117,7 @@ TEST(a_silent_crowd_holds_few_slots_and_keeps_no_peer_out)
         fds[i] = call_and_say("", 0);
     check_runs(duo, "tcp ");
     member_do(duo.peer, answer_descriptors, 0, 0);
-    CHECK_AT_MOST(duo.peer->answer - before, CROWD * 3 / 4);
+    CHECK_AT_MOST(duo.peer->answer - before, 0.75 * CROWD);
     await_hang_ups(fds, CROWD);
     converse(duo);
 }
