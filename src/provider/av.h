@@ -1,0 +1,33 @@
+/* Address vectors. Both types give dense numbers in order of insertion, which MPICH relies on. */
+#ifndef RS_PROVIDER_AV_H
+#define RS_PROVIDER_AV_H
+
+#include "provider/domain.h"
+#include "provider/roster.h"
+
+/* An enabled endpoint, as its address vector knows it. */
+struct rs_av_watcher {
+    struct rs_list in_av;
+    /* Called with the lock, once the address is gone from the roster. */
+    void (*removed)(struct rs_av_watcher *watcher, fi_addr_t address, const struct rs_card *card);
+};
+
+struct rs_av {
+    struct fid_av fid;
+    struct rs_domain *domain;
+    struct rs_roster roster;
+    struct rs_list watchers;
+    struct rs_eq *eq;
+    bool reports_events; /* FI_EVENT: the results of insertions go to the event queue */
+    atomic_size_t users;
+};
+
+int rs_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **opened,
+               void *context);
+
+static inline struct rs_av *rs_av_of(struct fid *fid)
+{
+    return rs_container_of(fid, struct rs_av, fid.fid);
+}
+
+#endif

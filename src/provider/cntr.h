@@ -1,0 +1,29 @@
+/* Counters. */
+#ifndef RS_PROVIDER_CNTR_H
+#define RS_PROVIDER_CNTR_H
+
+#include "provider/domain.h"
+#include "provider/waiter.h"
+
+struct rs_cntr {
+    struct fid_cntr fid;
+    struct rs_domain *domain;
+    struct rs_counter counter;
+    unsigned reads;
+    /* What the program knows. The keeper may count between its last look and its going to sleep,
+     * and that is news to it. */
+    uint64_t successes_seen, errors_seen;
+    atomic_size_t users;
+    struct rs_waiter waiter;
+};
+
+int rs_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **opened,
+                 void *context);
+int rs_cntr_try_wait(struct rs_cntr *cntr);
+
+static inline struct rs_cntr *rs_cntr_of(struct fid *fid)
+{
+    return rs_container_of(fid, struct rs_cntr, fid.fid);
+}
+
+#endif

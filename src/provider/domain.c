@@ -1,0 +1,150 @@
+#include "provider/domain.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "provider/av.h"
+#include "provider/calls.h"
+#include "provider/cntr.h"
+#include "provider/cq.h"
+#include "provider/endpoint.h"
+#include "provider/eq.h"
+#include "provider/mr.h"
+#include "provider/provider.h"
+
+static int close_domain(struct fid *fid)
+{
+    struct rs_domain *domain = rs_container_of(fid, struct rs_domain, fid.fid);
+
+    if (rs_loop_inherited(&domain->loop))
+        return 0;
+    if (atomic_load(&domain->users) > 0)
+        return -FI_EBUSY;
+    rs_loop_close(&domain->loop);
+    rs_regions_destroy(&domain->regions);
+    rs_eq_release(domain->eq);
+    atomic_fetch_sub(&domain->fabric->users, 1);
+    free(domain);
+    return 0;
+}
+
+static int bind_domain(struct fid *fid, struct fid *other, uint64_t flags)
+{
+    struct rs_domain *domain = rs_container_of(fid, struct rs_domain, fid.fid);
+    int result;
+
+    if (flags & ~FI_REG_MR)
+        return -FI_EBADFLAGS;
+    rs_loop_enter(&domain->loop);
+    result = rs_eq_bind(&domain->eq, other);
+    if (result == 0)
+        domain->reports_regions = flags & FI_REG_MR;
+    rs_loop_leave(&domain->loop);
+    return result;
+}
+
+static int control_domain(RS_UNUSED struct fid *fid, int command, void *argument)
+{
+    switch (command) {
+    case FI_MAP_RAW_MR:
+        return rs_mr_map_raw(argument);
+    case FI_UNMAP_KEY:
+        return 0;
+    default:
+        return -FI_ENOSYS;
+    }
+}
+
+static int open_endpoint_with_flags(struct fid_domain *domain, struct fi_info *info,
+                                    struct fid_ep **opened, uint64_t flags, void *context)
+{
+    return flags ? -FI_EBADFLAGS : rs_endpoint_open(domain, info, opened, context);
+}
+
+static int no_scalable_endpoint(RS_UNUSED struct fid_domain *domain, RS_UNUSED struct fi_info *info,
+                                RS_UNUSED struct fid_ep **opened, RS_UNUSED void *context)
+{
+    return -FI_ENOSYS;
+}
+
+static int no_poll_set(RS_UNUSED struct fid_domain *domain, RS_UNUSED struct fi_poll_attr *attr,
+                       RS_UNUSED struct fid_poll **opened)
+{
+    return -FI_ENOSYS;
+}
+
+static int no_shared_transmit(RS_UNUSED struct fid_domain *domain,
+                              RS_UNUSED struct fi_tx_attr *attr, RS_UNUSED struct fid_stx **opened,
+                              RS_UNUSED void *context)
+{
+    return -FI_ENOSYS;
+}
+
+static int no_shared_receive(RS_UNUSED struct fid_domain *domain, RS_UNUSED struct fi_rx_attr *attr,
+                             RS_UNUSED struct fid_ep **opened, RS_UNUSED void *context)
+{
+    return -FI_ENOSYS;
+}
+
+static int no_collective(RS_UNUSED struct fid_domain *domain, RS_UNUSED enum fi_collective_op op,
+                         RS_UNUSED struct fi_collective_attr *attr, RS_UNUSED uint64_t flags)
+{
+    return -FI_ENOSYS;
+}
+
+static struct fi_ops object_ops = RS_OBJECT_OPS(close_domain, bind_domain, control_domain);
+
+static struct fi_ops_domain domain_ops = {
+    .size = sizeof domain_ops,
+    .av_open = rs_av_open,
+    .cq_open = rs_cq_open,
+    .endpoint = rs_endpoint_open,
+    .scalable_ep = no_scalable_endpoint,
+    .cntr_open = rs_cntr_open,
+    .poll_open = no_poll_set,
+    .stx_ctx = no_shared_transmit,
+    .srx_ctx = no_shared_receive,
+    .query_atomic = rs_atomic_query,
+    .query_collective = no_collective,
+    .endpoint2 = open_endpoint_with_flags,
+};
+
+static int open_loop(struct rs_loop *loop, const struct fi_domain_attr *attr)
+{
+    struct rs_loop_options options = {
+        .serialized = attr->threading == FI_THREAD_DOMAIN,
+        .automatic = attr->data_progress == FI_PROGRESS_AUTO,
+    };
+    struct rs_settings settings;
+
+    return rs_provider_settings(&settings) ? rs_loop_open(loop, &settings, options) : -FI_EINVAL;
+}
+
+int rs_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **opened,
+                   void *context)
+{
+    const struct fi_domain_attr *attr = info ? info->domain_attr : NULL;
+    struct rs_domain *domain;
+    int result;
+
+    if (!attr || (attr->name && strcmp(attr->name, RS_PROVIDER_NAME) != 0))
+        return -FI_EINVAL;
+    domain = calloc(1, sizeof *domain);
+    if (!domain)
+        return -FI_ENOMEM;
+    result = open_loop(&domain->loop, attr);
+    if (result < 0) {
+        free(domain);
+        return result;
+    }
+    domain->fid =
+        (struct fid_domain){{FI_CLASS_DOMAIN, context, &object_ops}, &domain_ops, &rs_mr_calls};
+    rs_regions_init(&domain->regions);
+    domain->fabric = rs_fabric_of(fabric);
+    domain->virtual_addresses = attr->mr_mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR);
+    domain->chooses_keys = attr->mr_mode & (FI_MR_BASIC | FI_MR_PROV_KEY);
+    domain->av_type = attr->av_type == FI_AV_MAP ? FI_AV_MAP : FI_AV_TABLE;
+    atomic_fetch_add(&domain->fabric->users, 1);
+    *opened = &domain->fid;
+    return 0;
+}

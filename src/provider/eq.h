@@ -1,0 +1,40 @@
+/* Event queues. One belongs to a fabric and may serve several domains, so it has a lock of its own,
+ * which may be taken while a domain's is held. */
+#ifndef RS_PROVIDER_EQ_H
+#define RS_PROVIDER_EQ_H
+
+#include <pthread.h>
+#include <rdma/fi_eq.h>
+
+#include "base/list.h"
+#include "provider/fabric.h"
+
+struct rs_eq {
+    struct fid_eq fid;
+    struct rs_fabric *fabric;
+    enum fi_wait_obj wait_kind; /* FI_WAIT_NONE, FI_WAIT_YIELD or FI_WAIT_FD */
+    atomic_size_t users;
+    pthread_mutex_t mutex;
+    struct rs_list events, errors;
+    int bell; /* readable exactly while there is something to read; -1 for FI_WAIT_NONE */
+};
+
+int rs_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq **opened,
+               void *context);
+int rs_eq_try_wait(struct rs_eq *eq);
+
+/* Holds the queue in an empty slot. -FI_EINVAL if the slot is taken or `fid` is no event queue. */
+int rs_eq_bind(struct rs_eq **slot, struct fid *fid);
+/* The queue may be NULL. */
+void rs_eq_release(struct rs_eq *eq);
+
+/* These return 0 or -FI_ENOMEM. `error` is a positive FI_E* code. */
+int rs_eq_post(struct rs_eq *eq, uint32_t type, const void *entry, size_t size);
+int rs_eq_post_error(struct rs_eq *eq, const struct fi_eq_entry *entry, int error);
+
+static inline struct rs_eq *rs_eq_of(struct fid *fid)
+{
+    return rs_container_of(fid, struct rs_eq, fid.fid);
+}
+
+#endif

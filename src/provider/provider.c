@@ -1,0 +1,44 @@
+#include "provider/provider.h"
+
+#include <stdatomic.h>
+
+#include "base/log.h"
+#include "progress/progress.h"
+#include "provider/discovery.h"
+#include "provider/fabric.h"
+
+/* Not const: libfabric keeps its own notes in it. */
+static struct fi_provider provider = {
+    .version = FI_VERSION(0, 1),
+    .name = RS_PROVIDER_NAME,
+    .getinfo = rs_discover,
+    .fabric = rs_fabric_open,
+    .cleanup = rs_progress_shut_down,
+};
+
+bool rs_provider_settings(struct rs_settings *settings)
+{
+    static atomic_bool told;
+    char error[RS_SETTING_ERROR_SIZE];
+
+    if (rs_settings_load(settings, error))
+        return true;
+    if (!atomic_exchange(&told, true))
+        rs_say("%s", error);
+    return false;
+}
+
+/* This runs in every process that uses libfabric, so it does as little as it can. */
+FI_EXT_INI
+{
+    /* libfabric skips a provider that is older than the request, and MPICH asks for the version of
+     * the library that it runs on. */
+    provider.fi_version = fi_version();
+    for (size_t i = 0; i < rs_setting_count; i++) {
+        const struct rs_setting *setting = &rs_setting_table[i];
+
+        fi_param_define(&provider, setting->name, FI_PARAM_STRING, "%s: %s (default: %s)",
+                        setting->help, setting->accepts, setting->fallback);
+    }
+    return &provider;
+}

@@ -1,0 +1,32 @@
+/* Cards by number, and numbers by card: the table behind an address vector. A large job has an
+ * entry for every rank, so an entry is kept small. All zeros is empty. */
+#ifndef RS_PROVIDER_ROSTER_H
+#define RS_PROVIDER_ROSTER_H
+
+#include <rdma/fabric.h>
+
+#include "wire/card.h"
+
+struct rs_roster {
+    struct rs_roster_entry *entries;
+    uint32_t *buckets;
+    size_t bucket_count; /* a power of two */
+    size_t capacity;
+    size_t end;           /* no entry from here on has ever been used */
+    size_t first_vacancy; /* all entries before it are in use */
+};
+
+void rs_roster_destroy(struct rs_roster *roster);
+
+/* Gives the card the lowest free number, even if it has another. FI_ADDR_NOTAVAIL without memory.
+ */
+fi_addr_t rs_roster_add(struct rs_roster *roster, const struct rs_card *card);
+/* The number is in use. */
+void rs_roster_remove(struct rs_roster *roster, fi_addr_t number);
+
+/* NULL if the number is not in use. The card may move when another is added. */
+const struct rs_card *rs_roster_card(const struct rs_roster *roster, fi_addr_t number);
+/* The lowest number of this card's endpoint, or FI_ADDR_NOTAVAIL. */
+fi_addr_t rs_roster_find(const struct rs_roster *roster, const struct rs_card *card);
+
+#endif

@@ -1,0 +1,218 @@
+#include "provider/waiter.h"
+
+#include <errno.h>
+
+#include "base/fd.h"
+
+/* An answer that is already on its way comes sooner than a sleeper could be woken. */
+#define SPIN_TIME (30 * RS_MICROSECOND)
+
+rs_time rs_deadline_after(int timeout)
+{
+    return timeout < 0 ? RS_NEVER : rs_now() + (rs_time)timeout * RS_MILLISECOND;
+}
+
+static void wake_sleepers(struct rs_waiter *waiter)
+{
+    if (waiter->sleepers == 0)
+        return;
+    waiter->rings++;
+    waiter->unwoken = waiter->sleepers;
+    if (!waiter->ringing)
+        rs_fd_signal(waiter->bell);
+    waiter->ringing = true;
+}
+
+static void changed(struct rs_listener *listener)
+{
+    struct rs_waiter *waiter = rs_container_of(listener, struct rs_waiter, listener);
+
+    wake_sleepers(waiter);
+    if (waiter->armed)
+        rs_fd_signal(waiter->outer_bell);
+    waiter->armed = false;
+}
+
+int rs_waiter_open(struct rs_waiter *waiter, struct rs_loop *loop, enum fi_wait_obj kind)
+{
+    *waiter = (struct rs_waiter){
+        .listener = {changed},
+        .loop = loop,
+        .kind = kind == FI_WAIT_UNSPEC ? FI_WAIT_FD : kind,
+        .bell = -1,
+        .outer_set = -1,
+        .outer_bell = -1,
+    };
+    if (kind == FI_WAIT_NONE || kind == FI_WAIT_YIELD)
+        return 0;
+    if (waiter->kind != FI_WAIT_FD)
+        return -FI_ENOSYS;
+    waiter->bell = rs_fd_event();
+    return waiter->bell < 0 ? waiter->bell : 0;
+}
+
+static void close_outer(struct rs_waiter *waiter)
+{
+    rs_fd_close(&waiter->outer_set);
+    rs_fd_close(&waiter->outer_bell);
+}
+
+void rs_waiter_close(struct rs_waiter *waiter)
+{
+    close_outer(waiter);
+    rs_fd_close(&waiter->bell);
+}
+
+static void give_way(struct rs_loop *loop, bool moved)
+{
+    if (moved)
+        rs_loop_leave(loop);
+    else
+        rs_loop_leave_idle(loop);
+    rs_loop_enter(loop);
+}
+
+static bool interrupted(struct rs_waiter *waiter, unsigned seen)
+{
+    return atomic_load(&waiter->interruptions) != seen;
+}
+
+static void sleep_once(struct rs_waiter *waiter, unsigned interruptions_seen, rs_time deadline)
+{
+    unsigned rings = waiter->rings;
+
+    /* To silence the bell now would let another thread sleep through it. */
+    if (waiter->unwoken > 0) {
+        give_way(waiter->loop, false);
+        return;
+    }
+    rs_fd_drain(waiter->bell);
+    waiter->ringing = false;
+    if (interrupted(waiter, interruptions_seen))
+        return;
+    waiter->sleepers++;
+    rs_loop_sleep(waiter->loop, waiter->bell, deadline);
+    waiter->sleepers--;
+    if (waiter->rings != rings)
+        waiter->unwoken--;
+}
+
+/* This thread may have drained the bell that the interruption rang, so it wakes the others. */
+static int take_interruption(struct rs_waiter *waiter)
+{
+    waiter->interruptions_seen = atomic_load(&waiter->interruptions);
+    wake_sleepers(waiter);
+    return -FI_ECANCELED;
+}
+
+int rs_waiter_wait(struct rs_waiter *waiter, bool (*ready)(const void *subject),
+                   const void *subject, int timeout)
+{
+    unsigned interruptions_seen = waiter->interruptions_seen;
+    rs_time deadline = rs_deadline_after(timeout);
+    rs_time spin_until = 0;
+
+    for (;;) {
+        bool moved;
+        rs_time now;
+
+        if (interrupted(waiter, interruptions_seen))
+            return take_interruption(waiter);
+        moved = rs_loop_poll(waiter->loop);
+        if (ready(subject))
+            return 0;
+        now = rs_now();
+        if (now >= deadline)
+            return -FI_ETIMEDOUT;
+        if (moved || spin_until == 0)
+            spin_until = now + SPIN_TIME;
+        if (now < spin_until || waiter->kind == FI_WAIT_YIELD)
+            give_way(waiter->loop, moved);
+        else
+            sleep_once(waiter, interruptions_seen, deadline);
+    }
+}
+
+void rs_waiter_interrupt(struct rs_waiter *waiter)
+{
+    atomic_fetch_add(&waiter->interruptions, 1);
+    if (waiter->bell >= 0)
+        rs_fd_signal(waiter->bell);
+}
+
+static int watch(int set, int fd)
+{
+    struct epoll_event event = {.events = EPOLLIN};
+
+    return epoll_ctl(set, EPOLL_CTL_ADD, fd, &event) < 0 ? -errno : 0;
+}
+
+static int fill_outer(struct rs_waiter *waiter)
+{
+    int result;
+
+    waiter->outer_bell = rs_fd_event();
+    if (waiter->outer_bell < 0)
+        return waiter->outer_bell;
+    waiter->outer_set = rs_fd_epoll();
+    if (waiter->outer_set < 0)
+        return waiter->outer_set;
+    result = watch(waiter->outer_set, waiter->outer_bell);
+    return result < 0 ? result : watch(waiter->outer_set, rs_loop_fd(waiter->loop));
+}
+
+/* On first use, because most programs that ask for a wait object never block by themselves. */
+static int open_outer(struct rs_waiter *waiter)
+{
+    int result;
+
+    if (waiter->outer_set >= 0)
+        return 0;
+    result = fill_outer(waiter);
+    if (result < 0)
+        close_outer(waiter);
+    waiter->armed = result == 0;
+    return result;
+}
+
+int rs_waiter_arm(struct rs_waiter *waiter)
+{
+    int result = waiter->kind == FI_WAIT_FD ? open_outer(waiter) : -FI_EINVAL;
+
+    if (result < 0)
+        return result;
+    if (!waiter->armed)
+        rs_fd_drain(waiter->outer_bell);
+    waiter->armed = true;
+    if (rs_loop_prepare_sleep(waiter->loop))
+        return 0;
+    /* The caller may only try again, with no read in between that would do this. */
+    rs_loop_poll(waiter->loop);
+    return -FI_EAGAIN;
+}
+
+static int get_descriptor(struct rs_waiter *waiter, int *fd)
+{
+    int result;
+
+    if (waiter->kind != FI_WAIT_FD)
+        return -FI_ENODATA;
+    rs_loop_enter(waiter->loop);
+    result = open_outer(waiter);
+    if (result == 0)
+        *fd = waiter->outer_set;
+    rs_loop_leave(waiter->loop);
+    return result;
+}
+
+int rs_waiter_control(struct rs_waiter *waiter, int command, void *argument)
+{
+    if (command != FI_GETWAIT && command != FI_GETWAITOBJ)
+        return -FI_ENOSYS;
+    if (!argument)
+        return -FI_EINVAL;
+    if (command == FI_GETWAIT)
+        return get_descriptor(waiter, argument);
+    *(enum fi_wait_obj *)argument = waiter->kind;
+    return 0;
+}

@@ -1,0 +1,50 @@
+/* Blocking on a completion queue or a counter, inside our calls or on a descriptor. The loop's lock
+ * covers it, except where noted. */
+#ifndef RS_PROVIDER_WAITER_H
+#define RS_PROVIDER_WAITER_H
+
+#include "engine/queue.h"
+#include "progress/progress.h"
+
+struct rs_waiter {
+    struct rs_listener listener; /* for the queue or counter, unless `kind` is FI_WAIT_NONE */
+    struct rs_loop *loop;
+    enum fi_wait_obj kind; /* FI_WAIT_NONE, FI_WAIT_YIELD or FI_WAIT_FD */
+
+    /* Threads that sleep inside our calls share one event descriptor. */
+    int bell;
+    bool ringing;
+    unsigned sleepers;
+    unsigned unwoken; /* sleepers that have not yet seen the last ring */
+    unsigned rings;
+    atomic_uint interruptions;
+    unsigned interruptions_seen;
+
+    /* A program that blocks by itself gets a set of its own bell and the loop's descriptor. */
+    int outer_set, outer_bell;
+    bool armed;
+};
+
+/* When a timeout in milliseconds ends. A negative one never does. */
+rs_time rs_deadline_after(int timeout);
+
+/* These two need no lock. Opening returns 0 or a negative FI_E* code. */
+int rs_waiter_open(struct rs_waiter *waiter, struct rs_loop *loop, enum fi_wait_obj kind);
+void rs_waiter_close(struct rs_waiter *waiter);
+
+/* Serves the loop until `ready` holds, giving up the lock meanwhile. Returns 0, -FI_ETIMEDOUT, or
+ * -FI_ECANCELED if it was interrupted. */
+int rs_waiter_wait(struct rs_waiter *waiter, bool (*ready)(const void *subject),
+                   const void *subject, int timeout);
+
+/* Ends all current waits, or the next if there is none. For any thread, without the lock. */
+void rs_waiter_interrupt(struct rs_waiter *waiter);
+
+/* fi_trywait, up to the caller's own test for news, which must follow under the same lock. Returns
+ * 0 if the descriptor will report all changes from now on, or else a negative FI_E* code. */
+int rs_waiter_arm(struct rs_waiter *waiter);
+
+/* FI_GETWAIT and FI_GETWAITOBJ. It takes the lock itself. */
+int rs_waiter_control(struct rs_waiter *waiter, int command, void *argument);
+
+#endif
