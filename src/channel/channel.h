@@ -140,10 +140,10 @@ struct rs_channel {
     struct rs_hashed in_node;
     struct rs_list in_all, in_timed;
     rs_time deadline, alarm_at, dial_at;
-    uint32_t proved_routes; /* those at which the peer has ever proved its identity */
-    int error;              /* why it failed, or is about to */
-    const char *cause;
-    bool forgotten; /* a failure or the peer's departure need not be remembered */
+    uint32_t proved_routes;     /* those at which the peer has ever proved its identity */
+    int error;                  /* why it failed, or is about to */
+    const char *cause;          /* NULL once the user has been told */
+    uint64_t last_peer_session; /* the newest of the peer's that is over */
 };
 
 /* The host's side. */

@@ -28,6 +28,7 @@ enum rs_channel_event {
     RS_EVENT_PEER_CLOSE, /* the peer's CLOSE has arrived */
     RS_EVENT_PEER_LEFT,  /* the peer's endpoint is closing for good */
     RS_EVENT_ACKED,      /* our CLOSE is acknowledged */
+    RS_EVENT_MOOT,       /* a close has nothing left to deliver, and need not be answered */
     RS_EVENT_FAULT,      /* the session cannot go on; the channel holds the cause */
     RS_EVENTS
 };

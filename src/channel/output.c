@@ -1,0 +1,153 @@
+/* Forming batches and writing them to a link. */
+#include "channel/session.h"
+
+enum { PARTS_MOST = 64, BATCH_CHUNKS_MOST = 16 };
+
+struct rs_writer rs_output_control(struct rs_path *path, enum rs_frame_type type, unsigned flags,
+                                   size_t body_size)
+{
+    struct rs_output *out = &path->out;
+    size_t size = RS_FRAME_HEADER_SIZE + body_size;
+
+    /* Only a peer that answers what it cannot have read finds the last frame unwritten. */
+    if (out->control_written == out->control_size || size > RS_CONTROL_SIZE - out->control_size)
+        out->control_written = out->control_size = 0;
+
+    struct rs_writer writer = rs_writer_of(out->control + out->control_size, size);
+    out->control_size += size;
+    rs_put_header(&writer, type, flags, size);
+    return writer;
+}
+
+bool rs_output_idle(const struct rs_path *path)
+{
+    const struct rs_output *out = &path->out;
+
+    return out->control_written == out->control_size && out->lane_left == 0 &&
+           rs_list_empty(&out->unwritten);
+}
+
+static void add_chunks(struct rs_path *path)
+{
+    size_t bytes = 0;
+
+    for (unsigned i = 0; i < BATCH_CHUNKS_MOST && bytes < path->link->ops->chunk_size; i++) {
+        struct rs_chunk *chunk = rs_chunk_assign(path);
+        if (!chunk)
+            return;
+        bytes += chunk->size;
+    }
+}
+
+static void form_batch(struct rs_path *path)
+{
+    struct rs_session *session = path->channel->session;
+    struct rs_output *out = &path->out;
+
+    if (path == session->lane && path->retirement <= RS_RETIRE_FLUSH) {
+        out->lane_left = path->channel->stream.end - out->lane_position;
+        session->exposed = path->channel->stream.end;
+    }
+    if (session->unassigned > 0 && path->retirement == RS_RETIRE_NONE)
+        add_chunks(path);
+    if (path->retirement == RS_RETIRE_FLUSH && out->lane_left == 0)
+        path->retirement = RS_RETIRE_ANNOUNCE;
+    rs_control_compose(path, !rs_output_idle(path));
+    if (path->retirement == RS_RETIRE_FLUSH)
+        path->retirement = RS_RETIRE_ANNOUNCE;
+}
+
+static size_t describe_chunk(struct rs_chunk *chunk, struct iovec *parts)
+{
+    size_t done = 0;
+    size_t count = 0;
+
+    if (chunk->written < RS_CHUNK_HEADER_SIZE)
+        parts[count++] =
+            (struct iovec){chunk->header + chunk->written, RS_CHUNK_HEADER_SIZE - chunk->written};
+    else
+        done = chunk->written - RS_CHUNK_HEADER_SIZE;
+
+    if (chunk->source)
+        return count + rs_buffer_slice(&chunk->source->buffer, chunk->offset + done,
+                                       chunk->size - done, parts + count);
+    parts[count] = (struct iovec){(char *)chunk->orphan + done, chunk->size - done};
+    return count + 1;
+}
+
+/* The start of what is left of the batch. */
+static size_t describe_batch(struct rs_path *path, struct iovec parts[PARTS_MOST])
+{
+    struct rs_output *out = &path->out;
+    size_t count = 0;
+
+    if (out->control_written < out->control_size)
+        parts[count++] = (struct iovec){out->control + out->control_written,
+                                        out->control_size - out->control_written};
+    if (out->lane_left > 0)
+        count += rs_stream_view(&path->channel->stream, out->lane_position, out->lane_left,
+                                parts + count, PARTS_MOST - count);
+    rs_list_each(member, &out->unwritten) {
+        if (count + 1 + RS_IOV_MOST > PARTS_MOST)
+            break;
+        count += describe_chunk(rs_chunk_entry(member), parts + count);
+    }
+    return count;
+}
+
+static void advance_chunks(struct rs_path *path, size_t size)
+{
+    struct rs_output *out = &path->out;
+
+    while (size > 0) {
+        struct rs_chunk *chunk = rs_chunk_entry(out->unwritten.next);
+        size_t step = rs_min(size, RS_CHUNK_HEADER_SIZE + chunk->size - chunk->written);
+        chunk->written += step;
+        size -= step;
+        if (chunk->written < RS_CHUNK_HEADER_SIZE + chunk->size)
+            return;
+        rs_list_move(&out->unacknowledged, &chunk->in_path);
+        out->chunks_written++;
+        if (rs_path_lossless(path))
+            rs_chunks_release(path, 1);
+    }
+}
+
+static void advance_batch(struct rs_path *path, size_t size)
+{
+    struct rs_output *out = &path->out;
+    size_t control = rs_min(size, out->control_size - out->control_written);
+    size_t lane = rs_min(size - control, out->lane_left);
+
+    out->control_written += control;
+    out->lane_position += lane;
+    out->lane_left -= lane;
+    advance_chunks(path, size - control - lane);
+    if (lane > 0 && rs_path_lossless(path))
+        rs_lane_acknowledge(path->channel->session, out->lane_position);
+}
+
+static void write_batch(struct rs_path *path)
+{
+    struct iovec parts[PARTS_MOST];
+    size_t count = describe_batch(path, parts);
+    size_t written = path->link->ops->write(path->link, parts, count);
+
+    path->out.blocked = written < rs_iov_size(parts, count);
+    advance_batch(path, written);
+    if (path->channel && !rs_path_lossless(path))
+        rs_session_watch(path->channel->session);
+}
+
+void rs_output_pump(struct rs_path *path)
+{
+    while (!path->out.blocked) {
+        if (rs_output_idle(path) && path->state == RS_PATH_UP)
+            form_batch(path);
+        if (rs_output_idle(path))
+            break;
+        write_batch(path);
+    }
+    if (path->retirement == RS_RETIRE_FINISHED && path->peer_retired && rs_output_idle(path))
+        rs_path_close(path, true);
+}

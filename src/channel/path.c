@@ -1,0 +1,126 @@
+/* How paths come and go. */
+#include <errno.h>
+
+#include "channel/session.h"
+
+struct rs_path *rs_path_new(struct rs_site *site, struct rs_link *link, enum rs_path_state state)
+{
+    struct rs_path *path = malloc(sizeof *path);
+
+    if (!path) {
+        link->ops->close(link, false);
+        return NULL;
+    }
+    *path = (struct rs_path){
+        .state = state,
+        .link = link,
+        .site = site,
+        .route = RS_ROUTE_NONE,
+        .since = rs_site_now(site),
+    };
+    path->in.frame = path->in.small_frame;
+    rs_list_init(&path->out.unwritten);
+    rs_list_init(&path->out.unacknowledged);
+    link->events = &rs_path_events;
+    link->owner = path;
+    return path;
+}
+
+void rs_path_set_up(struct rs_path *path)
+{
+    struct rs_channel *channel = path->channel;
+    struct rs_session *session = channel->session;
+
+    path->state = RS_PATH_UP;
+    path->since = rs_site_now(path->site);
+    session->confirmed = true;
+    session->paths_up++;
+    session->retired = false;
+    if (rs_list_empty(&session->in_linked))
+        rs_list_append(&path->site->linked, &session->in_linked);
+    /* Striping starts from what each link really has in flight. */
+    rs_list_each(member, &session->paths)
+        rs_path_entry(member)->out.status_due = true;
+    rs_channel_raise(channel, RS_EVENT_LINK_UP);
+    /* Now, and not in the review: the frames that follow may already end the session. */
+    rs_lane_choose_path(session);
+    rs_channel_review_soon(channel);
+}
+
+static void leave_session(struct rs_path *path)
+{
+    struct rs_session *session = path->channel->session;
+
+    if (path->state == RS_PATH_UP) {
+        rs_chunks_take_back(path);
+        session->paths_up--;
+        session->retired = path->peer_retired;
+    }
+    if (session->lane == path) {
+        rs_lane_leave_direct(path->channel);
+        session->lane = NULL;
+    }
+    rs_channel_review_soon(path->channel);
+}
+
+void rs_path_close(struct rs_path *path, bool graceful)
+{
+    if (path->state == RS_PATH_CLOSED)
+        return;
+    if (path->channel)
+        leave_session(path);
+    else
+        path->site->stranger_count--;
+    path->link->ops->close(path->link, graceful);
+    path->link = NULL;
+    path->channel = NULL;
+    path->state = RS_PATH_CLOSED;
+    rs_list_move(&path->site->spent, &path->in_owner);
+}
+
+void rs_path_drop(struct rs_path *path)
+{
+    struct rs_session *session = path->channel->session;
+
+    /* A peer that is not told finds out by itself, only later. */
+    if (session->paths_up > 1 && session->drop_count < RS_DROPS_MOST)
+        session->drops[session->drop_count++] = path->number;
+    rs_path_close(path, false);
+}
+
+void rs_path_break(struct rs_path *path, int error)
+{
+    struct rs_channel *channel = path->channel;
+
+    if (path->state != RS_PATH_UP) {
+        if (path->route != RS_ROUTE_NONE)
+            rs_dial_failed(channel->session, path->route, error);
+        rs_path_close(path, false);
+    } else if (rs_path_lossless(path)) {
+        /* Nothing but the peer itself can break such a link. */
+        if (error == EPROTO)
+            rs_channel_abort(channel, FI_EIO, "it damaged the shared memory");
+        else
+            rs_channel_abort(channel, FI_ECONNRESET, "its process ended or dropped the connection");
+    } else {
+        channel->session->interrupted |= path == channel->session->lane;
+        rs_path_drop(path);
+    }
+}
+
+void rs_path_violation(struct rs_path *path, const char *cause)
+{
+    if (path->state == RS_PATH_UP)
+        rs_channel_abort(path->channel, FI_EIO, cause);
+    else
+        rs_path_break(path, EPROTO);
+}
+
+void rs_path_retire(struct rs_path *path)
+{
+    if (path->state != RS_PATH_UP || path->retirement != RS_RETIRE_NONE)
+        return;
+    rs_lane_leave_direct(path->channel);
+    path->retirement = RS_RETIRE_FLUSH;
+    rs_channel_touch(path->channel);
+}

@@ -1,0 +1,169 @@
+/* A path is a link as a channel sees it: its handshake, and what is half read or half written.
+ * Private to this layer. */
+#ifndef RS_CHANNEL_PATH_H
+#define RS_CHANNEL_PATH_H
+
+#include "channel/channel.h"
+
+enum { RS_NONCE_SIZE = 16, RS_CONTROL_SIZE = 256 };
+
+enum rs_path_state {
+    RS_PATH_UP,
+    /* Dialled. */
+    RS_PATH_DIALLING,
+    RS_PATH_AWAIT_CHALLENGE,
+    RS_PATH_AWAIT_WELCOME,
+    /* Accepted. It is a stranger in the first two. */
+    RS_PATH_AWAIT_HELLO,
+    RS_PATH_AWAIT_JOIN,
+    RS_PATH_AWAIT_STATUS,
+    RS_PATH_CLOSED,
+};
+
+/* Our side of closing a link by agreement. Each stage starts when the output before it is written.
+ */
+enum rs_retirement {
+    RS_RETIRE_NONE,
+    RS_RETIRE_FLUSH,    /* send what the lane holds now, and no more */
+    RS_RETIRE_ANNOUNCE, /* send RETIRE */
+    RS_RETIRE_ANNOUNCED,
+    RS_RETIRE_FINISHED, /* we have had the peer's RETIRE, and have sent our final one */
+};
+
+struct rs_chunk {
+    struct rs_list in_path;
+    struct rs_transfer *source; /* NULL once that has stopped */
+    size_t offset, size;
+    size_t written; /* of header and payload */
+    void *orphan;   /* a copy of the payload, if the source stopped while it was half written */
+    uint8_t header[RS_CHUNK_HEADER_SIZE];
+};
+
+struct rs_input {
+    uint64_t lane_position;
+    bool has_lane;
+    bool midway; /* in a frame or in a chunk's payload */
+
+    /* A frame that arrives in pieces is collected here. */
+    uint8_t *frame;
+    size_t have, need;
+
+    /* The payload that is arriving. Without a sink it is discarded. */
+    struct rs_transfer *sink;
+    size_t start, offset, left;
+    bool confirm;
+    uint64_t chunks, chunks_reported;
+
+    uint8_t small_frame[RS_CONTROL_SIZE];
+};
+
+/* Output goes in batches: control frames, then lane frames, then chunks. A batch is written to its
+ * end before the next is formed, so frames never interleave. */
+struct rs_output {
+    size_t control_size, control_written;
+    uint64_t lane_position;
+    size_t lane_left;
+    struct rs_list unwritten; /* chunks of this batch */
+    bool blocked;
+    bool status_due, lane_due;
+
+    struct rs_list unacknowledged; /* chunks written in full */
+    uint64_t chunks_written, chunks_acknowledged;
+    size_t unconfirmed; /* a measure of the chunks since the last that asked for an answer */
+
+    uint8_t control[RS_CONTROL_SIZE];
+};
+
+/* How fast a path delivers, as bytes over the time that it had any in flight. */
+struct rs_pace {
+    size_t in_flight;
+    double bytes, busy;
+    rs_time mark;
+};
+
+struct rs_path {
+    enum rs_path_state state;
+    struct rs_link *link;
+    struct rs_channel *channel; /* NULL for a stranger */
+    struct rs_input in;
+    struct rs_output out;
+    struct rs_pace pace;
+
+    struct rs_site *site;
+    struct rs_list in_owner; /* in its session, or among the site's strangers or spent paths */
+    const struct rs_dialer *listener;
+    unsigned route;
+    uint64_t number; /* the same at both ends */
+    uint64_t rail;   /* our interface and the peer's */
+    rs_time since;   /* when it entered its state */
+    rs_time owed_since;
+    bool silent;
+    enum rs_retirement retirement;
+    bool peer_retiring, peer_retired;
+
+    /* The handshake. */
+    uint8_t target[RS_ID_SIZE];
+    uint8_t nonces[2 * RS_NONCE_SIZE]; /* the dialler's, then the listener's */
+    uint64_t joined_session;           /* the peer's, as our JOIN named it */
+};
+
+#define rs_path_entry(member) rs_container_of(member, struct rs_path, in_owner)
+#define rs_chunk_entry(member) rs_container_of(member, struct rs_chunk, in_path)
+
+/* path.c */
+
+/* Takes the link, and closes it if there is no memory. The caller puts the path on a list. */
+struct rs_path *rs_path_new(struct rs_site *site, struct rs_link *link, enum rs_path_state state);
+void rs_path_set_up(struct rs_path *path);
+/* The one way a path ends. It calls nothing above, and its memory lasts until the next settle. */
+void rs_path_close(struct rs_path *path, bool graceful);
+/* Closes a path that has failed, and draws the consequences. */
+void rs_path_break(struct rs_path *path, int error);
+/* The other end has broken the protocol. If it has proved itself, the channel fails. */
+void rs_path_violation(struct rs_path *path, const char *cause);
+/* Closes a path that is up, and tells the peer by another. */
+void rs_path_drop(struct rs_path *path);
+void rs_path_retire(struct rs_path *path);
+
+static inline bool rs_path_lossless(const struct rs_path *path)
+{
+    return path->link->ops->lossless;
+}
+
+/* Whether the peer has been told, or has told us, that it belongs to the session. */
+static inline bool rs_path_joined(const struct rs_path *path)
+{
+    return path->state == RS_PATH_UP || path->state == RS_PATH_AWAIT_WELCOME ||
+           path->state == RS_PATH_AWAIT_STATUS;
+}
+
+/* input.c */
+
+extern const struct rs_link_events rs_path_events;
+void rs_input_destroy(struct rs_path *path);
+
+/* control.c: frames that concern the link. */
+
+void rs_control_receive(struct rs_path *path, struct rs_frame_header header, const void *body);
+/* Starts a batch with the control frames that are due. `company` says that more will follow. */
+void rs_control_compose(struct rs_path *path, bool company);
+
+/* output.c */
+
+/* Adds a control frame to a batch that holds nothing else yet, and returns where its body goes. */
+struct rs_writer rs_output_control(struct rs_path *path, enum rs_frame_type type, unsigned flags,
+                                   size_t body_size);
+/* Writes until there is nothing to write or no room. It may close a retiring path. */
+void rs_output_pump(struct rs_path *path);
+bool rs_output_idle(const struct rs_path *path);
+
+/* handshake.c: each takes a frame that is legal in the path's state. */
+
+void rs_handshake_begin(struct rs_path *path);
+void rs_handshake_hello(struct rs_path *path, unsigned flags, struct rs_reader *body);
+void rs_handshake_challenge(struct rs_path *path, unsigned flags, struct rs_reader *body);
+void rs_handshake_join(struct rs_path *path, unsigned flags, struct rs_reader *body);
+void rs_handshake_welcome(struct rs_path *path, unsigned flags, struct rs_reader *body);
+void rs_handshake_refusal(struct rs_path *path, unsigned flags, struct rs_reader *body);
+
+#endif

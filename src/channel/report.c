@@ -1,0 +1,132 @@
+/* The words in which the user hears about a peer. */
+#include <errno.h>
+
+#include "channel/session.h"
+
+static void name_peer(const struct rs_channel *channel, char line[RS_LINE_SIZE])
+{
+    struct rs_ip ips[RS_CARD_ADDRESSES_MOST];
+    char address[RS_ADDRESS_TEXT_SIZE];
+    uint16_t port = rs_card_port(&channel->card);
+
+    line[0] = '\0';
+    if (channel->session && channel->session->peer_label[0])
+        rs_append(line, RS_LINE_SIZE, "peer %s", channel->session->peer_label);
+    else if (rs_card_addresses(&channel->card, ips) > 0)
+        rs_append(line, RS_LINE_SIZE, "peer at %s", rs_ip_text(ips, port, address));
+    else
+        rs_append(line, RS_LINE_SIZE, "peer at local port %u", port);
+}
+
+static const char *outcome(const struct rs_session *session, unsigned route)
+{
+    int error = session->routes[route].error;
+
+    rs_list_each(member, &session->paths) {
+        const struct rs_path *path = rs_path_entry(member);
+        if (path->route == route && path->state != RS_PATH_DIALLING && !path->silent)
+            return "connected, but its process does not answer";
+        if (path->route == route && !error)
+            return "no answer";
+    }
+    switch (error) {
+    case 0:
+        return NULL;
+    case EIDRM:
+        return "another endpoint answers there";
+    case EPROTO:
+        return "another program answers there";
+    case EPROTONOSUPPORT:
+        return "it speaks another version of the protocol";
+    case EAGAIN:
+        return "busy";
+    case EPIPE:
+        return "closed by the other end";
+    default:
+        return rs_errno_text(error);
+    }
+}
+
+static void list_routes(const struct rs_channel *channel, char line[RS_LINE_SIZE])
+{
+    const char *separator = " (";
+
+    for (unsigned route = 0; route < RS_ROUTES; route++) {
+        struct rs_target target;
+        char address[RS_ADDRESS_TEXT_SIZE];
+        enum rs_link_kind kind = rs_route_target(channel, route, &target);
+        const char *result = outcome(channel->session, route);
+        bool proved = channel->proved_routes & 1U << route;
+
+        if (kind == RS_LINK_KINDS || (!result && !proved))
+            continue;
+        if (route == RS_ROUTE_LOCAL && !proved &&
+            channel->session->routes[route].error == ECONNREFUSED)
+            result = "not on this host";
+        rs_append(line, RS_LINE_SIZE, "%s%s", separator, rs_link_kind_name(kind));
+        if (route != RS_ROUTE_LOCAL)
+            rs_append(line, RS_LINE_SIZE, " %s", rs_ip_text(&target.ip, target.port, address));
+        if (result)
+            rs_append(line, RS_LINE_SIZE, ": %s", result);
+        separator = "; ";
+    }
+    if (separator[0] == ';')
+        rs_append(line, RS_LINE_SIZE, ")");
+}
+
+static void list_links(const char *who, const struct rs_card *card, char line[RS_LINE_SIZE])
+{
+    const char *separator = " ";
+
+    rs_append(line, RS_LINE_SIZE, "; %s", who);
+    for (enum rs_link_kind kind = 0; kind < RS_LINK_KINDS; kind++) {
+        if (rs_card_links(card) & 1U << kind) {
+            rs_append(line, RS_LINE_SIZE, "%s%s", separator, rs_link_kind_name(kind));
+            separator = ",";
+        }
+    }
+}
+
+void rs_report_trouble(const struct rs_channel *channel, const char *cause, char line[RS_LINE_SIZE])
+{
+    name_peer(channel, line);
+    rs_append(line, RS_LINE_SIZE, ": %s", cause);
+    list_routes(channel, line);
+    if (channel->error == FI_EHOSTUNREACH) {
+        list_links("it offers", &channel->card, line);
+        list_links("we offer", &channel->node->card, line);
+        rs_append(line, RS_LINE_SIZE, " (FI_RIPSTOP_LINKS)");
+    } else if (!channel->proved_routes && rs_card_incomplete(&channel->card)) {
+        rs_append(line, RS_LINE_SIZE,
+                  "; it has more addresses than it can advertise, so name the right interface in "
+                  "FI_RIPSTOP_IFACES");
+    }
+}
+
+void rs_report_link(const struct rs_session *session, bool resumed)
+{
+    const struct rs_link *link = session->lane->link;
+    struct rs_site *site = rs_site_of(session->channel);
+    char address[RS_ADDRESS_TEXT_SIZE];
+    char line[RS_LINE_SIZE];
+
+    if (!site->settings->verbose)
+        return;
+    name_peer(session->channel, line);
+    rs_append(line, sizeof line, "%s over %s", resumed ? " resumed" : "",
+              rs_link_kind_name(link->kind));
+    if (!rs_link_kind_is_local(link->kind))
+        rs_append(line, sizeof line, " %s",
+                  rs_ip_text(&link->remote_ip, rs_card_port(&session->channel->card), address));
+    site->host->say(site, line);
+}
+
+void rs_channel_say(struct rs_channel *channel, const char *text)
+{
+    struct rs_site *site = rs_site_of(channel);
+    char line[RS_LINE_SIZE];
+
+    name_peer(channel, line);
+    rs_append(line, sizeof line, ": %s", text);
+    site->host->say(site, line);
+}

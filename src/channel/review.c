@@ -1,0 +1,340 @@
+/* All that a channel does because time has passed or its links have changed. Liveness rests on the
+ * peer's kernel alone, so a peer that computes or sits in a debugger is never taken for dead. */
+#include <errno.h>
+
+#include "channel/session.h"
+
+#define WATCH_PERIOD (100 * RS_MILLISECOND)
+#define SILENCE RS_SECOND
+#define SILENT_ROUND_TRIPS 8
+#define DIAL_TIMEOUT (2500 * RS_MILLISECOND)
+#define REFUSAL_TIMEOUT (3 * RS_SECOND)
+#define WARNING_TIME (5 * RS_SECOND)
+/* How long a closing endpoint that owes a peer nothing tries to say goodbye. */
+#define LINGER RS_SECOND
+#define FIRST_CALL_BACK (2 * RS_SECOND)
+
+void rs_session_start_watching(struct rs_session *session)
+{
+    session->watching = true;
+    rs_channel_review_at(session->channel,
+                         rs_site_now(rs_site_of(session->channel)) + WATCH_PERIOD);
+}
+
+static bool due(struct rs_channel *channel, rs_time when, rs_time now)
+{
+    if (now < when)
+        rs_channel_review_at(channel, when);
+    return now >= when;
+}
+
+static void warn_once(struct rs_session *session, const char *what)
+{
+    struct rs_site *site = rs_site_of(session->channel);
+    char line[RS_LINE_SIZE];
+
+    if (session->warned)
+        return;
+    session->warned = true;
+    rs_report_trouble(session->channel, what, line);
+    rs_append(line, sizeof line, "; still trying");
+    site->host->say(site, line);
+}
+
+/* New links that each fall silent with nothing delivered would otherwise be tried for ever. */
+static void note_silence(struct rs_session *session, rs_time now)
+{
+    static const char cause[] = "it can be dialled, but large packets to it vanish (check the MTU)";
+
+    if (!session->stalled_at || (!rs_session_owes(session) && session->transfers == 0))
+        session->stalled_at = now;
+    else if (session->lane && session->lane->since < session->stalled_at)
+        return;
+    else if (now >= session->stalled_at + rs_site_of(session->channel)->settings->peer_timeout)
+        rs_channel_abort(session->channel, FI_ETIMEDOUT, cause);
+    else if (now >= session->stalled_at + WARNING_TIME)
+        warn_once(session, cause);
+}
+
+/* Returns whether the peer's kernel owes this path an answer. */
+static bool check_silence(struct rs_path *path, rs_time now)
+{
+    struct rs_link_health health = {0};
+
+    if (path->link->ops->health)
+        path->link->ops->health(path->link, &health);
+    if (!health.owed)
+        path->owed_since = 0;
+    else if (!path->owed_since || health.quiet < now - path->owed_since)
+        path->owed_since = now;
+    path->silent = path->owed_since && now - path->owed_since >=
+                                           rs_max(SILENCE, SILENT_ROUND_TRIPS * health.round_trip);
+    return health.owed;
+}
+
+/* Returns whether the path needs further watching. */
+static bool review_path(struct rs_path *path, rs_time now, bool *fell_silent)
+{
+    bool was_silent = path->silent;
+
+    if (path->state == RS_PATH_DIALLING) {
+        if (due(path->channel, path->since + DIAL_TIMEOUT, now))
+            rs_path_break(path, ETIMEDOUT);
+        return false;
+    }
+
+    bool owed = check_silence(path, now);
+    if (path->silent && path->state != RS_PATH_UP)
+        rs_path_break(path, ETIMEDOUT);
+    else if (path->silent && !was_silent)
+        *fell_silent = true;
+    return owed || path->out.blocked;
+}
+
+static void report_late(struct rs_session *session)
+{
+    rs_list_each(member, &session->paths) {
+        struct rs_path *path = rs_path_entry(member);
+        if (path->state == RS_PATH_UP && !rs_path_lossless(path) &&
+            (path->in.chunks > path->in.chunks_reported ||
+             (path == session->lane && session->reported < session->channel->received)))
+            path->out.status_due = true;
+    }
+}
+
+static void review_paths(struct rs_session *session, rs_time now)
+{
+    struct rs_channel *channel = session->channel;
+    bool unsettled = session->unassigned > 0;
+    bool fell_silent = false;
+
+    rs_list_each(member, &session->paths)
+        if (review_path(rs_path_entry(member), now, &fell_silent))
+            unsettled = true;
+    if (fell_silent)
+        note_silence(session, now);
+    report_late(session);
+    rs_lane_trim(session);
+    if (channel->stream.start == channel->stream.end)
+        rs_stream_clear(&channel->stream, &rs_site_of(channel)->blocks);
+    session->watching = false;
+    if (unsettled)
+        rs_session_start_watching(session);
+}
+
+static bool healthy(const struct rs_path *path)
+{
+    return path->state == RS_PATH_UP && !path->silent;
+}
+
+/* Both ends keep the newest links of a rail: an older one may be dead without our knowing. */
+static bool superseded(const struct rs_session *session, const struct rs_path *path)
+{
+    unsigned newer = 0;
+
+    if (path->state != RS_PATH_UP || rs_path_lossless(path))
+        return false;
+    rs_list_each(member, &session->paths) {
+        const struct rs_path *other = rs_path_entry(member);
+        if (other == path || !healthy(other) || other->retirement != RS_RETIRE_NONE)
+            continue;
+        if (path->silent || rs_path_lossless(other))
+            return true;
+        if (other->rail == path->rail && other->number > path->number)
+            newer++;
+    }
+    return newer >= session->streams;
+}
+
+static void prune_paths(struct rs_session *session)
+{
+    rs_list_each(member, &session->paths) {
+        struct rs_path *path = rs_path_entry(member);
+        if (superseded(session, path)) {
+            session->interrupted |= path->silent && path == session->lane;
+            rs_path_drop(path);
+        }
+    }
+}
+
+static void note_last_link_gone(struct rs_session *session)
+{
+    if (session->paths_up > 0 || rs_list_empty(&session->in_linked))
+        return;
+    rs_list_remove(&session->in_linked);
+    session->drop_count = 0;
+    session->call_back_at = 0;
+    rs_channel_raise(session->channel, session->retired ? RS_EVENT_RETIRED : RS_EVENT_LINKS_LOST);
+}
+
+static void note_reachability(struct rs_session *session, rs_time now)
+{
+    bool reachable = false;
+
+    rs_list_each(member, &session->paths) {
+        const struct rs_path *path = rs_path_entry(member);
+        reachable = reachable || healthy(path);
+        /* Its kernel has taken the call, and keepalives will tell if that stops being true. */
+        if (path->state != RS_PATH_DIALLING && !path->silent && !path->owed_since)
+            session->alive_at = now;
+    }
+    if (reachable) {
+        session->lost_at = 0;
+        session->warned = session->warned && session->stalled_at;
+    } else if (!session->lost_at) {
+        session->lost_at = now;
+        session->alive_at = now;
+        for (unsigned route = 0; route < RS_ROUTES; route++) {
+            struct rs_route *state = &session->routes[route];
+            state->next_try = state->failures > 0 ? 0 : state->next_try;
+            state->refused_since = 0;
+            state->failures = 0;
+        }
+    }
+}
+
+/* NULL if there is a route to try. */
+static const char *why_hopeless(const struct rs_channel *channel)
+{
+    const struct rs_route *local = &channel->session->routes[RS_ROUTE_LOCAL];
+    struct rs_target target;
+
+    if (rs_route_target(channel, RS_ROUTE_LOCAL + 1, &target) != RS_LINK_KINDS)
+        return NULL;
+    if (rs_route_target(channel, RS_ROUTE_LOCAL, &target) == RS_LINK_KINDS)
+        return "we have no kind of link in common with it";
+    /* A local listener exists before its card does. */
+    if (local->error == ECONNREFUSED && !channel->proved_routes)
+        return "it is not running on this host, and we have no other kind of link in common with "
+               "it";
+    return NULL;
+}
+
+static void review_outage(struct rs_session *session, rs_time now)
+{
+    struct rs_channel *channel = session->channel;
+    rs_time refused_since = rs_dial_refused_since(session);
+    rs_time timeout = rs_site_of(channel)->settings->peer_timeout;
+    const char *hopeless = why_hopeless(channel);
+
+    if (hopeless)
+        rs_channel_abort(channel, FI_EHOSTUNREACH, hopeless);
+    else if (refused_since && due(channel, refused_since + REFUSAL_TIMEOUT, now))
+        rs_channel_abort(channel, FI_ECONNREFUSED, "its process is gone");
+    else if (due(channel, session->alive_at + timeout, now))
+        rs_channel_abort(channel, FI_ETIMEDOUT, "it cannot be reached (FI_RIPSTOP_PEER_TIMEOUT)");
+    else if (due(channel, session->lost_at + WARNING_TIME, now))
+        warn_once(session, session->confirmed ? "the connection has been down for 5 s"
+                                              : "no connection after 5 s");
+}
+
+static bool refused_anywhere(const struct rs_session *session)
+{
+    return session->lost_at && rs_dial_refused_since(session);
+}
+
+/* Whether a close can end without the rest of its handshake. */
+static bool close_is_moot(struct rs_session *session, rs_time now)
+{
+    struct rs_channel *channel = session->channel;
+
+    if (rs_session_owes(session))
+        return false;
+    if (session->theirs == 0 || (session->peer_closed && session->paths_up == 0))
+        return true;
+    if (!channel->node->closing)
+        return false;
+    if (!session->linger_until)
+        session->linger_until = now + LINGER;
+    return channel->state == RS_STATE_CLOSE_ACKED || refused_anywhere(session) ||
+           (session->retired && session->paths_up == 0) || due(channel, session->linger_until, now);
+}
+
+static void review_parked(struct rs_session *session, rs_time now)
+{
+    struct rs_channel *channel = session->channel;
+    rs_time longest = rs_site_of(channel)->settings->peer_timeout / 4;
+
+    if (!session->call_back_at)
+        session->call_back_at =
+            now + rs_min(FIRST_CALL_BACK << rs_min(session->parkings - 1, 8), longest);
+    if (rs_session_owes(session) || session->transfers > 0 ||
+        (session->dialled && !(channel->proved_routes & 1U << RS_ROUTE_LOCAL) &&
+         due(channel, session->call_back_at, now)))
+        rs_channel_demand(channel);
+    else if (channel->node->user->waiting(channel))
+        rs_channel_await(channel);
+}
+
+static void review_session(struct rs_session *session, rs_time now)
+{
+    struct rs_channel *channel = session->channel;
+
+    review_paths(session, now);
+    prune_paths(session);
+    rs_lane_choose_path(session);
+    if (channel->error)
+        return;
+    note_last_link_gone(session);
+    if (channel->state == RS_STATE_PARKED) {
+        review_parked(session, now);
+        return;
+    }
+    note_reachability(session, now);
+    if (rs_channel_closing(channel) && close_is_moot(session, now)) {
+        rs_channel_raise(channel, RS_EVENT_MOOT);
+        return;
+    }
+    rs_dial_review(session, now);
+    if (session->lost_at)
+        review_outage(session, now);
+}
+
+/* A peer that is found gone has wronged nobody if it was free to leave without a word. */
+static enum rs_channel_event meaning_of_error(struct rs_channel *channel)
+{
+    const struct rs_session *session = channel->session;
+    bool gone = channel->error == FI_ECONNREFUSED || channel->error == FI_ESHUTDOWN;
+
+    if (channel->error == FI_ENOMEM || channel->error == FI_EIO || rs_session_owes(session))
+        return RS_EVENT_FAULT;
+    if (rs_channel_closing(channel))
+        return RS_EVENT_MOOT;
+    if (channel->error == FI_ESHUTDOWN ||
+        (gone && session->retired && !channel->node->user->waiting(channel)))
+        return RS_EVENT_PEER_LEFT;
+    return RS_EVENT_FAULT;
+}
+
+static void end_by_error(struct rs_channel *channel)
+{
+    bool closed_by_user = channel->session->closed_by_user;
+
+    rs_channel_raise(channel, meaning_of_error(channel));
+    if (closed_by_user && channel->state == RS_STATE_FAILED)
+        rs_channel_raise(channel, RS_EVENT_CLOSE);
+}
+
+static void dial_if_awaited(struct rs_channel *channel)
+{
+    channel->dial_at = RS_NEVER;
+    if (channel->node->user->waiting(channel) && !rs_channel_demand(channel))
+        rs_channel_await(channel);
+}
+
+void rs_channel_review(struct rs_channel *channel)
+{
+    rs_time now = rs_site_now(rs_site_of(channel));
+
+    rs_lane_leave_direct(channel);
+    if (due(channel, channel->alarm_at, now)) {
+        channel->alarm_at = RS_NEVER;
+        channel->node->user->alarm(channel);
+    }
+    if (due(channel, channel->dial_at, now))
+        dial_if_awaited(channel);
+    if (channel->session && !channel->error && !channel->session->to_self)
+        review_session(channel->session, now);
+    if (channel->session && channel->error)
+        end_by_error(channel);
+}

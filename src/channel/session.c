@@ -1,0 +1,171 @@
+/* Channels and their sessions: making, opening, closing and freeing them. */
+#include "channel/session.h"
+
+enum { BACKLOG_LIMIT = 4 * RS_MIB, DEFAULT_EAGER_SIZE = 32 * RS_KIB };
+
+/* A peer that is about to send will dial first, and save both sides a crossed dial. */
+#define AWAIT_DELAY (100 * RS_MILLISECOND)
+/* A parked channel gave up its descriptor because others needed it. */
+#define PARKED_AWAIT_DELAY RS_SECOND
+
+void rs_channel_init(struct rs_channel *channel, struct rs_node *node, const struct rs_card *card)
+{
+    *channel = (struct rs_channel){
+        .eager_size = DEFAULT_EAGER_SIZE,
+        .state = RS_STATE_IDLE,
+        .node = node,
+        .card = *card,
+        .deadline = RS_NEVER,
+        .alarm_at = RS_NEVER,
+        .dial_at = RS_NEVER,
+    };
+    rs_list_init(&channel->in_dirty);
+    rs_list_init(&channel->in_timed);
+    rs_list_append(&node->all, &channel->in_all);
+    rs_hash_insert(&node->channels, &channel->in_node, rs_card_hash(card));
+}
+
+void rs_channel_destroy(struct rs_channel *channel)
+{
+    if (channel->session)
+        rs_session_free(channel);
+    rs_stream_clear(&channel->stream, &rs_site_of(channel)->blocks);
+    rs_list_remove(&channel->in_dirty);
+    rs_list_remove(&channel->in_timed);
+    rs_list_remove(&channel->in_all);
+    rs_hash_remove(&channel->node->channels, &channel->in_node);
+}
+
+static bool open_session(struct rs_channel *channel)
+{
+    struct rs_session *session = malloc(sizeof *session);
+    struct rs_node *node = channel->node;
+
+    if (!session)
+        return false;
+    *session = (struct rs_session){
+        .channel = channel,
+        .ours = ++node->last_session,
+        .to_self = rs_card_same_endpoint(&channel->card, &node->card),
+        .close_position = UINT64_MAX,
+        .streams = node->site->settings->streams,
+    };
+    rs_list_init(&session->paths);
+    rs_list_init(&session->in_linked);
+    rs_list_init(&session->sources);
+    rs_list_init(&session->resend);
+    channel->session = session;
+    node->sessions++;
+    return true;
+}
+
+bool rs_channel_demand(struct rs_channel *channel)
+{
+    if (channel->state != RS_STATE_IDLE && channel->state != RS_STATE_PARKED)
+        return true;
+    if (!channel->session && !open_session(channel))
+        return false;
+    channel->dial_at = RS_NEVER;
+    rs_channel_raise(channel, RS_EVENT_DEMAND);
+    return true;
+}
+
+void rs_session_free(struct rs_channel *channel)
+{
+    struct rs_session *session = channel->session;
+
+    assert(session->transfers == 0);
+    rs_list_each(member, &session->paths)
+        rs_path_close(rs_path_entry(member), true);
+    rs_list_remove(&session->in_linked);
+    channel->last_peer_session = rs_max(channel->last_peer_session, session->theirs);
+    free(session);
+    channel->session = NULL;
+    channel->node->sessions--;
+
+    rs_stream_clear(&channel->stream, &rs_site_of(channel)->blocks);
+    channel->stream = (struct rs_stream){0};
+    channel->received = 0;
+    channel->alarm_at = RS_NEVER;
+    channel->dial_at = RS_NEVER;
+}
+
+bool rs_session_owes(const struct rs_session *session)
+{
+    const struct rs_channel *channel = session->channel;
+    uint64_t end = rs_min(session->close_position, channel->stream.end);
+
+    if (session->exposed == 0)
+        return session->voided < end;
+    return !channel->direct && session->acknowledged < end;
+}
+
+struct rs_path *rs_session_lossless_path(const struct rs_session *session)
+{
+    rs_list_each(member, &session->paths) {
+        struct rs_path *path = rs_path_entry(member);
+        if (rs_path_joined(path) && rs_path_lossless(path))
+            return path;
+    }
+    return NULL;
+}
+
+static RS_COLD int explain_refusal(struct rs_channel *channel)
+{
+    if (channel->state < RS_STATE_CLOSED)
+        return -FI_EAGAIN;
+    if (channel->cause)
+        rs_channel_say(channel, channel->cause);
+    channel->cause = NULL;
+    return -channel->error;
+}
+
+int rs_channel_admit(struct rs_channel *channel)
+{
+    if (rs_unlikely(channel->state > RS_STATE_PARKED))
+        return explain_refusal(channel);
+    return channel->stream.end - channel->stream.start < BACKLOG_LIMIT ? 0 : -FI_EAGAIN;
+}
+
+static RS_COLD void dial_soon(struct rs_channel *channel)
+{
+    rs_time delay = channel->state == RS_STATE_IDLE ? AWAIT_DELAY : PARKED_AWAIT_DELAY;
+
+    if (channel->node->closing || channel->dial_at != RS_NEVER)
+        return;
+    channel->dial_at = rs_site_now(rs_site_of(channel)) + delay;
+    rs_channel_review_at(channel, channel->dial_at);
+}
+
+void rs_channel_await(struct rs_channel *channel)
+{
+    if (rs_unlikely(channel->state == RS_STATE_IDLE || channel->state == RS_STATE_PARKED))
+        dial_soon(channel);
+}
+
+void rs_channel_set_alarm(struct rs_channel *channel, rs_time delay)
+{
+    channel->alarm_at = rs_site_now(rs_site_of(channel)) + delay;
+    rs_channel_review_at(channel, channel->alarm_at);
+}
+
+void rs_channel_close(struct rs_channel *channel)
+{
+    if (channel->session)
+        channel->session->closed_by_user = true;
+    channel->dial_at = RS_NEVER;
+    rs_channel_raise(channel, RS_EVENT_CLOSE);
+    rs_channel_review_soon(channel);
+}
+
+void rs_channel_abort(struct rs_channel *channel, int error, const char *cause)
+{
+    if (!channel->session || channel->error)
+        return;
+    channel->error = error;
+    channel->cause = cause;
+    /* At once, so that no later frame is taken after one that was not. */
+    rs_list_each(member, &channel->session->paths)
+        rs_path_close(rs_path_entry(member), true);
+    rs_channel_review_soon(channel);
+}

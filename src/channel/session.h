@@ -1,0 +1,185 @@
+/* What a channel holds while it is open. Private to this layer. */
+#ifndef RS_CHANNEL_SESSION_H
+#define RS_CHANNEL_SESSION_H
+
+#include <rdma/fi_errno.h>
+
+#include "channel/channel.h"
+#include "channel/path.h"
+
+/* Route 0 is the peer's local listener, and the rest are the addresses of its card. */
+enum { RS_ROUTE_LOCAL, RS_ROUTES = 1 + RS_CARD_ADDRESSES_MOST, RS_ROUTE_NONE = RS_ROUTES };
+
+enum { RS_DROPS_MOST = 4 };
+
+struct rs_route {
+    rs_time next_try;
+    rs_time refused_since; /* 0 unless every try since then was refused */
+    uint64_t rail;
+    bool rail_known;
+    uint8_t failures; /* in a row */
+    int error;        /* of the last try; 0 if there was none */
+};
+
+struct rs_session {
+    struct rs_channel *channel;
+    /* Each side numbers its sessions upward. `theirs` is 0 until a handshake tells it, and may
+     * still change until `confirmed`, before which nothing of the lane is sent or received. */
+    uint64_t ours, theirs;
+    bool confirmed;
+    bool to_self;
+    char peer_label[RS_LABEL_SIZE];
+
+    struct rs_list paths;
+    struct rs_path *lane; /* carries the outbound lane */
+    unsigned paths_up;
+    uint64_t link_clock;           /* above the number of every link so far */
+    unsigned streams;              /* links per rail */
+    uint64_t drops[RS_DROPS_MOST]; /* links whose end the peer may not have seen */
+    unsigned drop_count;
+    struct rs_list in_linked;
+
+    uint64_t acknowledged; /* of the outbound lane */
+    uint64_t exposed;      /* how much of it any link may have seen */
+    uint64_t voided;       /* bytes of it that were retracted */
+    uint64_t reported;     /* of the inbound lane */
+
+    struct rs_list sources; /* transfers with bytes not yet given to a link */
+    struct rs_list resend;  /* chunks of links that broke */
+    size_t unassigned;      /* the bytes of both */
+    size_t transfers;
+
+    struct rs_route routes[RS_ROUTES];
+    rs_time next_dial;
+    rs_time call_back_at; /* when to dial a parked peer, which may be unable to dial us */
+    bool dialled;         /* we have reached the peer, so we can again */
+    bool wants_rails;     /* a transfer has passed, so more links are worth their descriptors */
+    bool pinned;          /* only one side can dial, so it must not be parked */
+    bool retired;         /* the last link to go was closed by agreement */
+    bool interrupted;     /* the lane's link broke, and no other has taken over yet */
+    bool watching;        /* a review is due that looks at acknowledgements and silence */
+    bool announced, warned;
+    unsigned parkings;
+    rs_time lost_at;    /* since when there has been no healthy link; 0 if there is one */
+    rs_time alive_at;   /* the last sign of life since then */
+    rs_time stalled_at; /* since when links have fallen silent with no progress between */
+
+    uint64_t close_position; /* of our CLOSE frame; UINT64_MAX before there is one */
+    rs_time linger_until;    /* 0 until the endpoint closes */
+    bool closed_by_user, peer_closed;
+};
+
+/* session.c */
+
+/* Makes an idle channel connect, or a parked one reconnect. False without memory. */
+bool rs_channel_demand(struct rs_channel *channel);
+/* Closes its paths and frees it, with no word to the user or the peer. */
+void rs_session_free(struct rs_channel *channel);
+/* Whether completed sends or answers may not have reached the peer. */
+bool rs_session_owes(const struct rs_session *session);
+/* The one that has joined or is joining, or NULL. */
+struct rs_path *rs_session_lossless_path(const struct rs_session *session);
+
+static inline bool rs_channel_closing(const struct rs_channel *channel)
+{
+    return channel->state >= RS_STATE_LOCAL_CLOSE && channel->state <= RS_STATE_CLOSE_ACKED;
+}
+
+static inline struct rs_site *rs_site_of(const struct rs_channel *channel)
+{
+    return channel->node->site;
+}
+
+static inline rs_time rs_site_now(struct rs_site *site)
+{
+    return site->host->now(site);
+}
+
+/* site.c */
+
+/* Asks for output at the next settle. */
+static inline void rs_channel_touch(struct rs_channel *channel)
+{
+    channel->is_held = false;
+    rs_list_move(&rs_site_of(channel)->dirty, &channel->in_dirty);
+}
+
+/* Asks for rs_channel_review at the next settle, or at a time. A review asks anew for every time
+ * that still matters. */
+void rs_channel_review_soon(struct rs_channel *channel);
+void rs_channel_review_at(struct rs_channel *channel, rs_time when);
+
+/* review.c */
+
+void rs_channel_review(struct rs_channel *channel);
+void rs_session_start_watching(struct rs_session *session);
+
+/* There is traffic on a lossy link: acknowledge it in time, and notice if the link falls silent. */
+static inline void rs_session_watch(struct rs_session *session)
+{
+    if (rs_unlikely(!session->watching))
+        rs_session_start_watching(session);
+}
+
+/* lane.c */
+
+/* Stops building frames in the link, and brings the session's positions up to date. */
+void rs_lane_leave_direct(struct rs_channel *channel);
+void rs_lane_try_direct(struct rs_session *session);
+/* Puts the outbound lane on the best path, if that is not where it is. */
+void rs_lane_choose_path(struct rs_session *session);
+/* The peer has this much. False if it cannot have. */
+bool rs_lane_acknowledge(struct rs_session *session, uint64_t position);
+void rs_lane_trim(struct rs_session *session);
+/* Appends our CLOSE frame. */
+void rs_lane_close(struct rs_channel *channel);
+/* Takes the next frame of the inbound lane. The session may be gone afterwards. */
+void rs_lane_deliver(struct rs_channel *channel, struct rs_frame_header header, const void *body);
+
+/* self.c: a channel to its own node needs no link. */
+void rs_self_serve(struct rs_channel *channel);
+
+/* dial.c */
+
+/* Dials what is due: any route while there is no healthy link, and then the missing rails. */
+void rs_dial_review(struct rs_session *session, rs_time now);
+/* A dialled path has met the right peer. Returns whether it should go on to join. */
+bool rs_dial_proved(struct rs_path *path);
+/* An inbound path has joined, which also says where the peer can be found. */
+void rs_dial_note_inbound(struct rs_path *path);
+void rs_dial_failed(struct rs_session *session, unsigned route, int error);
+/* Since when every route that once led to the peer has refused, or 0. */
+rs_time rs_dial_refused_since(const struct rs_session *session);
+/* The kind of link that a route uses, or RS_LINK_KINDS if it cannot be used. */
+enum rs_link_kind rs_route_target(const struct rs_channel *channel, unsigned route,
+                                  struct rs_target *target);
+
+/* transfer.c */
+
+struct rs_transfer *rs_sink_find(struct rs_channel *channel, uint64_t id);
+/* Those bytes are in place. This may complete the transfer. */
+void rs_sink_filled(struct rs_transfer *sink, size_t start, size_t end);
+/* Gives a path its next chunk, if it should have one. */
+struct rs_chunk *rs_chunk_assign(struct rs_path *path);
+/* The peer has the oldest chunks of a path. */
+void rs_chunks_release(struct rs_path *path, uint64_t count);
+/* A path is closing, and its chunks must go another way. */
+void rs_chunks_take_back(struct rs_path *path);
+void rs_chunk_free(struct rs_site *site, struct rs_chunk *chunk);
+
+/* stripe.c */
+
+/* How large the path's next chunk may be. 0 if other paths would deliver it sooner. */
+size_t rs_stripe_allowance(struct rs_path *path);
+void rs_stripe_sent(struct rs_path *path, size_t size);
+void rs_stripe_acknowledged(struct rs_path *path, size_t size);
+
+/* report.c */
+
+/* "peer NAME: CAUSE", with the addresses tried and what came of each. */
+void rs_report_trouble(const struct rs_channel *channel, const char *cause,
+                       char line[RS_LINE_SIZE]);
+/* Tells a user who asked for it which link the lane is on. */
+void rs_report_link(const struct rs_session *session, bool resumed);
+
+#endif

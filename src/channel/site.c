@@ -1,0 +1,234 @@
+/* Sites and nodes: the lists of work, and the order in which it is done. */
+#include <stdio.h>
+
+#include "channel/proof.h"
+#include "channel/session.h"
+
+enum { BLOCKS_KEPT = 32, CHUNKS_KEPT = 256, STRANGERS_MOST = 256, PARKED_AT_ONCE = 2 };
+
+#define STRANGER_TIMEOUT (10 * RS_SECOND)
+/* A link gets the time to do what it was opened for. */
+#define LEAST_LINK_LIFE (20 * RS_MILLISECOND)
+
+void rs_site_init(struct rs_site *site, const struct rs_site_host *host,
+                  const struct rs_settings *settings, const char *label)
+{
+    *site = (struct rs_site){.round = 1, .deadline = RS_NEVER, .host = host, .settings = settings};
+    snprintf(site->label, sizeof site->label, "%s", label);
+    rs_list_init(&site->dirty);
+    rs_list_init(&site->held);
+    rs_list_init(&site->timed);
+    rs_list_init(&site->linked);
+    rs_list_init(&site->strangers);
+    rs_list_init(&site->spent);
+    rs_hash_init(&site->nodes);
+    rs_hash_init(&site->sinks);
+    rs_pool_init(&site->blocks, RS_BLOCK_SIZE, BLOCKS_KEPT);
+    rs_pool_init(&site->chunks, sizeof(struct rs_chunk), CHUNKS_KEPT);
+}
+
+static void free_spent_paths(struct rs_site *site)
+{
+    while (!rs_list_empty(&site->spent)) {
+        struct rs_path *path = rs_path_entry(rs_list_pop(&site->spent));
+        rs_input_destroy(path);
+        free(path);
+    }
+}
+
+void rs_site_destroy(struct rs_site *site)
+{
+    rs_list_each(member, &site->strangers)
+        rs_path_close(rs_path_entry(member), false);
+    free_spent_paths(site);
+    rs_hash_clear(&site->nodes);
+    rs_hash_clear(&site->sinks);
+    rs_pool_empty(&site->blocks);
+    rs_pool_empty(&site->chunks);
+}
+
+/* The oldest of those that have not even named one of our nodes. */
+static struct rs_path *oldest_mute_stranger(const struct rs_site *site)
+{
+    rs_list_each(member, &site->strangers)
+        if (rs_path_entry(member)->state == RS_PATH_AWAIT_HELLO)
+            return rs_path_entry(member);
+    return NULL;
+}
+
+void rs_site_accept(struct rs_site *site, struct rs_dialer *dialer, struct rs_link *link)
+{
+    if (site->stranger_count >= STRANGERS_MOST) {
+        struct rs_path *mute = oldest_mute_stranger(site);
+        rs_path_close(mute ? mute : rs_path_entry(site->strangers.next), false);
+    }
+
+    struct rs_path *path = rs_path_new(site, link, RS_PATH_AWAIT_HELLO);
+    if (!path)
+        return;
+    path->listener = dialer;
+    rs_list_append(&site->strangers, &path->in_owner);
+    site->stranger_count++;
+    site->deadline = rs_min(site->deadline, path->since + STRANGER_TIMEOUT);
+}
+
+void rs_site_dismiss(struct rs_site *site, const struct rs_dialer *dialer)
+{
+    rs_list_each(member, &site->strangers)
+        if (rs_path_entry(member)->listener == dialer)
+            rs_path_close(rs_path_entry(member), false);
+}
+
+void rs_channel_review_soon(struct rs_channel *channel)
+{
+    channel->deadline = 0;
+    rs_list_remove(&channel->in_timed);
+    rs_channel_touch(channel);
+}
+
+void rs_channel_review_at(struct rs_channel *channel, rs_time when)
+{
+    struct rs_site *site = rs_site_of(channel);
+
+    if (when >= channel->deadline)
+        return;
+    channel->deadline = when;
+    rs_list_move(&site->timed, &channel->in_timed);
+    site->deadline = rs_min(site->deadline, when);
+}
+
+static void send_output(struct rs_channel *channel)
+{
+    struct rs_session *session = channel->session;
+
+    rs_lane_leave_direct(channel);
+    rs_list_each(member, &session->paths)
+        rs_output_pump(rs_path_entry(member));
+    rs_lane_try_direct(session);
+}
+
+static bool close_acknowledged(const struct rs_channel *channel)
+{
+    return (channel->state == RS_STATE_LOCAL_CLOSE || channel->state == RS_STATE_REMOTE_CLOSE) &&
+           !channel->error && channel->session->acknowledged > channel->session->close_position;
+}
+
+static void settle_channel(struct rs_channel *channel)
+{
+    if (rs_unlikely(channel->deadline == 0)) {
+        channel->deadline = RS_NEVER;
+        rs_channel_review(channel);
+    }
+    if (channel->session && channel->session->to_self)
+        rs_self_serve(channel);
+    else if (channel->session)
+        send_output(channel);
+
+    if (rs_unlikely(close_acknowledged(channel)))
+        rs_channel_raise(channel, RS_EVENT_ACKED);
+    if (rs_unlikely(!channel->session) && rs_list_empty(&channel->in_dirty))
+        channel->node->user->at_rest(channel);
+}
+
+void rs_site_settle(struct rs_site *site)
+{
+    while (!rs_list_empty(&site->dirty))
+        settle_channel(rs_container_of(rs_list_pop(&site->dirty), struct rs_channel, in_dirty));
+    free_spent_paths(site);
+}
+
+void rs_site_release(struct rs_site *site)
+{
+    rs_list_each(member, &site->held)
+        rs_channel_touch(rs_container_of(member, struct rs_channel, in_dirty));
+}
+
+static rs_time expire_strangers(struct rs_site *site, rs_time now)
+{
+    rs_list_each(member, &site->strangers) {
+        struct rs_path *path = rs_path_entry(member);
+        if (now < path->since + STRANGER_TIMEOUT)
+            return path->since + STRANGER_TIMEOUT;
+        rs_path_close(path, false);
+    }
+    return RS_NEVER;
+}
+
+void rs_site_tick(struct rs_site *site)
+{
+    rs_time now = rs_site_now(site);
+
+    site->deadline = expire_strangers(site, now);
+    rs_list_each(member, &site->timed) {
+        struct rs_channel *channel = rs_container_of(member, struct rs_channel, in_timed);
+        if (channel->deadline <= now)
+            rs_channel_review_soon(channel);
+        else
+            site->deadline = rs_min(site->deadline, channel->deadline);
+    }
+}
+
+static bool can_park(const struct rs_session *session, rs_time now)
+{
+    const struct rs_path *lane = session->lane;
+
+    return session->channel->state == RS_STATE_ACTIVE && !session->pinned &&
+           session->transfers == 0 && lane && !lane->silent && !lane->out.blocked &&
+           lane->retirement == RS_RETIRE_NONE && now >= lane->since + LEAST_LINK_LIFE;
+}
+
+void rs_site_make_room(struct rs_site *site)
+{
+    rs_time now = rs_site_now(site);
+    struct rs_path *mute = oldest_mute_stranger(site);
+    unsigned parked = 0;
+
+    if (mute && now >= mute->since + LEAST_LINK_LIFE)
+        rs_path_close(mute, false);
+    rs_list_each(member, &site->linked) {
+        struct rs_session *session = rs_container_of(member, struct rs_session, in_linked);
+        if (!can_park(session, now))
+            continue;
+        session->wants_rails = false;
+        rs_list_each(in_session, &session->paths)
+            rs_path_retire(rs_path_entry(in_session));
+        if (++parked == PARKED_AT_ONCE)
+            return;
+    }
+}
+
+void rs_node_init(struct rs_node *node, struct rs_site *site, const struct rs_node_user *user,
+                  struct rs_dialer *dialer, const struct rs_card *card)
+{
+    *node = (struct rs_node){.site = site, .user = user, .dialer = dialer, .card = *card};
+    rs_proof_id(card, node->id);
+    rs_hash_init(&node->channels);
+    rs_list_init(&node->all);
+    rs_hash_insert(&site->nodes, &node->in_site, rs_hash_bytes(node->id, RS_ID_SIZE));
+}
+
+void rs_node_close(struct rs_node *node)
+{
+    node->closing = true;
+    rs_list_each(member, &node->all)
+        rs_channel_close(rs_container_of(member, struct rs_channel, in_all));
+}
+
+void rs_node_destroy(struct rs_node *node)
+{
+    assert(rs_list_empty(&node->all));
+    rs_hash_remove(&node->site->nodes, &node->in_site);
+    rs_hash_clear(&node->channels);
+}
+
+struct rs_channel *rs_node_find(const struct rs_node *node, const struct rs_card *card)
+{
+    uint64_t hash = rs_card_hash(card);
+
+    rs_hash_each(member, &node->channels, hash) {
+        struct rs_channel *channel = rs_hash_entry(member, struct rs_channel, in_node);
+        if (rs_card_same_endpoint(&channel->card, card))
+            return channel;
+    }
+    return NULL;
+}

@@ -1,0 +1,95 @@
+/* Sharing chunks among links by their measured speed. A link gets a chunk only if it would deliver
+ * it no later than the others would get to it, so a slow rail never holds a transfer up. */
+#include "channel/session.h"
+
+enum { SMALLEST_CHUNK = 16 * RS_KIB, TRIAL_BYTES = 64 * RS_KIB };
+
+#define CHUNK_TIME (500.0 * RS_MICROSECOND)
+/* What a link may have in flight, as time. It bounds the harm of a wrong estimate. */
+#define FLIGHT_TIME (50.0 * RS_MILLISECOND)
+/* Older measurements fade over about this much busy time. */
+#define MEMORY_TIME (200.0 * RS_MILLISECOND)
+/* A link that was too slow to use gets another trial after this long. */
+#define RETRIAL_TIME RS_SECOND
+
+static bool striping(const struct rs_path *path)
+{
+    return path->channel->session->paths_up > 1;
+}
+
+/* Bytes per nanosecond, or 0 if it is not known. */
+static double speed_of(const struct rs_path *path)
+{
+    return path->pace.busy > 0 ? path->pace.bytes / path->pace.busy : 0;
+}
+
+static bool usable(const struct rs_path *path)
+{
+    return path->state == RS_PATH_UP && !path->silent && path->retirement == RS_RETIRE_NONE;
+}
+
+static bool soon_enough(const struct rs_path *path, size_t size)
+{
+    const struct rs_session *session = path->channel->session;
+    double finish = (double)(path->pace.in_flight + size) / speed_of(path);
+    double others_bytes = (double)session->unassigned;
+    double others_speed = 0;
+    bool soonest = true;
+
+    rs_list_each(member, &session->paths) {
+        const struct rs_path *other = rs_path_entry(member);
+        double speed = speed_of(other);
+        if (other == path || !usable(other) || speed <= 0)
+            continue;
+        others_bytes += (double)other->pace.in_flight;
+        others_speed += speed;
+        soonest = soonest && finish <= (double)(other->pace.in_flight + size) / speed;
+    }
+    return soonest || finish <= others_bytes / others_speed;
+}
+
+size_t rs_stripe_allowance(struct rs_path *path)
+{
+    size_t largest = path->link->ops->chunk_size;
+    size_t smallest = rs_min(SMALLEST_CHUNK, largest);
+    size_t in_flight = path->pace.in_flight;
+    double speed = speed_of(path);
+
+    if (!striping(path) || rs_path_lossless(path))
+        return largest;
+    if (!usable(path))
+        return 0;
+    if (speed <= 0)
+        return in_flight < TRIAL_BYTES ? smallest : 0;
+    if (in_flight >= TRIAL_BYTES && (double)in_flight > speed * FLIGHT_TIME)
+        return 0;
+
+    size_t size = rs_clamp((uint64_t)(speed * CHUNK_TIME), smallest, largest);
+    if (soon_enough(path, rs_min(size, path->channel->session->unassigned)))
+        return size;
+    return in_flight == 0 && rs_site_now(path->site) > path->pace.mark + RETRIAL_TIME ? size : 0;
+}
+
+void rs_stripe_sent(struct rs_path *path, size_t size)
+{
+    if (path->pace.in_flight == 0)
+        path->pace.mark = striping(path) ? rs_site_now(path->site) : 0;
+    path->pace.in_flight += size;
+}
+
+void rs_stripe_acknowledged(struct rs_path *path, size_t size)
+{
+    struct rs_pace *pace = &path->pace;
+    rs_time before = pace->mark;
+
+    pace->in_flight -= size;
+    pace->mark = striping(path) ? rs_site_now(path->site) : 0;
+    if (before == 0 || pace->mark == 0)
+        return;
+    pace->bytes += (double)size;
+    pace->busy += (double)rs_max(pace->mark - before, RS_MICROSECOND);
+    if (pace->busy > MEMORY_TIME) {
+        pace->bytes *= MEMORY_TIME / pace->busy;
+        pace->busy = MEMORY_TIME;
+    }
+}

@@ -1,0 +1,252 @@
+/* Large payloads. A sender remembers which link got which chunk until that link acknowledges it,
+ * and sends it again if the link breaks first. A receiver takes chunks in any order, and twice. */
+#include "channel/session.h"
+
+enum {
+    /* On a lone link answers only serve to bound what a break makes us send again. */
+    CONFIRM_EVERY = 4 * RS_MIB,
+    LEAST_WEIGHT = CONFIRM_EVERY / 64,
+    UNACKNOWLEDGED_MOST = 1024,
+};
+
+static uint64_t sink_hash(const struct rs_channel *channel, uint64_t id)
+{
+    return rs_mix(id ^ (uint64_t)(uintptr_t)channel << 16);
+}
+
+static void attach(struct rs_channel *channel, struct rs_transfer *transfer)
+{
+    struct rs_session *session = channel->session;
+
+    transfer->channel = channel;
+    session->transfers++;
+    rs_site_of(channel)->transfers++;
+    rs_channel_demand(channel);
+    if (!session->wants_rails) {
+        session->wants_rails = true;
+        rs_channel_review_soon(channel);
+    }
+}
+
+void rs_channel_push(struct rs_channel *channel, struct rs_transfer *transfer)
+{
+    attach(channel, transfer);
+    transfer->arrived = NULL;
+    transfer->source.assigned = 0;
+    rs_list_append(&channel->session->sources, &transfer->source.in_queue);
+    channel->session->unassigned += transfer->size;
+    rs_channel_touch(channel);
+}
+
+void rs_channel_expect(struct rs_channel *channel, struct rs_transfer *transfer,
+                       void (*arrived)(struct rs_transfer *transfer))
+{
+    attach(channel, transfer);
+    transfer->arrived = arrived;
+    transfer->sink.received = (struct rs_ranges){0};
+    rs_hash_insert(&rs_site_of(channel)->sinks, &transfer->sink.in_site,
+                   sink_hash(channel, transfer->id));
+}
+
+struct rs_transfer *rs_sink_find(struct rs_channel *channel, uint64_t id)
+{
+    uint64_t hash = sink_hash(channel, id);
+
+    rs_hash_each(member, &rs_site_of(channel)->sinks, hash) {
+        struct rs_transfer *sink = rs_hash_entry(member, struct rs_transfer, sink.in_site);
+        if (sink->id == id && sink->channel == channel)
+            return sink;
+    }
+    return NULL;
+}
+
+void rs_sink_filled(struct rs_transfer *sink, size_t start, size_t end)
+{
+    if (!rs_ranges_add(&sink->sink.received, start, end)) {
+        rs_channel_abort(sink->channel, FI_ENOMEM, "we have no room to track its transfer");
+    } else if (sink->sink.received.prefix == sink->size) {
+        rs_transfer_stop(sink);
+        sink->arrived(sink);
+    }
+}
+
+void rs_chunk_free(struct rs_site *site, struct rs_chunk *chunk)
+{
+    rs_list_unlink(&chunk->in_path);
+    free(chunk->orphan);
+    rs_pool_put(&site->chunks, chunk);
+}
+
+static void stop_sink(struct rs_transfer *sink)
+{
+    rs_hash_remove(&rs_site_of(sink->channel)->sinks, &sink->sink.in_site);
+    rs_ranges_clear(&sink->sink.received);
+    rs_list_each(member, &sink->channel->session->paths) {
+        struct rs_input *in = &rs_path_entry(member)->in;
+        if (in->sink == sink)
+            in->sink = NULL;
+    }
+}
+
+/* A half-written chunk must be finished, and with the right bytes: they may complete the transfer.
+ */
+static bool orphan_chunk(struct rs_chunk *chunk)
+{
+    struct iovec parts[RS_IOV_MOST];
+    size_t count = rs_buffer_slice(&chunk->source->buffer, chunk->offset, chunk->size, parts);
+
+    chunk->source = NULL;
+    chunk->orphan = malloc(chunk->size);
+    if (chunk->orphan)
+        rs_iov_gather(chunk->orphan, parts, count);
+    return chunk->orphan != NULL;
+}
+
+static bool detach_from_path(struct rs_path *path, const struct rs_transfer *source)
+{
+    bool detached = true;
+
+    rs_list_each(member, &path->out.unacknowledged)
+        if (rs_chunk_entry(member)->source == source)
+            rs_chunk_entry(member)->source = NULL;
+    rs_list_each(member, &path->out.unwritten) {
+        struct rs_chunk *chunk = rs_chunk_entry(member);
+        if (chunk->source != source)
+            continue;
+        if (chunk->written > 0) {
+            detached = orphan_chunk(chunk);
+        } else {
+            path->pace.in_flight -= chunk->size;
+            rs_chunk_free(path->site, chunk);
+        }
+    }
+    return detached;
+}
+
+static void stop_source(struct rs_transfer *source)
+{
+    struct rs_channel *channel = source->channel;
+    struct rs_session *session = channel->session;
+    bool detached = true;
+
+    rs_list_remove(&source->source.in_queue);
+    session->unassigned -= source->size - source->source.assigned;
+    rs_list_each(member, &session->resend) {
+        struct rs_chunk *chunk = rs_chunk_entry(member);
+        if (chunk->source == source) {
+            session->unassigned -= chunk->size;
+            rs_chunk_free(rs_site_of(channel), chunk);
+        }
+    }
+    rs_list_each(member, &session->paths)
+        if (!detach_from_path(rs_path_entry(member), source))
+            detached = false;
+    if (!detached)
+        rs_channel_abort(channel, FI_ENOMEM, "we have no memory to finish a transfer");
+}
+
+void rs_transfer_stop(struct rs_transfer *transfer)
+{
+    struct rs_channel *channel = transfer->channel;
+
+    if (!channel)
+        return;
+    if (transfer->arrived)
+        stop_sink(transfer);
+    else
+        stop_source(transfer);
+    channel->session->transfers--;
+    rs_site_of(channel)->transfers--;
+    transfer->channel = NULL;
+}
+
+/* The next piece of the oldest transfer. */
+static struct rs_chunk *cut_chunk(struct rs_path *path, size_t most)
+{
+    struct rs_session *session = path->channel->session;
+    struct rs_transfer *source =
+        rs_container_of(session->sources.next, struct rs_transfer, source.in_queue);
+    struct rs_chunk *chunk = rs_pool_get(&path->site->chunks);
+
+    if (!chunk)
+        return NULL;
+    chunk->source = source;
+    chunk->offset = source->source.assigned;
+    chunk->size = rs_min(most, source->size - chunk->offset);
+    chunk->orphan = NULL;
+    source->source.assigned += chunk->size;
+    if (source->source.assigned == source->size)
+        rs_list_remove(&source->source.in_queue);
+    return chunk;
+}
+
+static bool wants_confirmation(struct rs_path *path, size_t size)
+{
+    if (rs_path_lossless(path))
+        return false;
+    path->out.unconfirmed += rs_max(size, LEAST_WEIGHT);
+    if (path->channel->session->paths_up == 1 && path->out.unconfirmed < CONFIRM_EVERY)
+        return false;
+    path->out.unconfirmed = 0;
+    return true;
+}
+
+struct rs_chunk *rs_chunk_assign(struct rs_path *path)
+{
+    struct rs_session *session = path->channel->session;
+    bool full = path->out.chunks_written - path->out.chunks_acknowledged >= UNACKNOWLEDGED_MOST;
+    size_t most = session->unassigned == 0 || full ? 0 : rs_stripe_allowance(path);
+
+    if (most == 0)
+        return NULL;
+
+    struct rs_chunk *chunk = rs_list_empty(&session->resend)
+                                 ? cut_chunk(path, most)
+                                 : rs_chunk_entry(rs_list_pop(&session->resend));
+    if (!chunk) {
+        /* No memory. A review comes round in a moment, and output after it. */
+        rs_session_watch(session);
+        return NULL;
+    }
+
+    struct rs_writer writer = rs_writer_of(chunk->header, sizeof chunk->header);
+    unsigned flags = wants_confirmation(path, chunk->size) ? RS_FLAG_CONFIRM : 0;
+    rs_put_header(&writer, RS_FRAME_CHUNK, flags, RS_CHUNK_HEADER_SIZE + chunk->size);
+    rs_put_u64(&writer, chunk->source->id);
+    rs_put_u64(&writer, chunk->offset);
+    chunk->written = 0;
+    rs_list_append(&path->out.unwritten, &chunk->in_path);
+    session->unassigned -= chunk->size;
+    rs_stripe_sent(path, chunk->size);
+    return chunk;
+}
+
+void rs_chunks_release(struct rs_path *path, uint64_t count)
+{
+    size_t bytes = 0;
+
+    path->out.chunks_acknowledged += count;
+    rs_list_each(member, &path->out.unacknowledged) {
+        if (count-- == 0)
+            break;
+        bytes += rs_chunk_entry(member)->size;
+        rs_chunk_free(path->site, rs_chunk_entry(member));
+    }
+    rs_stripe_acknowledged(path, bytes);
+}
+
+void rs_chunks_take_back(struct rs_path *path)
+{
+    struct rs_session *session = path->channel->session;
+
+    rs_list_splice(&path->out.unacknowledged, &path->out.unwritten);
+    rs_list_each(member, &path->out.unacknowledged) {
+        struct rs_chunk *chunk = rs_chunk_entry(member);
+        if (chunk->source) {
+            rs_list_move(&session->resend, member);
+            session->unassigned += chunk->size;
+        } else {
+            rs_chunk_free(path->site, chunk);
+        }
+    }
+}
