@@ -47,6 +47,8 @@ struct rs_peer {
     size_t requests;           /* our reads, writes and atomics among them */
     size_t served;             /* its reads and writes among them */
     size_t unfinished;         /* our sends, reads, writes and atomics among them */
+    bool probed;               /* a peek that named it has missed */
+    bool missed;               /* the user has been told that it left while awaited */
     uint32_t era;              /* counts ended sessions */
     struct rs_credit {
         size_t available; /* what we may still send */

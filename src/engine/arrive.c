@@ -1,0 +1,98 @@
+/* Messages as they come in: matched at once, or kept until a receive wants them. */
+#include "engine/operation.h"
+
+static size_t kept_size(const struct rs_arrival *arrival)
+{
+    return arrival->payload ? arrival->size : 0;
+}
+
+static RS_NOINLINE bool keep(struct rs_matcher *matcher, const struct rs_arrival *arrival)
+{
+    struct rs_peer *peer = arrival->peer;
+    size_t size = kept_size(arrival);
+    struct rs_message *message = size <= RS_SMALL_PAYLOAD
+                                     ? rs_pool_get(&peer->engine->small_messages)
+                                     : malloc(sizeof *message + size);
+
+    if (!message) {
+        rs_channel_abort(&peer->channel, FI_ENOMEM, "we have no memory for its message");
+        return false;
+    }
+    message->arrival = *arrival;
+    if (arrival->payload) {
+        rs_copy(message->payload, arrival->payload, size);
+        message->arrival.payload = message->payload;
+    }
+    message->unexpected.tag = arrival->tag;
+    message->unexpected.source = peer;
+    peer->references++;
+    rs_matcher_keep(matcher, &message->unexpected);
+    return true;
+}
+
+void rs_message_free(struct rs_message *message)
+{
+    struct rs_peer *peer = message->arrival.peer;
+
+    if (message->arrival.era == peer->era && !peer->engine->node.closing)
+        rs_credit_free(peer, rs_arrival_cost(&message->arrival));
+    if (kept_size(&message->arrival) <= RS_SMALL_PAYLOAD)
+        rs_pool_put(&peer->engine->small_messages, message);
+    else
+        free(message);
+    rs_peer_release(peer);
+}
+
+RS_INLINE void get_envelope(struct rs_peer *peer, unsigned flags, struct rs_reader *body,
+                            struct rs_arrival *arrival)
+{
+    uint64_t tag = rs_get_u64(body);
+    uint64_t data = rs_get_u64(body);
+
+    arrival->peer = peer;
+    arrival->tag = flags & RS_FLAG_TAGGED ? tag : 0;
+    arrival->data = flags & RS_FLAG_DATA ? data : 0;
+    arrival->flags = flags & RS_FLAG_DATA ? FI_REMOTE_CQ_DATA : 0;
+    arrival->era = peer->era;
+}
+
+RS_INLINE const char *arrive(const struct rs_arrival *arrival, unsigned flags)
+{
+    struct rs_peer *peer = arrival->peer;
+    struct rs_engine *engine = peer->engine;
+    struct rs_matcher *matcher = flags & RS_FLAG_TAGGED ? &engine->tagged : &engine->untagged;
+    size_t cost = rs_arrival_cost(arrival);
+
+    if (rs_unlikely(cost > peer->credit.allowed))
+        return "it sent more than its credit";
+    peer->credit.allowed -= cost;
+    if (rs_receive_match(matcher, arrival))
+        rs_credit_free(peer, cost);
+    else if (!keep(matcher, arrival))
+        return NULL;
+    if (rs_unlikely(flags & RS_FLAG_CONFIRM))
+        rs_answer(peer, RS_FRAME_REPLY, arrival->id, 0);
+    return NULL;
+}
+
+const char *rs_on_message(struct rs_peer *peer, unsigned flags, struct rs_reader *body)
+{
+    struct rs_arrival arrival;
+
+    get_envelope(peer, flags, body, &arrival);
+    arrival.id = rs_unlikely(flags & RS_FLAG_CONFIRM) ? rs_get_u64(body) : 0;
+    arrival.size = body->left;
+    arrival.payload = body->next;
+    return rs_unlikely(body->overrun) ? "it sent a short frame" : arrive(&arrival, flags);
+}
+
+const char *rs_on_offer(struct rs_peer *peer, unsigned flags, struct rs_reader *body)
+{
+    struct rs_arrival arrival;
+
+    get_envelope(peer, flags, body, &arrival);
+    arrival.id = rs_get_u64(body);
+    arrival.size = rs_get_u64(body);
+    arrival.payload = NULL;
+    return arrive(&arrival, flags & ~(unsigned)RS_FLAG_CONFIRM);
+}

@@ -1,0 +1,143 @@
+/* Credit: how much of a peer's may wait here for a receive.
+ *
+ * Peers share FI_RIPSTOP_UNEXPECTED_LIMIT. A hard limit would deadlock legal MPI programs, which
+ * may send any amount before the message that the receiver is waiting for. So a peer's window also
+ * grows while that peer is blocked and the application waits without consuming anything of its. */
+#include "engine/operation.h"
+
+enum {
+    /* Enough to keep any link busy. A window grows past this only when its peer runs out. */
+    AMPLE_WINDOW = 4 * RS_MIB,
+    /* Fewer empty polls than this may be a slow consumer's glances, and not waiting. */
+    WAITING_POLLS = 64,
+};
+
+#define WINDOW_CEILING (2 * RS_GIB)
+#define PATIENCE (100 * RS_MILLISECOND)
+
+static void resize_window(struct rs_peer *peer, size_t window)
+{
+    peer->engine->promised += window - peer->credit.window;
+    peer->credit.freed += window - peer->credit.window;
+    peer->credit.window = window;
+}
+
+void rs_credit_reset(struct rs_peer *peer)
+{
+    if (peer->credit.window)
+        resize_window(peer, RS_FIRST_CREDIT);
+    peer->credit = (struct rs_credit){
+        .available = RS_FIRST_CREDIT,
+        .allowed = RS_FIRST_CREDIT,
+        .window = RS_FIRST_CREDIT,
+    };
+}
+
+int rs_credit_beg(struct rs_peer *peer)
+{
+    if (!peer->credit.begged)
+        rs_answer(peer, RS_FRAME_STARVED, 0, 0);
+    peer->credit.begged = true;
+    return -FI_EAGAIN;
+}
+
+const char *rs_on_credit(struct rs_peer *peer, RS_UNUSED unsigned flags, struct rs_reader *body)
+{
+    uint64_t amount = rs_get_u64(body);
+
+    if (amount > SIZE_MAX / 2 - peer->credit.available)
+        return "it granted more credit than there can be";
+    peer->credit.available += amount;
+    peer->credit.begged = false;
+    return NULL;
+}
+
+static void move_window_toward_share(struct rs_peer *peer)
+{
+    struct rs_engine *engine = peer->engine;
+    struct rs_credit *credit = &peer->credit;
+    size_t limit = engine->node.site->settings->unexpected_limit;
+    size_t share = rs_max(limit / rs_max(engine->node.sessions, 1), RS_FIRST_CREDIT);
+    size_t wanted = credit->starved ? share : rs_min(share, AMPLE_WINDOW);
+    size_t unpromised = limit > engine->promised ? limit - engine->promised : 0;
+
+    if (credit->window > share)
+        resize_window(peer, rs_max(share, credit->window - credit->freed));
+    else if (credit->window < wanted)
+        resize_window(peer, rs_min(wanted, credit->window + unpromised));
+}
+
+static void send_grant(struct rs_peer *peer)
+{
+    struct rs_credit *credit = &peer->credit;
+
+    if (credit->freed == 0)
+        return;
+    rs_answer(peer, RS_FRAME_CREDIT, credit->freed, 0);
+    credit->allowed += credit->freed;
+    credit->freed = 0;
+    credit->starved = false;
+}
+
+void rs_credit_grant(struct rs_peer *peer)
+{
+    peer->credit.consumed = true;
+    move_window_toward_share(peer);
+    send_grant(peer);
+}
+
+static void watch_starving_peer(struct rs_peer *peer)
+{
+    peer->credit.consumed = false;
+    peer->credit.polls_seen = peer->engine->node.site->empty_polls;
+    rs_channel_set_alarm(&peer->channel, PATIENCE);
+}
+
+const char *rs_on_starved(struct rs_peer *peer, RS_UNUSED unsigned flags,
+                          RS_UNUSED struct rs_reader *body)
+{
+    /* With room for any message, it has begged before our last grant reached it. */
+    if (peer->credit.allowed >= RS_MESSAGE_COST + RS_PAYLOAD_MOST)
+        return NULL;
+    peer->credit.starved = true;
+    rs_credit_grant(peer);
+    if (peer->credit.starved)
+        watch_starving_peer(peer);
+    return NULL;
+}
+
+static void widen(struct rs_peer *peer)
+{
+    struct rs_credit *credit = &peer->credit;
+    size_t ceiling = rs_max(WINDOW_CEILING, peer->engine->node.site->settings->unexpected_limit);
+
+    if (credit->window < ceiling) {
+        resize_window(peer, rs_min(2 * credit->window, ceiling));
+        send_grant(peer);
+    } else if (!credit->warned) {
+        credit->warned = true;
+        rs_channel_say(
+            &peer->channel,
+            "it is blocked: its messages that match no receive have reached the ceiling; "
+            "receive them, or raise FI_RIPSTOP_UNEXPECTED_LIMIT above 2 GiB");
+    }
+}
+
+void rs_credit_alarm(struct rs_peer *peer)
+{
+    const struct rs_site *site = peer->engine->node.site;
+    bool waiting =
+        site->sleepers > 0 || site->empty_polls - peer->credit.polls_seen >= WAITING_POLLS;
+
+    if (!peer->credit.starved)
+        return;
+    if (waiting && !peer->credit.consumed)
+        widen(peer);
+    if (!peer->credit.starved)
+        return;
+    /* Empty polls add up for as long as nothing is consumed, however seldom they come. */
+    if (peer->credit.consumed)
+        watch_starving_peer(peer);
+    else
+        rs_channel_set_alarm(&peer->channel, PATIENCE);
+}

@@ -1,0 +1,114 @@
+/* An engine as a whole: opening, cancelling and closing. */
+#include "engine/operation.h"
+
+enum { OPERATIONS_KEPT = 8192, MESSAGES_KEPT = 8192, LEAST_MULTI_RECEIVE = 64 };
+
+void rs_engine_init(struct rs_engine *engine, struct rs_site *site, struct rs_dialer *dialer,
+                    const struct rs_card *card, struct rs_regions *regions)
+{
+    *engine = (struct rs_engine){
+        .least_multi_receive = LEAST_MULTI_RECEIVE,
+        .remote_access = FI_REMOTE_READ | FI_REMOTE_WRITE,
+        .regions = regions,
+    };
+    rs_matcher_init(&engine->untagged);
+    rs_matcher_init(&engine->tagged);
+    rs_hash_init(&engine->by_id);
+    rs_list_init(&engine->claimed);
+    rs_pool_init(&engine->operations, sizeof(struct rs_operation), OPERATIONS_KEPT);
+    rs_pool_init(&engine->small_messages, sizeof(struct rs_message) + RS_SMALL_PAYLOAD,
+                 MESSAGES_KEPT);
+    rs_node_init(&engine->node, site, &rs_engine_user, dialer, card);
+}
+
+static bool cancel_receive(struct rs_engine *engine, struct rs_matcher *matcher,
+                           const void *context)
+{
+    rs_list_each(member, &matcher->posted) {
+        if (rs_posted_entry(member)->context == context) {
+            rs_receive_withdraw(engine, matcher, rs_posted_entry(member), FI_ECANCELED, NULL);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool cancel_send(struct rs_peer *peer, const void *context)
+{
+    rs_list_each(member, &peer->operations) {
+        struct rs_operation *send = rs_container_of(member, struct rs_operation, in_peer);
+        if (send->kind == RS_OP_SEND && send->context == context && rs_request_retract(send)) {
+            rs_operation_end(send, FI_ECANCELED, NULL);
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct rs_peer *peer_entry(struct rs_list *member)
+{
+    return rs_peer_of(rs_container_of(member, struct rs_channel, in_all));
+}
+
+int rs_engine_cancel(struct rs_engine *engine, const void *context)
+{
+    if (cancel_receive(engine, &engine->tagged, context) ||
+        cancel_receive(engine, &engine->untagged, context))
+        return 0;
+    if (engine->by_id.count == 0)
+        return -FI_ENOENT;
+    rs_list_each(member, &engine->node.all)
+        if (cancel_send(peer_entry(member), context))
+            return 0;
+    return -FI_ENOENT;
+}
+
+static void empty_matcher(struct rs_engine *engine, struct rs_matcher *matcher)
+{
+    rs_list_each(member, &matcher->posted)
+        rs_receive_withdraw(engine, matcher, rs_posted_entry(member), FI_ECANCELED, NULL);
+    rs_list_each(member, &matcher->unexpected) {
+        rs_matcher_take(matcher, &rs_message_entry(member)->unexpected);
+        rs_message_free(rs_message_entry(member));
+    }
+}
+
+static void discard_everything(struct rs_engine *engine)
+{
+    engine->node.closing = true;
+    engine->send_queue = NULL;
+    engine->receive_queue = NULL;
+    memset(engine->counters, 0, sizeof engine->counters);
+    rs_list_each(member, &engine->node.all) {
+        peer_entry(member)->probed = false;
+        rs_peer_end_operations(peer_entry(member), FI_ECANCELED, NULL);
+    }
+    empty_matcher(engine, &engine->untagged);
+    empty_matcher(engine, &engine->tagged);
+    while (!rs_list_empty(&engine->claimed))
+        rs_message_free(rs_message_entry(rs_list_pop(&engine->claimed)));
+}
+
+void rs_engine_close(struct rs_engine *engine)
+{
+    discard_everything(engine);
+    rs_node_close(&engine->node);
+}
+
+bool rs_engine_closed(const struct rs_engine *engine)
+{
+    return engine->node.sessions == 0;
+}
+
+void rs_engine_destroy(struct rs_engine *engine)
+{
+    discard_everything(engine);
+    rs_list_each(member, &engine->node.all)
+        rs_peer_destroy(peer_entry(member));
+    rs_node_destroy(&engine->node);
+    rs_matcher_destroy(&engine->untagged);
+    rs_matcher_destroy(&engine->tagged);
+    rs_hash_clear(&engine->by_id);
+    rs_pool_empty(&engine->operations);
+    rs_pool_empty(&engine->small_messages);
+}

@@ -1,0 +1,248 @@
+/* What the engine's files share. Private to this layer. */
+#ifndef RS_ENGINE_OPERATION_H
+#define RS_ENGINE_OPERATION_H
+
+#include "engine/engine.h"
+
+enum {
+    /* What a message costs in credit beyond its payload: about what keeping it takes. */
+    RS_MESSAGE_COST = 192,
+    RS_FIRST_CREDIT = 128 * 1024,
+    /* Reads, writes and atomics in flight to one peer. It bounds what their answers take. */
+    RS_REQUESTS_MOST = 256,
+    RS_SMALL_PAYLOAD = 64,
+};
+
+enum rs_operation_kind {
+    RS_OP_RECEIVE,
+    RS_OP_SEND,
+    RS_OP_WRITE,
+    RS_OP_READ,
+    RS_OP_ATOMIC,
+    /* A peer's large read or write. */
+    RS_OP_SERVED_READ,
+    RS_OP_SERVED_WRITE,
+};
+
+struct rs_operation {
+    enum rs_operation_kind kind;
+    uint64_t flags; /* those of its completion, and FI_COMPLETION */
+    void *context;
+    struct rs_queue *queue; /* where it holds a reservation, or NULL */
+    struct rs_transfer transfer;
+
+    /* Once it is in flight. */
+    struct rs_peer *peer;
+    struct rs_list in_peer;
+    uint64_t id; /* the initiator's */
+    uint64_t tag, data;
+    size_t size; /* of the message, whatever fits */
+
+    union {
+        struct {
+            struct rs_posted posted;
+            struct rs_operation *whole; /* the multi-receive buffer that this is a piece of */
+            size_t used, pieces;        /* of a multi-receive buffer */
+            bool released;              /* it takes no more */
+            int error;                  /* with which it was released */
+        } receive;
+        struct {
+            struct rs_hashed by_id;
+            uint64_t position; /* of its frame */
+            size_t credit;     /* that it spent */
+            bool bulk, accepted;
+        } request;
+        struct {
+            struct rs_list in_use;
+            struct rs_region *regions[RS_IOV_MOST];
+            size_t region_count;
+        } served;
+    };
+};
+
+/* A message as it arrives, or as it was kept. */
+struct rs_arrival {
+    struct rs_peer *peer;
+    uint64_t tag, data;
+    uint64_t flags; /* FI_REMOTE_CQ_DATA, or 0 */
+    size_t size;
+    const void *payload; /* NULL if it is only offered */
+    uint64_t id;         /* of an offer */
+    uint32_t era;
+};
+
+struct rs_message {
+    struct rs_unexpected unexpected;
+    struct rs_arrival arrival;
+    void *claimant;
+    uint8_t payload[];
+};
+
+/* The two directions of a request have different transfer IDs, so ours never meet the peer's. */
+static inline uint64_t rs_transfer_id(uint64_t request, bool toward_initiator)
+{
+    return request << 1 | toward_initiator;
+}
+
+static inline struct rs_peer *rs_peer_of(struct rs_channel *channel)
+{
+    return rs_container_of(channel, struct rs_peer, channel);
+}
+
+static inline fi_addr_t rs_peer_address(struct rs_peer *peer)
+{
+    struct rs_engine *engine = peer->engine;
+
+    if (peer->address == FI_ADDR_NOTAVAIL && engine->identify)
+        peer->address = engine->identify(engine, &peer->channel.card);
+    return peer->address;
+}
+
+RS_INLINE struct rs_operation *rs_operation_new(struct rs_engine *engine,
+                                                enum rs_operation_kind kind, struct rs_queue *queue,
+                                                uint64_t flags, void *context)
+{
+    struct rs_operation *operation = rs_pool_get(&engine->operations);
+
+    if (rs_unlikely(!operation))
+        return NULL;
+    if (queue && rs_unlikely(!rs_queue_reserve(queue))) {
+        rs_pool_put(&engine->operations, operation);
+        return NULL;
+    }
+    operation->kind = kind;
+    operation->flags = flags;
+    operation->context = context;
+    operation->queue = queue;
+    return operation;
+}
+
+/* For one that is on no list. It reports nothing. */
+RS_INLINE void rs_operation_free(struct rs_engine *engine, struct rs_operation *operation)
+{
+    if (operation->queue)
+        rs_queue_unreserve(operation->queue);
+    rs_pool_put(&engine->operations, operation);
+}
+
+/* operation.c */
+
+/* Turns a reservation into an entry with no error and no source, and returns it. */
+RS_INLINE struct rs_completion *rs_complete(struct rs_queue *queue, void *context, uint64_t flags)
+{
+    struct rs_completion *completion = rs_queue_add(queue);
+
+    completion->entry = (struct fi_cq_tagged_entry){.op_context = context, .flags = flags};
+    completion->source = FI_ADDR_NOTAVAIL;
+    completion->error = 0;
+    return completion;
+}
+
+/* `text` may be NULL. */
+void rs_completion_fail(struct rs_completion *completion, int error, const char *text);
+
+/* Puts it in flight with a peer. */
+void rs_operation_attach(struct rs_operation *operation, struct rs_peer *peer);
+/* The one way that an operation in flight ends. A closing engine reports nothing. */
+void rs_operation_end(struct rs_operation *operation, int error, const char *text);
+
+/* Starts one of our sends, reads, writes or atomics: gives it an ID and room for its frame.
+ * Returns NULL without memory. rs_channel_commit follows. */
+struct rs_operation *rs_request_start(struct rs_peer *peer, enum rs_operation_kind kind,
+                                      uint64_t flags, void *context, size_t frame_size,
+                                      struct rs_writer *frame);
+/* Takes its frame back, if that has not left. */
+bool rs_request_retract(struct rs_operation *request);
+
+/* Sends a frame of up to two numbers, and `size` more bytes for which it returns the room; the
+ * caller then commits `rs_answer_size`. Without memory it aborts the channel and returns NULL. */
+void *rs_answer_start(struct rs_peer *peer, enum rs_frame_type type, uint64_t first,
+                      uint64_t second, size_t size);
+void rs_answer(struct rs_peer *peer, enum rs_frame_type type, uint64_t first, uint64_t second);
+
+static inline size_t rs_answer_size(size_t size)
+{
+    return RS_FRAME_HEADER_SIZE + 2 * sizeof(uint64_t) + size;
+}
+
+/* Each handler of a frame returns NULL, or how the peer broke the protocol. */
+const char *rs_on_accept(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+const char *rs_on_reply(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+
+/* arrive.c */
+
+const char *rs_on_message(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+const char *rs_on_offer(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+/* For one that is on no list. */
+void rs_message_free(struct rs_message *message);
+
+/* receive.c */
+
+/* Gives a message to the oldest posted receive that takes it, if there is one. */
+bool rs_receive_match(struct rs_matcher *matcher, const struct rs_arrival *arrival);
+/* Ends a receive that has matched and is on no list. Its tag, data, size and peer are set. */
+void rs_receive_finish(struct rs_operation *receive, int error, const char *text);
+/* Ends a posted receive. */
+void rs_receive_withdraw(struct rs_engine *engine, struct rs_matcher *matcher,
+                         struct rs_operation *receive, int error, const char *text);
+/* Lets an arrival fill a receive that is on no list and is not a multi-receive. */
+void rs_receive_fill(struct rs_operation *receive, const struct rs_arrival *arrival);
+
+#define rs_posted_entry(member) \
+    rs_container_of(member, struct rs_operation, receive.posted.in_order)
+#define rs_message_entry(member) rs_container_of(member, struct rs_message, unexpected.in_order)
+
+/* peek.c: receives with FI_PEEK or FI_CLAIM. */
+
+int rs_receive_peek(struct rs_engine *engine, struct rs_peer *from,
+                    const struct rs_receive *receive);
+int rs_receive_claimed(struct rs_engine *engine, const struct rs_receive *receive);
+
+/* peer.c */
+
+/* A receive or peek that names the peer has found nothing. Returns 0, or the peer's failure. */
+int rs_peer_await_slowly(struct rs_peer *peer);
+
+static inline int rs_peer_await(struct rs_peer *peer)
+{
+    return rs_likely(peer->channel.state < RS_STATE_IDLE) ? 0 : rs_peer_await_slowly(peer);
+}
+
+/* Ends all its operations in flight, and returns how many were the user's. */
+size_t rs_peer_end_operations(struct rs_peer *peer, int error, const char *text);
+void rs_peer_destroy(struct rs_peer *peer);
+extern const struct rs_node_user rs_engine_user;
+
+/* credit.c */
+
+void rs_credit_reset(struct rs_peer *peer);
+/* Tells the peer that we wait for credit. Returns -FI_EAGAIN. */
+int rs_credit_beg(struct rs_peer *peer);
+void rs_credit_grant(struct rs_peer *peer);
+void rs_credit_alarm(struct rs_peer *peer);
+const char *rs_on_credit(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+const char *rs_on_starved(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+
+static inline size_t rs_arrival_cost(const struct rs_arrival *arrival)
+{
+    return RS_MESSAGE_COST + (arrival->payload ? arrival->size : 0);
+}
+
+/* A message of this session no longer takes memory here. */
+RS_INLINE void rs_credit_free(struct rs_peer *peer, size_t cost)
+{
+    struct rs_credit *credit = &peer->credit;
+
+    credit->freed += cost;
+    if (rs_unlikely(credit->freed >= credit->window / 4 || credit->starved))
+        rs_credit_grant(peer);
+}
+
+/* serve.c: the target's side of reads, writes and atomics. */
+
+const char *rs_on_write(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+const char *rs_on_read(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+const char *rs_on_atomic(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+const char *rs_on_release(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+
+#endif

@@ -1,0 +1,189 @@
+/* Peers: how long they live, and what the engine does with their channels' news. */
+#include "engine/operation.h"
+
+/* Programs often leave receives posted as they shut down, and that deserves no warning. */
+#define MISSING_TIME (5 * RS_SECOND)
+
+static struct rs_peer *new_peer(struct rs_engine *engine, const struct rs_card *card)
+{
+    struct rs_peer *peer = malloc(sizeof *peer);
+
+    if (!peer)
+        return NULL;
+    *peer = (struct rs_peer){.engine = engine, .address = FI_ADDR_NOTAVAIL};
+    rs_list_init(&peer->operations);
+    rs_credit_reset(peer);
+    rs_channel_init(&peer->channel, &engine->node, card);
+    return peer;
+}
+
+struct rs_peer *rs_engine_peer(struct rs_engine *engine, const struct rs_card *card)
+{
+    struct rs_channel *channel = rs_node_find(&engine->node, card);
+    struct rs_peer *peer = channel ? rs_peer_of(channel) : new_peer(engine, card);
+
+    if (peer)
+        peer->references++;
+    return peer;
+}
+
+void rs_peer_destroy(struct rs_peer *peer)
+{
+    rs_credit_reset(peer);
+    rs_channel_destroy(&peer->channel);
+    free(peer);
+}
+
+void rs_peer_release(struct rs_peer *peer)
+{
+    if (rs_unlikely(--peer->references == 0) && !peer->channel.session)
+        rs_peer_destroy(peer);
+}
+
+static bool is_request(const struct rs_operation *operation)
+{
+    return operation->kind != RS_OP_RECEIVE && operation->kind < RS_OP_SERVED_READ;
+}
+
+size_t rs_peer_end_operations(struct rs_peer *peer, int error, const char *text)
+{
+    size_t users = 0;
+
+    rs_list_each(member, &peer->operations) {
+        struct rs_operation *operation = rs_container_of(member, struct rs_operation, in_peer);
+        users += operation->kind < RS_OP_SERVED_READ;
+        if (is_request(operation))
+            rs_request_retract(operation);
+        rs_operation_end(operation, error, text);
+    }
+    return users;
+}
+
+void rs_peer_close(struct rs_peer *peer)
+{
+    peer->probed = false;
+    rs_peer_end_operations(peer, FI_ECANCELED, "the peer's address was removed");
+    rs_channel_close(&peer->channel);
+}
+
+static void miss_soon(struct rs_peer *peer)
+{
+    if (peer->channel.state == RS_STATE_CLOSED && !peer->missed &&
+        peer->channel.alarm_at == RS_NEVER)
+        rs_channel_set_alarm(&peer->channel, MISSING_TIME);
+}
+
+int rs_peer_await_slowly(struct rs_peer *peer)
+{
+    if (peer->channel.state == RS_STATE_FAILED)
+        return rs_channel_admit(&peer->channel);
+    rs_channel_await(&peer->channel);
+    miss_soon(peer);
+    return 0;
+}
+
+static struct rs_channel *adopt(struct rs_node *node, const struct rs_card *card)
+{
+    struct rs_peer *peer = new_peer(rs_container_of(node, struct rs_engine, node), card);
+
+    return peer ? &peer->channel : NULL;
+}
+
+static const struct handler {
+    size_t body_size; /* the least */
+    const char *(*handle)(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+} handlers[RS_FRAME_TYPES] = {
+    [RS_FRAME_OFFER] = {32, rs_on_offer},   [RS_FRAME_ACCEPT] = {16, rs_on_accept},
+    [RS_FRAME_REPLY] = {16, rs_on_reply},   [RS_FRAME_RELEASE] = {16, rs_on_release},
+    [RS_FRAME_CREDIT] = {16, rs_on_credit}, [RS_FRAME_STARVED] = {16, rs_on_starved},
+    [RS_FRAME_WRITE] = {24, rs_on_write},   [RS_FRAME_READ] = {24, rs_on_read},
+    [RS_FRAME_ATOMIC] = {24, rs_on_atomic},
+};
+
+static RS_NOINLINE const char *handle_by_table(struct rs_peer *peer, unsigned type, unsigned flags,
+                                               const void *bytes, size_t size)
+{
+    struct rs_reader body = rs_reader_of(bytes, size);
+
+    if (type >= RS_FRAME_TYPES || !handlers[type].handle || size < handlers[type].body_size)
+        return "it sent a frame of an unknown type or size";
+    return handlers[type].handle(peer, flags, &body);
+}
+
+static void frame(struct rs_channel *channel, unsigned type, unsigned flags, const void *bytes,
+                  size_t size)
+{
+    struct rs_peer *peer = rs_peer_of(channel);
+    struct rs_reader body = rs_reader_of(bytes, size);
+
+    if (rs_unlikely(channel->node->closing))
+        return;
+
+    const char *violation = rs_likely(type == RS_FRAME_MESSAGE)
+                                ? rs_on_message(peer, flags, &body)
+                                : handle_by_table(peer, type, flags, bytes, size);
+    if (rs_unlikely(violation))
+        rs_channel_abort(channel, FI_EIO, violation);
+}
+
+static void fail_receives(struct rs_peer *peer, struct rs_matcher *matcher, int error,
+                          const char *text)
+{
+    rs_list_each(member, &matcher->posted) {
+        if (peer->awaited == 0)
+            return;
+        if (rs_posted_entry(member)->receive.posted.source == peer)
+            rs_receive_withdraw(peer->engine, matcher, rs_posted_entry(member), error, text);
+    }
+}
+
+static void ended(struct rs_channel *channel, int error, const char *text)
+{
+    struct rs_peer *peer = rs_peer_of(channel);
+    struct rs_site *site = channel->node->site;
+
+    if (rs_peer_end_operations(peer, error ? error : FI_ECONNABORTED, text) > 0 && !error)
+        site->host->say(site, text);
+    if (error) {
+        fail_receives(peer, &peer->engine->untagged, error, text);
+        fail_receives(peer, &peer->engine->tagged, error, text);
+    }
+    peer->era++;
+    rs_credit_reset(peer);
+}
+
+static bool waiting(struct rs_channel *channel)
+{
+    return rs_peer_of(channel)->awaited > 0 || rs_peer_of(channel)->probed;
+}
+
+static void alarm_rang(struct rs_channel *channel)
+{
+    struct rs_peer *peer = rs_peer_of(channel);
+
+    if (channel->state != RS_STATE_CLOSED) {
+        rs_credit_alarm(peer);
+    } else if (waiting(channel)) {
+        peer->missed = true;
+        rs_channel_say(channel, "it has closed its endpoint, and a receive still waits for it");
+    }
+}
+
+static void at_rest(struct rs_channel *channel)
+{
+    struct rs_peer *peer = rs_peer_of(channel);
+
+    if (peer->references == 0)
+        rs_peer_destroy(peer);
+    else if (waiting(channel))
+        miss_soon(peer);
+}
+
+const struct rs_node_user rs_engine_user = {
+    .adopt = adopt,
+    .frame = frame,
+    .ended = ended,
+    .waiting = waiting,
+    .alarm = alarm_rang,
+    .at_rest = at_rest,
+};
