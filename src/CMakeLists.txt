@@ -9,5 +9,19 @@ function(ripstop_layer name)
 endfunction()
 
 ripstop_layer(base Threads::Threads)
+ripstop_layer(wire rs_base)
+ripstop_layer(link rs_base)
+ripstop_layer(channel rs_wire OpenSSL::Crypto)
+ripstop_layer(engine rs_channel)
+ripstop_layer(progress rs_channel rs_link)
+
+file(GLOB provider_sources CONFIGURE_DEPENDS provider/*.c)
+add_library(ripstop-fi MODULE ${provider_sources})
+target_link_libraries(ripstop-fi PRIVATE rs_engine rs_progress PkgConfig::FABRIC)
+target_link_options(ripstop-fi PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/provider/exports.map)
+set_target_properties(ripstop-fi PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/libfabric)
+install(TARGETS ripstop-fi DESTINATION lib/libfabric)
 
 add_subdirectory(cli)

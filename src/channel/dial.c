@@ -21,7 +21,7 @@ enum rs_link_kind rs_route_target(const struct rs_channel *channel, unsigned rou
     size_t count = rs_card_addresses(&channel->card, ips);
     unsigned common = rs_card_links(&channel->card) & rs_card_links(&channel->node->card);
 
-    *target = (struct rs_target){.port = rs_card_port(&channel->card)};
+    *target = (struct rs_target){.port = rs_card_port(&channel->card), .ordinal = route - 1};
     if (route == RS_ROUTE_LOCAL)
         target->local_name = rs_card_local_name(&channel->card);
     else if (route <= count)

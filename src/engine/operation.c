@@ -55,7 +55,7 @@ bool rs_request_retract(struct rs_operation *request)
     return true;
 }
 
-static enum rs_count count_of(const struct rs_operation *request)
+static enum rs_count counter_for(const struct rs_operation *request)
 {
     if (request->kind == RS_OP_SEND)
         return RS_COUNT_SEND;
@@ -77,7 +77,7 @@ static void end_request(struct rs_operation *request, int error, const char *tex
             rs_completion_fail(completion, error, text);
         request->queue = NULL;
     }
-    rs_counter_count(engine->counters[count_of(request)], error);
+    rs_counter_count(engine->counters[counter_for(request)], error);
     rs_operation_free(engine, request);
 }
 

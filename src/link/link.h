@@ -71,6 +71,7 @@ struct rs_target {
     uint64_t local_name;
     struct rs_ip ip;
     uint16_t port;
+    unsigned ordinal; /* differs between a peer's addresses, to spread them over our own */
 };
 
 struct rs_ifaces;
