@@ -161,6 +161,8 @@ void rs_site_settle(struct rs_site *site);
 /* Ends the gathering of held channels: the next settle sends their output. */
 void rs_site_release(struct rs_site *site);
 void rs_site_tick(struct rs_site *site);
+/* Whether a peer may still lack a message whose send has completed. */
+bool rs_site_owes(const struct rs_site *site);
 /* Starts to free a descriptor or two. */
 void rs_site_make_room(struct rs_site *site);
 

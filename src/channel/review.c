@@ -56,7 +56,7 @@ static void note_silence(struct rs_session *session, rs_time now)
         warn_once(session, cause);
 }
 
-/* Returns whether the peer's kernel owes this path an answer. */
+/* Returns whether the path has bytes that the peer's kernel has yet to acknowledge. */
 static bool check_silence(struct rs_path *path, rs_time now)
 {
     struct rs_link_health health = {0};
@@ -69,7 +69,7 @@ static bool check_silence(struct rs_path *path, rs_time now)
         path->owed_since = now;
     path->silent = path->owed_since && now - path->owed_since >=
                                            rs_max(SILENCE, SILENT_ROUND_TRIPS * health.round_trip);
-    return health.owed;
+    return health.owed || health.queued;
 }
 
 /* Returns whether the path needs further watching. */

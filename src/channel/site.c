@@ -168,6 +168,25 @@ void rs_site_tick(struct rs_site *site)
     }
 }
 
+static bool node_owes(const struct rs_node *node)
+{
+    rs_list_each(member, &node->all) {
+        const struct rs_channel *channel = rs_container_of(member, struct rs_channel, in_all);
+        if (channel->session && rs_session_owes(channel->session))
+            return true;
+    }
+    return false;
+}
+
+bool rs_site_owes(const struct rs_site *site)
+{
+    for (uint64_t bucket = 0; bucket <= site->nodes.mask; bucket++)
+        rs_hash_each(member, &site->nodes, bucket)
+            if (node_owes(rs_hash_entry(member, struct rs_node, in_site)))
+                return true;
+    return false;
+}
+
 static bool can_park(const struct rs_session *session, rs_time now)
 {
     const struct rs_path *lane = session->lane;

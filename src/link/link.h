@@ -34,6 +34,7 @@ struct rs_link_events {
 /* What the peer's kernel has been doing. */
 struct rs_link_health {
     bool owed;     /* we are waiting for it to acknowledge something */
+    bool queued;   /* bytes have yet to reach it, though it may owe nothing just now */
     rs_time quiet; /* since it last did */
     rs_time round_trip;
 };

@@ -7,27 +7,31 @@
 
 #include "base/list.h"
 
+enum { RS_SCRATCH_SIZE = 128 * 1024, RS_HOT_MOST = 256 };
+
 struct rs_reactor {
-    struct rs_list hot; /* of rs_poller */
-    unsigned hot_sockets, hot_count;
-    bool swamped;      /* more sockets are busy than are polled directly */
-    bool fence_wanted; /* see rs_poller_ops.cool */
+    unsigned hot_count, hot_sockets;
+    unsigned blocked_sockets; /* kept by drivers: those that wait for room to write */
+    bool swamped;             /* more sockets are busy than are polled directly */
+    bool fence_wanted;        /* see rs_poller_ops.cool */
     int epoll;
     struct rs_list paused;  /* of rs_watch */
     struct rs_list closed;  /* of rs_watch */
     struct rs_list dormant; /* of rs_poller: cold, and still holding memory */
-    rs_time now, next_tick; /* coarse: as of the last tick */
-    void *scratch;          /* RS_SCRATCH_SIZE bytes that a driver may use within one callback */
+    rs_time next_tick;      /* 0 for as soon as may be */
+    rs_time next_shrink;
+    void *scratch; /* RS_SCRATCH_SIZE bytes that a driver may use within one callback */
+    struct rs_poller *hot[RS_HOT_MOST];
 };
-
-enum { RS_SCRATCH_SIZE = 128 * 1024 };
 
 /* A descriptor in the set. */
 struct rs_watch {
     int fd;
     uint32_t events; /* what it is registered for; 0 if it is not */
     void (*ready)(struct rs_watch *watch, uint32_t events);
+    void (*release)(void *memory);
     void *memory;
+    bool rested;
     struct rs_list in_reactor;
 };
 
@@ -46,7 +50,8 @@ struct rs_poller_ops {
 
 struct rs_poller {
     const struct rs_poller_ops *ops;
-    struct rs_list in_reactor;
+    struct rs_list in_dormant;
+    unsigned slot;
     bool hot, stirred;
     rs_time last_stirred;
 };
@@ -61,11 +66,14 @@ int rs_reactor_watch(struct rs_reactor *reactor, struct rs_watch *watch, uint32_
 void rs_reactor_pause(struct rs_reactor *reactor, struct rs_watch *watch);
 /* Closes the descriptor now, and frees `memory`, which holds the watch, when no event can name it.
  */
-void rs_reactor_close(struct rs_reactor *reactor, struct rs_watch *watch, void *memory);
+void rs_reactor_close(struct rs_reactor *reactor, struct rs_watch *watch,
+                      void (*release)(void *memory), void *memory);
 
 void rs_poller_init(struct rs_poller *poller, const struct rs_poller_ops *ops);
-/* Asks for direct polling, which a socket may be denied. Returns whether it is hot. */
+/* Asks for direct polling, which may be denied. Returns whether it is hot. */
 bool rs_reactor_heat(struct rs_reactor *reactor, struct rs_poller *poller);
+/* It has used memory that `shrink` can give back. */
+void rs_reactor_note_memory(struct rs_reactor *reactor, struct rs_poller *poller);
 void rs_reactor_forget(struct rs_reactor *reactor, struct rs_poller *poller);
 
 /* The progress layer's side. Those that return bool say whether they found work. */
@@ -76,7 +84,9 @@ bool rs_reactor_poll_hot(struct rs_reactor *reactor);
 bool rs_reactor_poll_quiet(struct rs_reactor *reactor);
 /* Makes the epoll descriptor report all new work, unless it finds work first. */
 bool rs_reactor_cool_all(struct rs_reactor *reactor);
+/* Frees what was closed. Not from within a callback. */
+void rs_reactor_reap(struct rs_reactor *reactor);
 /* Housekeeping, when `next_tick` has come. */
-void rs_reactor_tick(struct rs_reactor *reactor, rs_time now);
+bool rs_reactor_tick(struct rs_reactor *reactor, rs_time now);
 
 #endif

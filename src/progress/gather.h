@@ -7,11 +7,14 @@
 
 #include "base/util.h"
 
+enum { RS_GATHER_LONG_RUN = 256 };
+
 /* All zeros is the state to start in. */
 struct rs_gather {
     rs_time last_send;  /* 0 if there was none since the last poll */
     rs_time held_since; /* 0 if nothing is held */
     unsigned probation; /* prompt polls still needed before gathering starts again */
+    unsigned run;       /* prompt sends since the last poll, while on probation */
     unsigned lateness;  /* rises with each delayed burst, and falls with each prompt one */
 };
 

@@ -21,11 +21,14 @@ struct rs_kept {
     atomic_bool urgent;    /* since the keeper last looked, there was work that must not wait */
     bool automatic;
 
+    rs_time serving_until; /* under the loop's lock: the deadline that it waits for */
+
     /* The keeper's own. */
     struct rs_list in_keeper;
-    unsigned polls_seen, calm_looks;
+    unsigned polls_seen, calm_looks, missed_looks;
     rs_time next_look;
-    bool ready;
+    enum rs_attention planned; /* what that time was chosen for */
+    bool listening;            /* the loop's descriptor is in its set */
 };
 
 struct rs_loop;
@@ -34,7 +37,7 @@ struct rs_loop;
  * errno; removing the last loop ends it. */
 int rs_keeper_add(struct rs_loop *loop);
 void rs_keeper_remove(struct rs_loop *loop);
-/* Asks for at least this much attention. Called with the loop's lock. */
+/* Raises the attention. Called with the loop's lock. */
 void rs_keeper_alert(struct rs_kept *kept, enum rs_attention attention);
 /* Ends the thread whatever loops are left, and then calls `last_visit` on each. */
 void rs_keeper_stop(void (*last_visit)(struct rs_loop *loop));

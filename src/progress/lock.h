@@ -13,25 +13,28 @@
 
 struct rs_lock {
     bool biased;
-    atomic_bool inside; /* the application is */
-    atomic_bool wanted; /* by the keeper */
+    atomic_bool inside;  /* the application is */
+    atomic_bool wanted;  /* by the keeper */
+    atomic_uint waiting; /* application threads, for the mutex */
+    bool seized;         /* it is held from the slow side */
     pthread_mutex_t mutex;
 };
 
 void rs_lock_init(struct rs_lock *lock, bool serialized);
 void rs_lock_destroy(struct rs_lock *lock);
-void rs_lock_wait_for_keeper(struct rs_lock *lock);
+void rs_lock_wait(struct rs_lock *lock);
 
 RS_INLINE void rs_lock_enter(struct rs_lock *lock)
 {
     if (rs_unlikely(!lock->biased)) {
-        pthread_mutex_lock(&lock->mutex);
+        if (pthread_mutex_trylock(&lock->mutex) != 0)
+            rs_lock_wait(lock);
         return;
     }
     atomic_store_explicit(&lock->inside, true, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
     if (rs_unlikely(atomic_load_explicit(&lock->wanted, memory_order_acquire)))
-        rs_lock_wait_for_keeper(lock);
+        rs_lock_wait(lock);
 }
 
 RS_INLINE void rs_lock_leave(struct rs_lock *lock)
@@ -42,8 +45,14 @@ RS_INLINE void rs_lock_leave(struct rs_lock *lock)
         pthread_mutex_unlock(&lock->mutex);
 }
 
-/* The keeper's side. It gives up if the application stays inside for more than a moment. */
+/* The slow side, for any thread at any time. Borrowing fails rather than wait. */
+void rs_lock_seize(struct rs_lock *lock);
 bool rs_lock_borrow(struct rs_lock *lock);
 void rs_lock_give_back(struct rs_lock *lock);
+
+static inline bool rs_lock_contended(struct rs_lock *lock)
+{
+    return atomic_load_explicit(&lock->waiting, memory_order_relaxed) > 0;
+}
 
 #endif

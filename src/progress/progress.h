@@ -26,9 +26,8 @@ struct rs_loop {
     unsigned fork_generation;
     unsigned until_sweep; /* polls before the next look at the clock and the quiet sockets */
     unsigned idle_polls;  /* empty polls since the processor was last offered to others */
-    unsigned crowding;    /* how sure we are that others want the processor */
-    rs_time idle_since;
-    uint64_t switches;
+    atomic_uint crowding; /* how sure we are that others want the processor */
+    bool app_asleep;      /* it has been counted as a sleeper until its next poll */
 };
 
 struct rs_loop_options {
@@ -46,6 +45,13 @@ bool rs_loop_inherited(const struct rs_loop *loop);
 /* Sends what open loops still owe, within a bounded time, and ends the keeper. Call it before the
  * library unloads. */
 void rs_progress_shut_down(void);
+/* Makes exit do that too. */
+void rs_progress_watch_exit(void);
+
+static inline bool rs_site_has_output(const struct rs_site *site)
+{
+    return rs_site_unsettled(site) || !rs_list_empty(&site->held);
+}
 
 void rs_loop_dispatch(struct rs_loop *loop);
 
@@ -57,10 +63,14 @@ RS_INLINE void rs_loop_enter(struct rs_loop *loop)
 
 RS_INLINE void rs_loop_leave(struct rs_loop *loop)
 {
-    if (rs_site_unsettled(&loop->site) || !rs_list_empty(&loop->site.held))
+    if (rs_site_has_output(&loop->site))
         rs_loop_dispatch(loop);
     rs_lock_leave(&loop->lock);
 }
+
+/* In place of those two for control calls, which libfabric lets any thread make at any time. */
+void rs_loop_enter_control(struct rs_loop *loop);
+void rs_loop_leave_control(struct rs_loop *loop);
 
 /* Moves what can be moved without waiting, and returns whether anything did. */
 bool rs_loop_poll(struct rs_loop *loop);
@@ -81,8 +91,18 @@ void rs_loop_sleep(struct rs_loop *loop, int wake_fd, rs_time deadline);
 bool rs_loop_prepare_sleep(struct rs_loop *loop);
 int rs_loop_fd(const struct rs_loop *loop);
 
+/* Makes the loop's descriptor report all new work. False if it found some first. */
+bool rs_loop_quiesce(struct rs_loop *loop);
+/* The keeper's visit, with the lock borrowed. True if the loop is left ready for sleep. */
+bool rs_loop_serve(struct rs_loop *loop);
+/* When its timers are next due. */
+rs_time rs_loop_deadline(const struct rs_loop *loop);
+
 rs_time rs_now(void);
-void rs_random(void *bytes, size_t size);
+/* Returns whether a descriptor became readable before the deadline or a signal. -1 is none. */
+bool rs_block(int fd, int other_fd, rs_time deadline);
+/* At most 256 bytes. A loop does not open unless this works. */
+bool rs_random(void *bytes, size_t size);
 
 /* A station is the listeners of one port, and the drivers behind them. */
 struct rs_station {

@@ -1,0 +1,120 @@
+#include "link/inet.h"
+
+#include <errno.h>
+#include <limits.h>
+
+#include "base/fd.h"
+#include "base/ifaces.h"
+
+/* Options only tune, so a kernel that lacks one is no reason to give up. */
+void rs_set_option(int fd, int level, int name, int value)
+{
+    setsockopt(fd, level, name, &value, sizeof value);
+}
+
+void rs_inet_set_buffers(const struct rs_driver_host *host, int fd)
+{
+    const struct rs_settings *settings = host->settings;
+
+    if (settings->send_buffer)
+        rs_set_option(fd, SOL_SOCKET, SO_SNDBUF, (int)rs_min(settings->send_buffer, INT_MAX));
+    if (settings->receive_buffer)
+        rs_set_option(fd, SOL_SOCKET, SO_RCVBUF, (int)rs_min(settings->receive_buffer, INT_MAX));
+}
+
+static int local_address(int fd, struct rs_ip *ip, uint16_t *port)
+{
+    union rs_sockaddr address = {0};
+    socklen_t size = sizeof address;
+
+    if (getsockname(fd, &address.any, &size) != 0)
+        return -errno;
+    return rs_ip_from_sockaddr(&address.any, ip, port) ? 0 : -EAFNOSUPPORT;
+}
+
+static int bind_new(const struct rs_driver_host *host, struct rs_ip ip, uint16_t *port, int type,
+                    int protocol)
+{
+    union rs_sockaddr address;
+    socklen_t size = rs_ip_to_sockaddr(&ip, *port, &address);
+    int fd = rs_fd_socket(address.any.sa_family, type, protocol);
+
+    if (fd < 0)
+        return fd;
+    if (address.any.sa_family == AF_INET6)
+        rs_set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    /* So that old connections do not keep a port from its next listener. */
+    if (type != SOCK_DGRAM)
+        rs_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    rs_inet_set_buffers(host, fd);
+
+    int result = bind(fd, &address.any, size) == 0 ? local_address(fd, &ip, port) : -errno;
+    if (result)
+        rs_fd_close(&fd);
+    return result ? result : fd;
+}
+
+int rs_inet_bound_socket(const struct rs_driver_host *host, struct rs_target *where, int type,
+                         int protocol)
+{
+    static const uint8_t any_v4[4];
+    int fd = bind_new(host, where->ip, &where->port, type, protocol);
+
+    if ((fd == -EAFNOSUPPORT || fd == -EADDRNOTAVAIL) && rs_ip_is_any(&where->ip))
+        fd = bind_new(host, rs_ip_from_v4(any_v4), &where->port, type, protocol);
+    return fd;
+}
+
+/* NULL if routing has no choice to make. */
+static const struct rs_iface *choose_source(const struct rs_ifaces *ifaces,
+                                            const struct rs_target *target)
+{
+    const struct rs_iface *candidates[RS_IFACES_MOST];
+    size_t count = 0;
+
+    if (rs_ifaces_find(ifaces, &target->ip))
+        return NULL;
+    for (size_t i = 0; i < ifaces->count; i++) {
+        const struct rs_iface *iface = &ifaces->entries[i];
+        if (rs_ip_same_prefix(&iface->ip, &target->ip, iface->prefix) &&
+            (count == 0 || candidates[0]->index != iface->index))
+            candidates[count++] = iface;
+    }
+    return count > 1 ? candidates[target->ordinal % count] : NULL;
+}
+
+int rs_inet_connect(const struct rs_driver_host *host, int fd, const struct rs_target *target)
+{
+    const struct rs_iface *source = choose_source(host->ifaces, target);
+    union rs_sockaddr address;
+    socklen_t size;
+
+    if (source) {
+        size = rs_ip_to_sockaddr(&source->ip, 0, &address);
+        rs_set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+        if (bind(fd, &address.any, size) != 0)
+            return -errno;
+    }
+    size = rs_ip_to_sockaddr(&target->ip, target->port, &address);
+    return connect(fd, &address.any, size) == 0 || errno == EINPROGRESS ? 0 : -errno;
+}
+
+int rs_inet_describe(const struct rs_driver_host *host, int fd, struct rs_link *link)
+{
+    union rs_sockaddr remote = {0};
+    socklen_t size = sizeof remote;
+    struct rs_ip local = {0};
+    int result = local_address(fd, &local, NULL);
+
+    if (result)
+        return result;
+    if (getpeername(fd, &remote.any, &size) != 0)
+        return -errno;
+    rs_ip_from_sockaddr(&remote.any, &link->remote_ip, &link->remote_port);
+    if (rs_ip_equal(&local, &link->remote_ip) || rs_ip_is_loopback(&local))
+        return 0;
+
+    const struct rs_iface *iface = rs_ifaces_find(host->ifaces, &local);
+    link->interface = iface ? iface->index : UINT32_MAX;
+    return iface || !host->settings->ifaces[0] ? 0 : -ENETUNREACH;
+}

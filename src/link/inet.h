@@ -1,0 +1,19 @@
+/* What drivers of IP sockets share. Calls return 0 or a negative errno. */
+#ifndef RS_LINK_INET_H
+#define RS_LINK_INET_H
+
+#include "link/link.h"
+
+/* Returns a socket bound to `where`, and fills in its port. For an `any` address it serves both
+ * families, or IPv4 on a host without IPv6. */
+int rs_inet_bound_socket(const struct rs_driver_host *host, struct rs_target *where, int type,
+                         int protocol);
+void rs_inet_set_buffers(const struct rs_driver_host *host, int fd);
+/* Starts to connect. Where several of our interfaces share the target's subnet, it picks one. */
+int rs_inet_connect(const struct rs_driver_host *host, int fd, const struct rs_target *target);
+/* Fills in the addresses of a connected link. Fails if the settings rule out its interface. */
+int rs_inet_describe(const struct rs_driver_host *host, int fd, struct rs_link *link);
+
+void rs_set_option(int fd, int level, int name, int value);
+
+#endif

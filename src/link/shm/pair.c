@@ -1,0 +1,348 @@
+#include "link/shm/pair.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/fd.h"
+#include "base/fence.h"
+#include "link/shm/segment.h"
+
+enum {
+    RECORDS_AT_ONCE = 64,
+    /* Going to sleep from polling costs a fence of all processes, so only a busy reader polls. */
+    BUSY_AFTER = 128,
+    /* A part at least this large ends its record, so that each chunk has one to itself. */
+    LARGE_PART = 4096,
+};
+
+struct pair {
+    struct rs_link link;
+    struct rs_poller poller;
+    struct rs_ring_reader reader;
+    struct rs_doorbell *ours, *theirs;
+    size_t blocked_size; /* of the record that did not fit; 0 if there is none */
+    unsigned streak;     /* records read since it last cooled */
+    bool polling, connecting;
+    struct rs_watch watch;
+    struct rs_acceptor *acceptor;
+    struct rs_shared *shared;
+    uint32_t shrunk_at; /* the writer's place in the arena when that was last given back */
+    struct rs_ring_writer writer;
+};
+
+static struct pair *pair_of(struct rs_link *link)
+{
+    return rs_container_of(link, struct pair, link);
+}
+
+static struct rs_reactor *reactor_of(const struct pair *pair)
+{
+    return pair->acceptor->host->reactor;
+}
+
+static bool is_closed(const struct pair *pair)
+{
+    return pair->watch.fd < 0;
+}
+
+/* The fence pairs with the one in `arm`: either the peer sees our news, or we see its request. */
+static RS_NOINLINE void ring_if_armed(struct pair *pair, bool only_for_room)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    if (only_for_room && !atomic_load_explicit(&pair->theirs->wants_room, memory_order_relaxed))
+        return;
+    if (atomic_load_explicit(&pair->theirs->armed, memory_order_relaxed) &&
+        atomic_exchange_explicit(&pair->theirs->armed, 0, memory_order_relaxed))
+        send(pair->watch.fd, "", 1, MSG_NOSIGNAL);
+}
+
+RS_INLINE void notify(struct pair *pair, bool only_for_room)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    if (rs_unlikely(!atomic_load_explicit(&pair->theirs->polling, memory_order_relaxed)))
+        ring_if_armed(pair, only_for_room);
+}
+
+static void arm(struct pair *pair)
+{
+    atomic_store_explicit(&pair->ours->armed, 1, memory_order_relaxed);
+    atomic_thread_fence(memory_order_seq_cst);
+}
+
+/* Makes the reactor call `ready` soon, for a pair that cannot be polled directly. */
+static void ask_for_event(struct pair *pair, bool wanted)
+{
+    rs_reactor_watch(reactor_of(pair), &pair->watch, EPOLLIN | (wanted ? EPOLLOUT : 0));
+}
+
+static void *reserve(struct rs_link *link, size_t size)
+{
+    return rs_ring_reserve(&pair_of(link)->writer, size);
+}
+
+static void commit(struct rs_link *link, size_t size)
+{
+    rs_ring_commit(&pair_of(link)->writer, size);
+    /* Its arena is to be given back when it falls idle, even if it only ever writes. */
+    if (size > RS_SLOT_PAYLOAD)
+        rs_reactor_note_memory(reactor_of(pair_of(link)), &pair_of(link)->poller);
+    notify(pair_of(link), false);
+}
+
+static void wait_for_room(struct pair *pair, size_t size)
+{
+    pair->blocked_size = size;
+    atomic_store_explicit(&pair->ours->wants_room, 1, memory_order_relaxed);
+    if (!rs_reactor_heat(reactor_of(pair), &pair->poller))
+        ask_for_event(pair, true);
+}
+
+static size_t next_record_size(const struct iovec *iov, size_t count, size_t skip)
+{
+    size_t size = 0;
+
+    for (size_t i = 0; i < count && size < skip + LARGE_PART; i++)
+        size += iov[i].iov_len;
+    return rs_min(size - skip, RS_RECORD_MOST);
+}
+
+static size_t write_bytes(struct rs_link *link, const struct iovec *iov, size_t count)
+{
+    struct pair *pair = pair_of(link);
+    const struct iovec *end = iov + count;
+    size_t written = 0;
+    size_t skip = 0;
+
+    for (size_t size; (size = next_record_size(iov, (size_t)(end - iov), skip)) > 0;) {
+        uint8_t *room = rs_ring_reserve(&pair->writer, size);
+        if (!room) {
+            wait_for_room(pair, size);
+            break;
+        }
+        for (size_t done = 0; done < size;) {
+            size_t step = rs_min(size - done, iov->iov_len - skip);
+            rs_copy(room + done, (const char *)iov->iov_base + skip, step);
+            done += step;
+            skip += step;
+            if (skip == iov->iov_len) {
+                iov++;
+                skip = 0;
+            }
+        }
+        commit(link, size);
+        written += size;
+    }
+    return written;
+}
+
+static RS_COLD void start_polling(struct pair *pair)
+{
+    pair->streak = 0;
+    if (!pair->poller.hot || !rs_fence_available() ||
+        !atomic_load_explicit(&pair->theirs->can_be_fenced, memory_order_relaxed))
+        return;
+    pair->polling = true;
+    atomic_store_explicit(&pair->ours->polling, 1, memory_order_relaxed);
+}
+
+static RS_NOINLINE bool read_records(struct pair *pair, unsigned most)
+{
+    const struct rs_link *link = &pair->link;
+    const void *bytes;
+    size_t size;
+    unsigned count = 0;
+
+    for (; count < most && rs_ring_peek(&pair->reader, &bytes, &size); count++) {
+        if (rs_unlikely(!bytes))
+            link->events->broken(link->owner, EPROTO);
+        else
+            link->events->received(link->owner, bytes, size);
+        if (rs_unlikely(is_closed(pair)))
+            return true;
+        rs_ring_consume(&pair->reader);
+    }
+    if (count == 0)
+        return false;
+    notify(pair, true);
+    if (rs_unlikely(!pair->polling) && (pair->streak += count) >= BUSY_AFTER)
+        start_polling(pair);
+    return true;
+}
+
+static RS_NOINLINE bool check_room(struct pair *pair)
+{
+    const struct rs_link *link = &pair->link;
+
+    if (rs_ring_refresh(&pair->writer, pair->blocked_size)) {
+        pair->blocked_size = 0;
+        if (!pair->polling)
+            atomic_store_explicit(&pair->ours->wants_room, 0, memory_order_relaxed);
+        link->events->writable(link->owner);
+        return true;
+    }
+    if (!pair->writer.damaged)
+        return false;
+    link->events->broken(link->owner, EPROTO);
+    return true;
+}
+
+static bool poll_rings(struct rs_poller *poller)
+{
+    struct pair *pair = rs_container_of(poller, struct pair, poller);
+    const void *bytes;
+    size_t size;
+    bool found = rs_ring_peek(&pair->reader, &bytes, &size) && read_records(pair, RECORDS_AT_ONCE);
+
+    if (rs_unlikely(pair->blocked_size) && !is_closed(pair))
+        found |= check_room(pair);
+    return found;
+}
+
+static void cool(struct rs_poller *poller)
+{
+    struct pair *pair = rs_container_of(poller, struct pair, poller);
+
+    reactor_of(pair)->fence_wanted |= pair->polling;
+    pair->polling = false;
+    pair->streak = 0;
+    atomic_store_explicit(&pair->ours->polling, 0, memory_order_relaxed);
+    atomic_store_explicit(&pair->ours->wants_room, pair->blocked_size > 0, memory_order_relaxed);
+    arm(pair);
+}
+
+/* Only the writer knows when its arena holds nothing. The peer does the same for the other. */
+static void shrink(struct rs_poller *poller)
+{
+    struct pair *pair = rs_container_of(poller, struct pair, poller);
+    struct rs_ring_writer *writer = &pair->writer;
+
+    rs_ring_refresh(writer, 1);
+    if (writer->consumed != writer->written || writer->arena_end == pair->shrunk_at)
+        return;
+    pair->shrunk_at = writer->arena_end;
+    madvise(writer->arena, RS_ARENA_SIZE, MADV_REMOVE);
+}
+
+static void attach(struct pair *pair, unsigned side)
+{
+    struct rs_shared *shared = pair->shared;
+
+    pair->ours = &shared->doorbells[side];
+    pair->theirs = &shared->doorbells[!side];
+    pair->writer.ring = &shared->rings[side];
+    pair->writer.arena = shared->arenas[side];
+    pair->reader.ring = &shared->rings[!side];
+    pair->reader.arena = shared->arenas[!side];
+    atomic_store_explicit(&pair->ours->can_be_fenced, rs_fence_available(), memory_order_relaxed);
+}
+
+/* Returns whether the pair has its memory. */
+static bool finish_accepting(struct pair *pair)
+{
+    int result = rs_shared_receive(pair->watch.fd, &pair->shared);
+
+    if (result == 0)
+        attach(pair, 1);
+    if (result == -EMFILE)
+        pair->acceptor->host->crowded(pair->acceptor->host);
+    if (result != 0 && result != -EAGAIN && !is_closed(pair))
+        pair->link.events->broken(pair->link.owner, -result);
+    return result == 0;
+}
+
+static bool has_hung_up(struct pair *pair)
+{
+    char bells[64];
+    ssize_t size = recv(pair->watch.fd, bells, sizeof bells, 0);
+
+    return size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
+}
+
+static void ready(struct rs_watch *watch, uint32_t events)
+{
+    struct pair *pair = rs_container_of(watch, struct pair, watch);
+    const struct rs_link *link = &pair->link;
+
+    if (!pair->shared && !finish_accepting(pair))
+        return;
+    if (pair->connecting) {
+        pair->connecting = false;
+        link->events->connected(link->owner);
+    }
+    if (!is_closed(pair) && events & ~(uint32_t)EPOLLOUT && has_hung_up(pair)) {
+        read_records(pair, RS_SLOTS);
+        if (!is_closed(pair))
+            link->events->broken(link->owner, EPIPE);
+    }
+    if (is_closed(pair))
+        return;
+
+    bool hot = rs_reactor_heat(reactor_of(pair), &pair->poller);
+    if (!hot)
+        arm(pair);
+    bool found = poll_rings(&pair->poller);
+    if (!is_closed(pair))
+        ask_for_event(pair, found && !hot);
+}
+
+/* The memory goes with the pair itself, later: a record may be in use up the stack. */
+static void free_pair(void *memory)
+{
+    struct pair *pair = memory;
+
+    rs_shared_unmap(pair->shared);
+    free(pair);
+}
+
+static void close_link(struct rs_link *link, RS_UNUSED bool graceful)
+{
+    struct pair *pair = pair_of(link);
+
+    pair->acceptor->links--;
+    rs_reactor_forget(reactor_of(pair), &pair->poller);
+    rs_reactor_close(reactor_of(pair), &pair->watch, free_pair, pair);
+}
+
+static const struct rs_link_ops link_ops = {
+    .write = write_bytes,
+    .reserve = reserve,
+    .commit = commit,
+    .close = close_link,
+    .lossless = true,
+    .eager_size = 32 * RS_KIB,
+    .chunk_size = 32 * RS_KIB,
+};
+
+static const struct rs_poller_ops poller_ops = {.poll = poll_rings, .cool = cool, .shrink = shrink};
+
+int rs_shm_pair_open(struct rs_acceptor *acceptor, int fd, bool dialled, struct rs_link **link)
+{
+    struct pair *pair = malloc(sizeof *pair);
+
+    if (!pair) {
+        rs_fd_close(&fd);
+        return -ENOMEM;
+    }
+    *pair = (struct pair){
+        .link = {.ops = &link_ops, .kind = RS_LINK_SHM},
+        .connecting = dialled,
+        .acceptor = acceptor,
+    };
+    rs_watch_init(&pair->watch, fd, ready);
+    rs_poller_init(&pair->poller, &poller_ops);
+    acceptor->links++;
+
+    int result = dialled ? rs_shared_send(fd, &pair->shared) : 0;
+    if (!result)
+        result = rs_reactor_watch(acceptor->host->reactor, &pair->watch,
+                                  EPOLLIN | (dialled ? EPOLLOUT : 0));
+    if (result) {
+        close_link(&pair->link, false);
+        return result;
+    }
+    if (dialled)
+        attach(pair, 0);
+    *link = &pair->link;
+    return 0;
+}

@@ -1,0 +1,34 @@
+/* The end of a process that has left endpoints open. */
+#include <openssl/crypto.h>
+
+#include "progress/progress.h"
+
+#define LAST_CHANCE RS_SECOND
+#define STEP RS_MILLISECOND
+
+static void send_what_is_owed(struct rs_loop *loop)
+{
+    rs_time end = rs_now() + LAST_CHANCE;
+
+    /* This very thread may hold the lock, if a signal handler has called exit. */
+    if (!rs_lock_borrow(&loop->lock))
+        return;
+    while (rs_site_owes(&loop->site) && rs_now() < end)
+        if (rs_loop_serve(loop))
+            rs_block(rs_loop_fd(loop), -1, rs_now() + STEP);
+    rs_lock_give_back(&loop->lock);
+}
+
+void rs_progress_shut_down(void)
+{
+    rs_keeper_stop(send_what_is_owed);
+}
+
+void rs_progress_watch_exit(void)
+{
+    /* Handlers run last to first, and the keeper must end before OpenSSL's own clean-up. Better
+     * still if there is none: a later handler of the application's may yet need to connect. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+    if (atexit(rs_progress_shut_down) != 0)
+        rs_say("no memory for an exit handler: close all endpoints before exiting");
+}

@@ -1,0 +1,271 @@
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "base/fd.h"
+#include "progress/progress.h"
+
+/* Two looks without a poll between them show that the application is away. */
+#define CLOSE_LOOK (450 * RS_MICROSECOND)
+#define AUTOMATIC_LOOK RS_MILLISECOND
+#define LOOSE_LOOK (10 * RS_MILLISECOND)
+
+enum {
+    CALM_LOOKS = 8,
+    /* An application that is always inside, and never polls, is made to wait in the end. */
+    MISSED_LOOKS_MOST = 64,
+    EVENTS_AT_ONCE = 16,
+};
+
+/* `life` orders starting and stopping, and comes before `visits`, which comes before any loop's
+ * lock. The thread holds `visits` except while it sleeps. */
+static pthread_mutex_t life = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t visits = PTHREAD_MUTEX_INITIALIZER;
+static struct rs_list loops = {&loops, &loops};
+static pthread_t thread;
+static bool running, stopping;
+static int epoll = -1;
+static int alarm_fd = -1;
+
+static struct rs_loop *loop_entry(struct rs_list *member)
+{
+    return rs_container_of(member, struct rs_loop, kept.in_keeper);
+}
+
+static void set_attention(struct rs_kept *kept, enum rs_attention attention)
+{
+    atomic_store_explicit(&kept->attention, attention, memory_order_relaxed);
+}
+
+static void plan(struct rs_kept *kept, enum rs_attention attention, rs_time next_look)
+{
+    set_attention(kept, attention);
+    kept->planned = attention;
+    kept->next_look = next_look;
+}
+
+void rs_keeper_alert(struct rs_kept *kept, enum rs_attention attention)
+{
+    set_attention(kept, attention);
+    rs_fd_signal(alarm_fd);
+}
+
+/* While the application polls, its packets must not wake us, nor pay for trying. */
+static bool listen_to(struct rs_loop *loop, bool wanted)
+{
+    struct epoll_event event = {.events = EPOLLIN, .data.fd = rs_loop_fd(loop)};
+
+    if (wanted != loop->kept.listening &&
+        epoll_ctl(epoll, wanted ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, rs_loop_fd(loop), &event) == 0)
+        loop->kept.listening = wanted;
+    return loop->kept.listening;
+}
+
+static bool take_lock(struct rs_loop *loop)
+{
+    if (!rs_lock_borrow(&loop->lock)) {
+        if (++loop->kept.missed_looks < MISSED_LOOKS_MOST)
+            return false;
+        rs_lock_seize(&loop->lock);
+    }
+    loop->kept.missed_looks = 0;
+    return true;
+}
+
+static void stand_in(struct rs_loop *loop)
+{
+    struct rs_kept *kept = &loop->kept;
+
+    if (!take_lock(loop)) {
+        listen_to(loop, false);
+        plan(kept, RS_ATTENTION_CLOSE, rs_now() + CLOSE_LOOK);
+        return;
+    }
+    if (listen_to(loop, rs_loop_serve(loop))) {
+        kept->serving_until = rs_loop_deadline(loop);
+        plan(kept, RS_ATTENTION_SERVING, kept->serving_until);
+    } else {
+        plan(kept, RS_ATTENTION_CLOSE,
+             rs_now() + (rs_lock_contended(&loop->lock) ? CLOSE_LOOK : 0));
+    }
+    rs_lock_give_back(&loop->lock);
+}
+
+static void plan_next_look(struct rs_kept *kept, enum rs_attention attention, rs_time now)
+{
+    rs_time loose = kept->automatic ? AUTOMATIC_LOOK : LOOSE_LOOK;
+
+    if (atomic_exchange_explicit(&kept->urgent, false, memory_order_relaxed)) {
+        kept->calm_looks = 0;
+        attention = RS_ATTENTION_CLOSE;
+        set_attention(kept, attention);
+    } else if (attention == RS_ATTENTION_CLOSE && ++kept->calm_looks >= CALM_LOOKS) {
+        /* The next look still comes soon, for urgency that raced with this. */
+        set_attention(kept, RS_ATTENTION_LOOSE);
+    }
+    kept->polls_seen = atomic_load_explicit(&kept->polls, memory_order_relaxed);
+    kept->next_look = now + (attention == RS_ATTENTION_CLOSE ? CLOSE_LOOK : loose);
+    kept->planned = attention;
+}
+
+static void look_at(struct rs_loop *loop, bool readable)
+{
+    struct rs_kept *kept = &loop->kept;
+    enum rs_attention attention = atomic_load_explicit(&kept->attention, memory_order_relaxed);
+    bool polled = atomic_load_explicit(&kept->polls, memory_order_relaxed) != kept->polls_seen;
+    bool alerted = attention > kept->planned;
+    rs_time now = rs_now();
+
+    if (!alerted && !readable && now < kept->next_look)
+        return;
+    if (attention != RS_ATTENTION_SERVING && (alerted || polled)) {
+        listen_to(loop, false);
+        kept->missed_looks = 0;
+        plan_next_look(kept, attention, now);
+    } else {
+        stand_in(loop);
+    }
+}
+
+static bool is_among(const struct epoll_event *events, int count, int fd)
+{
+    for (int i = 0; i < count; i++)
+        if (events[i].data.fd == fd)
+            return true;
+    return false;
+}
+
+static int wait_until(rs_time deadline, struct epoll_event events[EVENTS_AT_ONCE])
+{
+    /* epoll_wait itself counts only whole milliseconds. */
+    return rs_block(epoll, -1, deadline) ? epoll_wait(epoll, events, EVENTS_AT_ONCE, 0) : 0;
+}
+
+static void *keep(RS_UNUSED void *unused)
+{
+    struct epoll_event events[EVENTS_AT_ONCE];
+    int count = 0;
+
+    prctl(PR_SET_NAME, "ripstop-keeper");
+    pthread_mutex_lock(&visits);
+    while (!stopping) {
+        rs_time deadline = RS_NEVER;
+        rs_list_each(member, &loops) {
+            struct rs_loop *loop = loop_entry(member);
+            look_at(loop, is_among(events, count, rs_loop_fd(loop)));
+            deadline = rs_min(deadline, loop->kept.next_look);
+        }
+        pthread_mutex_unlock(&visits);
+        count = wait_until(deadline, events);
+        if (is_among(events, count, alarm_fd))
+            rs_fd_drain(alarm_fd);
+        pthread_mutex_lock(&visits);
+    }
+    pthread_mutex_unlock(&visits);
+    return NULL;
+}
+
+static void close_descriptors(void)
+{
+    rs_fd_close(&alarm_fd);
+    rs_fd_close(&epoll);
+}
+
+static int open_descriptors(void)
+{
+    epoll = rs_fd_epoll();
+    alarm_fd = epoll < 0 ? epoll : rs_fd_event();
+
+    struct epoll_event event = {.events = EPOLLIN, .data.fd = alarm_fd};
+    if (alarm_fd < 0)
+        return alarm_fd;
+    return epoll_ctl(epoll, EPOLL_CTL_ADD, alarm_fd, &event) == 0 ? 0 : -errno;
+}
+
+static int start(void)
+{
+    sigset_t all;
+    sigset_t before;
+    int result = alarm_fd < 0 ? open_descriptors() : 0;
+
+    if (result)
+        return result;
+    stopping = false;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    result = -pthread_create(&thread, NULL, keep, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    running = result == 0;
+    return result;
+}
+
+static void stop(void)
+{
+    if (!running)
+        return;
+    pthread_mutex_lock(&visits);
+    stopping = true;
+    pthread_mutex_unlock(&visits);
+    rs_fd_signal(alarm_fd);
+    pthread_join(thread, NULL);
+    running = false;
+}
+
+/* The child has no keeper, and its copies of the loops are not to be served. */
+static void forget_in_child(void)
+{
+    life = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    visits = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    rs_list_init(&loops);
+    running = false;
+    epoll = -1;
+    alarm_fd = -1;
+}
+
+static void prepare_process(void)
+{
+    pthread_atfork(NULL, NULL, forget_in_child);
+    rs_progress_watch_exit();
+}
+
+int rs_keeper_add(struct rs_loop *loop)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, prepare_process);
+    pthread_mutex_lock(&life);
+    int result = running ? 0 : start();
+    if (result == 0) {
+        pthread_mutex_lock(&visits);
+        rs_list_append(&loops, &loop->kept.in_keeper);
+        pthread_mutex_unlock(&visits);
+        rs_keeper_alert(&loop->kept, RS_ATTENTION_LOOSE);
+    } else if (rs_list_empty(&loops)) {
+        close_descriptors();
+    }
+    pthread_mutex_unlock(&life);
+    return result;
+}
+
+void rs_keeper_remove(struct rs_loop *loop)
+{
+    pthread_mutex_lock(&life);
+    pthread_mutex_lock(&visits);
+    listen_to(loop, false);
+    rs_list_remove(&loop->kept.in_keeper);
+    pthread_mutex_unlock(&visits);
+    if (rs_list_empty(&loops)) {
+        stop();
+        close_descriptors();
+    }
+    pthread_mutex_unlock(&life);
+}
+
+void rs_keeper_stop(void (*last_visit)(struct rs_loop *loop))
+{
+    pthread_mutex_lock(&life);
+    stop();
+    rs_list_each(member, &loops)
+        last_visit(loop_entry(member));
+    pthread_mutex_unlock(&life);
+}

@@ -1,0 +1,233 @@
+/* Opening, polling and closing a loop. */
+#include <errno.h>
+
+#include "base/fd.h"
+#include "progress/progress.h"
+
+/* Polls between looks at the clock and the quiet sockets, by what a poll costs anyway. */
+enum { SWEEP_WITH_RINGS = 2048, SWEEP_WITH_SOCKETS = 32 };
+
+/* How long the keeper keeps the lock at a stretch. */
+#define SERVING_SLICE (2 * RS_MILLISECOND)
+
+static rs_time host_now(RS_UNUSED struct rs_site *site)
+{
+    return rs_now();
+}
+
+static void host_random(RS_UNUSED struct rs_site *site, void *bytes, size_t size)
+{
+    rs_random(bytes, size);
+}
+
+static void host_say(RS_UNUSED struct rs_site *site, const char *line)
+{
+    rs_say("%s", line);
+}
+
+static const struct rs_site_host site_host = {host_now, host_random, host_say};
+
+static void destroy(struct rs_loop *loop)
+{
+    rs_site_destroy(&loop->site);
+    rs_reactor_destroy(&loop->reactor);
+    rs_lock_destroy(&loop->lock);
+}
+
+int rs_loop_open(struct rs_loop *loop, const struct rs_settings *settings,
+                 struct rs_loop_options options)
+{
+    char label[RS_LABEL_SIZE];
+
+    if (!rs_random(label, 1)) {
+        rs_say("the system gives no random numbers, which endpoints need for their secrets");
+        return -ENOSYS;
+    }
+    *loop = (struct rs_loop){
+        .kept.automatic = options.automatic,
+        .settings = *settings,
+        .fork_generation = rs_fork_generation(),
+        .until_sweep = 1,
+    };
+
+    int result = rs_reactor_open(&loop->reactor);
+    if (result)
+        return result;
+    rs_process_label(label);
+    rs_lock_init(&loop->lock, options.serialized);
+    rs_site_init(&loop->site, &site_host, &loop->settings, label);
+    loop->site.gathering = true;
+    result = rs_keeper_add(loop);
+    if (result)
+        destroy(loop);
+    return result;
+}
+
+void rs_loop_close(struct rs_loop *loop)
+{
+    rs_keeper_remove(loop);
+    destroy(loop);
+}
+
+bool rs_loop_inherited(const struct rs_loop *loop)
+{
+    return loop->fork_generation != rs_fork_generation();
+}
+
+int rs_loop_fd(const struct rs_loop *loop)
+{
+    return loop->reactor.epoll;
+}
+
+rs_time rs_loop_deadline(const struct rs_loop *loop)
+{
+    return rs_min(loop->site.deadline, loop->reactor.next_tick);
+}
+
+RS_INLINE enum rs_attention attention_of(struct rs_loop *loop)
+{
+    return atomic_load_explicit(&loop->kept.attention, memory_order_relaxed);
+}
+
+/* There is work that must go on if the application now leaves for long. */
+RS_INLINE void urge_keeper(struct rs_loop *loop)
+{
+    atomic_store_explicit(&loop->kept.urgent, true, memory_order_relaxed);
+    if (rs_unlikely(attention_of(loop) != RS_ATTENTION_CLOSE))
+        rs_keeper_alert(&loop->kept, RS_ATTENTION_CLOSE);
+}
+
+void rs_loop_dispatch(struct rs_loop *loop)
+{
+    struct rs_site *site = &loop->site;
+
+    rs_site_settle(site);
+
+    bool holding = !rs_list_empty(&site->held);
+    if (holding || loop->gather.held_since || !site->gathering) {
+        if (rs_gather_sent(&loop->gather, rs_now(), holding)) {
+            rs_site_release(site);
+            rs_site_settle(site);
+        }
+        site->gathering = rs_gather_allowed(&loop->gather);
+    }
+    if (holding || site->transfers > 0 || attention_of(loop) == RS_ATTENTION_SERVING)
+        urge_keeper(loop);
+}
+
+void rs_loop_enter_control(struct rs_loop *loop)
+{
+    rs_lock_seize(&loop->lock);
+}
+
+void rs_loop_leave_control(struct rs_loop *loop)
+{
+    rs_loop_dispatch(loop);
+    rs_reactor_reap(&loop->reactor);
+    rs_lock_give_back(&loop->lock);
+}
+
+static RS_NOINLINE void end_burst(struct rs_loop *loop)
+{
+    if (loop->gather.last_send)
+        rs_gather_polled(&loop->gather, rs_now());
+    loop->site.gathering = rs_gather_allowed(&loop->gather);
+    rs_site_release(&loop->site);
+    rs_site_settle(&loop->site);
+}
+
+static RS_NOINLINE bool sweep(struct rs_loop *loop)
+{
+    struct rs_reactor *reactor = &loop->reactor;
+    bool moved = rs_reactor_poll_quiet(reactor);
+    rs_time now = rs_now();
+
+    if (now >= reactor->next_tick)
+        moved |= rs_reactor_tick(reactor, now);
+    if (now >= loop->site.deadline)
+        rs_site_tick(&loop->site);
+    rs_site_settle(&loop->site);
+    rs_reactor_reap(reactor);
+    if (reactor->swamped || reactor->blocked_sockets > 0 || (moved && reactor->hot_count == 0))
+        loop->until_sweep = 1;
+    else if (reactor->hot_sockets > 0 || reactor->hot_count == 0)
+        loop->until_sweep = SWEEP_WITH_SOCKETS;
+    else
+        loop->until_sweep = SWEEP_WITH_RINGS;
+    return moved;
+}
+
+static RS_NOINLINE void run_hook(struct rs_loop *loop)
+{
+    loop->after_poll(loop);
+    rs_site_release(&loop->site);
+    rs_site_settle(&loop->site);
+}
+
+RS_INLINE bool move_everything(struct rs_loop *loop)
+{
+    struct rs_site *site = &loop->site;
+
+    site->round++;
+    if (rs_unlikely(loop->gather.last_send || rs_site_has_output(site)))
+        end_burst(loop);
+
+    bool moved = rs_reactor_poll_hot(&loop->reactor);
+    if (rs_unlikely(--loop->until_sweep == 0))
+        moved |= sweep(loop);
+    if (rs_site_has_output(site)) {
+        rs_site_release(site);
+        rs_site_settle(site);
+        moved = true;
+    }
+    if (rs_unlikely(loop->after_poll))
+        run_hook(loop);
+    /* Answers made in this round are no part of the application's next burst. */
+    site->round++;
+    return moved;
+}
+
+static RS_COLD void come_back(struct rs_loop *loop)
+{
+    loop->site.sleepers -= loop->app_asleep;
+    loop->app_asleep = false;
+    loop->until_sweep = 1;
+    if (attention_of(loop) == RS_ATTENTION_SERVING)
+        rs_keeper_alert(&loop->kept, RS_ATTENTION_LOOSE);
+}
+
+bool rs_loop_poll(struct rs_loop *loop)
+{
+    unsigned polls = atomic_load_explicit(&loop->kept.polls, memory_order_relaxed);
+
+    atomic_store_explicit(&loop->kept.polls, polls + 1, memory_order_relaxed);
+    if (rs_unlikely(loop->app_asleep || attention_of(loop) == RS_ATTENTION_SERVING))
+        come_back(loop);
+    if (!move_everything(loop))
+        return false;
+    loop->idle_polls = 0;
+    if (rs_unlikely(loop->site.transfers > 0))
+        urge_keeper(loop);
+    return true;
+}
+
+bool rs_loop_quiesce(struct rs_loop *loop)
+{
+    loop->until_sweep = 1;
+    end_burst(loop);
+    return !rs_reactor_cool_all(&loop->reactor);
+}
+
+bool rs_loop_serve(struct rs_loop *loop)
+{
+    rs_time end = rs_now() + SERVING_SLICE;
+
+    do {
+        loop->until_sweep = 1;
+        if (!move_everything(loop) && rs_loop_quiesce(loop))
+            return true;
+    } while (!rs_lock_contended(&loop->lock) && rs_now() < end);
+    rs_site_release(&loop->site);
+    rs_site_settle(&loop->site);
+    return false;
+}
