@@ -1,0 +1,185 @@
+/* What goes wrong. */
+#include "heap.h"
+#include "pipe.h"
+#include "story.h"
+
+/* Outages can follow each other with no time to reconnect between, so they share one allowance. */
+static rs_time allowance, calm_at;
+
+void sim_faults_reset(void)
+{
+    allowance = sim_plan.settings.peer_timeout / 3;
+    calm_at = 0;
+}
+
+rs_time sim_calm_at(void)
+{
+    return calm_at;
+}
+
+static rs_time lasting(rs_time span)
+{
+    calm_at = rs_max(calm_at, sim_now + span);
+    return sim_now + span;
+}
+
+static rs_time survivable_span(void)
+{
+    rs_time span = sim_one_in(2) ? sim_below(allowance + 1) : sim_spread(0, allowance);
+
+    allowance -= span;
+    return span;
+}
+
+static struct sim_end *any_stream(void)
+{
+    struct sim_end *chosen = NULL;
+    unsigned seen = 0;
+
+    rs_list_each(member, &sim_ends) {
+        struct sim_end *end = rs_container_of(member, struct sim_end, in_all);
+
+        if (end->other && !end->closed && !end->link.ops->lossless && sim_one_in(++seen))
+            chosen = end;
+    }
+    return chosen;
+}
+
+static void reset(struct sim_process *process RS_UNUSED)
+{
+    struct sim_end *end = any_stream();
+
+    if (end && sim_one_in(2))
+        sim_end_reset(end);
+    else if (end)
+        end->fuse = sim_spread(1, sim_plan.largest);
+}
+
+static void silence(struct sim_process *process RS_UNUSED)
+{
+    struct sim_end *end = any_stream();
+
+    if (!end || !end->address)
+        return;
+    sim_trace("links %u and %u fall silent", end->number, end->other->number);
+    sim_end_silence(end, sim_one_in(2) ? RS_NEVER : sim_now + sim_below(5 * RS_SECOND));
+}
+
+static void cut_off(struct sim_host *host, rs_time until, bool wholly)
+{
+    for (unsigned i = 0; i < host->address_count; i++) {
+        if (!wholly && sim_one_in(2))
+            continue;
+        sim_trace("host %td loses address %u for %.3f s", host - sim_hosts, i,
+                  (until - sim_now) / 1e9);
+        sim_address_cut(&host->addresses[i], until);
+    }
+}
+
+static void outage(struct sim_process *process)
+{
+    cut_off(process->host, lasting(survivable_span()), sim_one_in(2));
+}
+
+static void blackout(struct sim_process *process)
+{
+    cut_off(process->host, lasting(sim_below(3 * sim_plan.settings.peer_timeout)), true);
+}
+
+static void stop(struct sim_process *process)
+{
+    /* From outside its firewall, a stopped process with no link looks just like a dead one. */
+    rs_time span = sim_has(SIM_FIREWALL) || sim_one_in(2)
+                       ? survivable_span()
+                       : sim_below(3 * sim_plan.settings.peer_timeout);
+
+    sim_trace("p%u is stopped for %.3f s", process->number, span / 1e9);
+    process->stopped_until = lasting(span);
+}
+
+static void park(struct sim_process *process)
+{
+    sim_trace("p%u makes room", process->number);
+    process->wants_room = true;
+    sim_process_wake(process);
+}
+
+static void crowd(struct sim_process *process)
+{
+    process->crowded_until = lasting(survivable_span());
+}
+
+static void close_one_way(struct sim_process *process, struct sim_process *other)
+{
+    struct sim_contact *contact = &process->contacts[other->number];
+
+    if (!sim_process_can_act(process) || !sim_peer(process, other))
+        return;
+    sim_trace("p%u closes its channel to p%u", process->number, other->number);
+    contact->closes++;
+    other->contacts[process->number].closes++;
+    rs_peer_close(contact->peer);
+    if (sim_one_in(2)) {
+        rs_peer_release(contact->peer);
+        contact->peer = NULL;
+    }
+    sim_process_settle(process);
+}
+
+static void close_channel(struct sim_process *process)
+{
+    struct sim_process *other = sim_any_process();
+
+    close_one_way(process, other);
+    if (sim_one_in(2)) {
+        sim_pass(sim_spread(1, 4 * sim_plan.latency));
+        close_one_way(other, process);
+    }
+}
+
+static void depart(struct sim_process *process)
+{
+    if (sim_one_in(3))
+        sim_process_leave(process);
+}
+
+static void kill_and_restart(struct sim_process *process)
+{
+    if (!sim_one_in(3))
+        return;
+    sim_process_kill(process);
+    if (sim_process_count < SIM_PROCESSES_MOST && sim_one_in(2))
+        sim_process_start(process->host, rs_card_port(&process->card));
+}
+
+static void starve(struct sim_process *process RS_UNUSED)
+{
+    sim_heap_fail(sim_below(20), sim_spread(1, 8));
+}
+
+void sim_disturb(unsigned troubles)
+{
+    static const struct {
+        enum sim_trouble trouble;
+        void (*inject)(struct sim_process *process);
+    } faults[] = {
+        {SIM_RESETS, reset},
+        {SIM_RESETS, reset},
+        {SIM_SILENCES, silence},
+        {SIM_OUTAGES, outage},
+        {SIM_STOPS, stop},
+        {SIM_PARKING, park},
+        {SIM_PARKING, park},
+        {SIM_EMFILE, crowd},
+        {SIM_CLOSES, close_channel},
+        {SIM_DEPARTURES, depart},
+        {SIM_KILLS, kill_and_restart},
+        {SIM_BLACKOUTS, blackout},
+        {SIM_NO_MEMORY, starve},
+    };
+    size_t choice = sim_below(rs_countof(faults));
+    struct sim_process *process = sim_any_process();
+
+    if (sim_has(faults[choice].trouble & troubles) && sim_process_can_act(process))
+        faults[choice].inject(process);
+}

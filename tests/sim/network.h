@@ -1,0 +1,37 @@
+/* Hosts, their addresses, and what a dial finds there. */
+#ifndef SIM_NETWORK_H
+#define SIM_NETWORK_H
+
+#include "link/link.h"
+#include "sim.h"
+
+enum { SIM_HOSTS_MOST = 3, SIM_ADDRESSES_MOST = 3 };
+
+struct sim_process;
+
+struct sim_address {
+    struct sim_host *host;
+    struct rs_ip ip;
+    enum { SIM_LIVE, SIM_DEAD, SIM_SHARED } kind; /* a shared one leads to the dialler's host */
+    unsigned rail;
+    rs_time down_until;
+};
+
+struct sim_host {
+    struct sim_address addresses[SIM_ADDRESSES_MOST];
+    unsigned address_count;
+    enum { SIM_OPEN, SIM_DROPS, SIM_REJECTS } firewall; /* for dials from other hosts */
+    uint16_t next_port;
+};
+
+extern struct sim_host sim_hosts[SIM_HOSTS_MOST];
+extern unsigned sim_host_count;
+
+void sim_network_reset(void);
+/* As rs_dialer.dial. */
+int sim_dial(struct sim_process *process, enum rs_link_kind kind, const struct rs_target *target,
+             struct rs_link **link);
+/* Nothing passes to or from this address until then. */
+void sim_address_cut(struct sim_address *address, rs_time until);
+
+#endif

@@ -1,0 +1,229 @@
+#include "process.h"
+
+#include "heap.h"
+#include "operation.h"
+#include "pipe.h"
+
+struct sim_process *sim_processes, *sim_current;
+unsigned sim_process_count;
+
+static rs_time site_now(struct rs_site *site RS_UNUSED)
+{
+    return sim_now;
+}
+
+static void site_random(struct rs_site *site RS_UNUSED, void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        ((uint8_t *)bytes)[i] = (uint8_t)sim_random();
+}
+
+static void site_say(struct rs_site *site, const char *line)
+{
+    struct sim_process *process = rs_container_of(site, struct sim_process, site);
+
+    sim_trace("p%u says: %s", process->number, line);
+    process->complained = true;
+}
+
+static int dial(struct rs_dialer *dialer, enum rs_link_kind kind, const struct rs_target *target,
+                struct rs_link **link)
+{
+    return sim_dial(rs_container_of(dialer, struct sim_process, dialer), kind, target, link);
+}
+
+static fi_addr_t identify(struct rs_engine *engine RS_UNUSED, const struct rs_card *card)
+{
+    sim_each_process(process)
+    {
+        if (rs_card_same_endpoint(&process->card, card))
+            return process->number;
+    }
+    sim_fail("a peer has a card that nobody gave out");
+}
+
+/* What is left in the listener's backlog. */
+static void shut_links(struct sim_process *process)
+{
+    rs_list_each(member, &sim_ends) {
+        struct sim_end *end = rs_container_of(member, struct sim_end, in_all);
+
+        if (end->process != process || end->closed)
+            continue;
+        sim_check(!end->link.events, "link %u was never closed", end->number);
+        sim_end_shut(end, sim_one_in(2));
+    }
+}
+
+/* Destroying says nothing to peers, so it serves for a death too, and shows any leak. */
+static void take_down(struct sim_process *process)
+{
+    process->life = SIM_GONE;
+    rs_engine_destroy(&process->engine);
+    sim_operations_discard(process);
+    rs_site_dismiss(&process->site, &process->dialer);
+    rs_site_destroy(&process->site);
+    rs_regions_destroy(&process->regions);
+    rs_queue_destroy(&process->queue);
+    shut_links(process);
+    sim_timer_cancel(&process->poll);
+}
+
+static void reap(struct sim_process *process)
+{
+    for (struct rs_completion *first; (first = rs_queue_first(&process->queue));) {
+        struct rs_completion completion = *first;
+
+        sim_check(process->life == SIM_RUNNING, "p%u has a completion after closing",
+                  process->number);
+        rs_queue_remove_first(&process->queue);
+        sim_operation_completed(process, &completion);
+        if (completion.error)
+            free(completion.text);
+    }
+}
+
+void sim_process_settle(struct sim_process *process)
+{
+    struct rs_site *site = &process->site;
+
+    rs_site_settle(site);
+    reap(process);
+    if (process->life == SIM_CLOSING && rs_engine_closed(&process->engine)) {
+        sim_trace("p%u exits", process->number);
+        take_down(process);
+        return;
+    }
+    if (!rs_list_empty(&site->held) || rs_site_unsettled(site) || process->wants_room)
+        sim_timer_set(&process->poll, sim_now + sim_spread(RS_MICROSECOND, RS_MILLISECOND));
+    sim_timer_set(&process->poll, rs_max(site->deadline, sim_now + 1));
+}
+
+static void serve_links(struct sim_process *process)
+{
+    struct rs_list batch;
+
+    rs_list_init(&batch);
+    rs_list_splice(&batch, &process->ready);
+    while (!rs_list_empty(&batch))
+        sim_end_serve(rs_container_of(rs_list_pop(&batch), struct sim_end, in_ready));
+}
+
+static void run_poll(struct sim_timer *timer)
+{
+    struct sim_process *process = rs_container_of(timer, struct sim_process, poll);
+    struct rs_site *site = &process->site;
+
+    if (sim_now < process->stopped_until) {
+        sim_timer_set(timer, process->stopped_until);
+        return;
+    }
+    sim_current = process;
+    site->round++;
+    site->empty_polls += rs_list_empty(&process->ready);
+    rs_site_release(site);
+    serve_links(process);
+    if (process->wants_room)
+        rs_site_make_room(site);
+    process->wants_room = false;
+    rs_site_settle(site);
+    if (site->deadline <= sim_now)
+        rs_site_tick(site);
+    sim_process_settle(process);
+}
+
+void sim_process_wake(struct sim_process *process)
+{
+    if (process->life != SIM_GONE)
+        sim_timer_set(&process->poll, sim_now + sim_spread(100, sim_plan.latency));
+}
+
+void sim_processes_reset(void)
+{
+    sim_processes = sim_bytes(SIM_PROCESSES_MOST * sizeof *sim_processes);
+    sim_process_count = 0;
+}
+
+static void make_card(struct sim_process *process, uint16_t port)
+{
+    uint8_t secret[RS_SECRET_SIZE];
+
+    site_random(NULL, secret, sizeof secret);
+    rs_card_init(&process->card, secret, sim_plan.settings.links, port);
+    for (unsigned i = 0; i < process->host->address_count; i++)
+        rs_card_add_address(&process->card, &process->host->addresses[i].ip);
+}
+
+static void open_endpoint(struct sim_process *process)
+{
+    struct rs_engine *engine = &process->engine;
+
+    rs_regions_init(&process->regions);
+    rs_engine_init(engine, &process->site, &process->dialer, &process->card, &process->regions);
+    engine->send_queue = engine->receive_queue = &process->queue;
+    engine->counters[RS_COUNT_SEND] = &process->started;
+    engine->counters[RS_COUNT_READ] = engine->counters[RS_COUNT_WRITE] = &process->started;
+    engine->identify = identify;
+    engine->least_multi_receive = sim_spread(SIM_NAME_SIZE, sim_plan.largest);
+    engine->remote_access = FI_REMOTE_READ | FI_REMOTE_WRITE;
+}
+
+void sim_process_start(struct sim_host *host, uint16_t port)
+{
+    static const struct rs_site_host site_host = {site_now, site_random, site_say};
+    struct sim_process *process = &sim_processes[sim_process_count];
+    char label[RS_LABEL_SIZE] = {'p', '0' + sim_process_count};
+
+    *process = (struct sim_process){
+        .number = sim_process_count++, .host = host, .dialer.dial = dial, .poll.fire = run_poll};
+    sim_trace("%s starts on host %td, port %u", label, host - sim_hosts, port);
+    rs_list_init(&process->ready);
+    make_card(process, port);
+    rs_site_init(&process->site, &site_host, &sim_plan.settings, label);
+    process->site.gathering = sim_one_in(2);
+    open_endpoint(process);
+}
+
+struct sim_process *sim_any_process(void)
+{
+    return &sim_processes[sim_below(sim_process_count)];
+}
+
+bool sim_process_can_act(const struct sim_process *process)
+{
+    return process->life == SIM_RUNNING && process->stopped_until <= sim_now;
+}
+
+struct rs_peer *sim_peer(struct sim_process *process, const struct sim_process *other)
+{
+    struct sim_contact *contact = &process->contacts[other->number];
+
+    sim_current = process;
+    if (!contact->peer) {
+        contact->peer = rs_engine_peer(&process->engine, &other->card);
+        sim_check(contact->peer || sim_has(SIM_NO_MEMORY), "p%u gets no peer", process->number);
+    }
+    return contact->peer;
+}
+
+void sim_process_leave(struct sim_process *process)
+{
+    sim_trace("p%u closes its endpoint", process->number);
+    sim_current = process;
+    sim_process_settle(process);
+    process->life = SIM_CLOSING;
+    process->departed = true;
+    process->left_at = sim_now;
+    rs_engine_close(&process->engine);
+    sim_operations_discard(process);
+    sim_process_settle(process);
+}
+
+void sim_process_kill(struct sim_process *process)
+{
+    sim_trace("p%u is killed", process->number);
+    if (process->life == SIM_RUNNING)
+        process->left_at = sim_now;
+    process->killed = true;
+    take_down(process);
+}

@@ -1,0 +1,83 @@
+/* One run: a plan drawn from the seed, work under faults, and the ending. */
+#include "heap.h"
+#include "pipe.h"
+#include "story.h"
+
+struct sim_plan sim_plan;
+bool sim_stormy;
+
+static unsigned draw_troubles(void)
+{
+    unsigned rarity = 2 + sim_below(4);
+    unsigned troubles = 0;
+
+    for (unsigned kind = 0; kind < SIM_TROUBLE_KINDS; kind++)
+        troubles |= (unsigned)sim_one_in(rarity) << kind;
+    /* Fatal troubles excuse errors, and so would blunt the checks if they were common. */
+    return sim_one_in(2) ? troubles : troubles & ~SIM_FATAL;
+}
+
+static void draw_plan(unsigned allowed)
+{
+    struct rs_settings *settings = &sim_plan.settings;
+
+    sim_plan.troubles = draw_troubles() & allowed;
+    sim_plan.latency = sim_spread(10 * RS_MICROSECOND, 10 * RS_MILLISECOND);
+    sim_plan.pace = sim_spread(sim_plan.latency / 4, 50 * sim_plan.latency);
+    sim_plan.largest = sim_one_in(50) ? sim_spread(64 * RS_KIB, SIM_PAYLOAD_MOST)
+                                      : sim_spread(2 * RS_KIB, 20 * RS_KIB);
+    *settings = (struct rs_settings){.links = 1 << RS_LINK_TCP};
+    settings->links |= sim_one_in(4) ? 0 : 1 << RS_LINK_SHM;
+    settings->streams = sim_one_in(4) ? 2 : 1;
+    settings->peer_timeout = (20 + sim_below(20)) * RS_SECOND;
+    settings->unexpected_limit = sim_one_in(2) ? sim_spread(RS_KIB, 256 * RS_KIB) : 64 * RS_MIB;
+    sim_trace("troubles %#x, peer time-out %.0f s, unexpected limit %zu", sim_plan.troubles,
+              settings->peer_timeout / 1e9, settings->unexpected_limit);
+}
+
+static void set_up(uint64_t seed, unsigned allowed)
+{
+    sim_seed(seed);
+    sim_heap_reset();
+    sim_clock_reset();
+    draw_plan(allowed);
+    sim_network_reset();
+    sim_pipes_reset();
+    sim_faults_reset();
+    sim_processes_reset();
+    sim_operation_count = 0;
+    for (unsigned i = 0, count = 2 + sim_spread(0, 2); i < count; i++) {
+        struct sim_host *host = &sim_hosts[i % sim_host_count];
+
+        sim_process_start(host, host->next_port++);
+    }
+}
+
+static void storm(void)
+{
+    unsigned fault_rarity = sim_spread(1, 6);
+
+    for (unsigned steps = sim_spread(4, 120); steps > 0; steps--) {
+        sim_work();
+        if (sim_one_in(fault_rarity))
+            sim_disturb(~0u);
+        if (sim_one_in(60))
+            sim_pass(sim_below(2 * RS_SECOND));
+        else if (sim_one_in(2))
+            sim_pass(sim_spread(sim_plan.pace / 16, sim_plan.pace));
+        sim_reach_out();
+    }
+}
+
+void sim_run(uint64_t seed, unsigned allowed)
+{
+    set_up(seed, allowed);
+    sim_stormy = true;
+    storm();
+    sim_heap_fail(0, 0);
+    sim_stormy = false;
+    sim_drain();
+    sim_stormy = true;
+    sim_close_all();
+    sim_audit();
+}

@@ -1,0 +1,30 @@
+/* The steps from which a run is put together. */
+#ifndef SIM_STORY_H
+#define SIM_STORY_H
+
+#include "operation.h"
+
+/* workload.c: one call, or a burst of them, by some application. */
+void sim_work(void);
+/* Processes behind a firewall dial all others, which cannot dial them. */
+void sim_reach_out(void);
+
+/* faults.c */
+void sim_faults_reset(void);
+/* Injects one of the plan's troubles, if it is among these. */
+void sim_disturb(unsigned troubles);
+/* When the last stop or outage that ends will have ended. */
+rs_time sim_calm_at(void);
+
+/* ending.c */
+/* By when all that is under way now must have ended. */
+rs_time sim_last_moment(void);
+/* Pauses for longer the longer one has waited, and returns the new total. */
+rs_time sim_wait_longer(rs_time waited);
+/* Receives all that is owed, and fails the run if something never ends. */
+void sim_drain(void);
+void sim_close_all(void);
+/* Judges what can only be judged once all processes are gone. */
+void sim_audit(void);
+
+#endif
