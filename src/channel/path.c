@@ -96,6 +96,9 @@ void rs_path_break(struct rs_path *path, int error)
         if (path->route != RS_ROUTE_NONE)
             rs_dial_failed(channel->session, path->route, error);
         rs_path_close(path, false);
+    } else if (path->peer_retired) {
+        /* The end of the stream can come in the same poll as the last RETIRE. */
+        rs_path_close(path, false);
     } else if (rs_path_lossless(path)) {
         /* Nothing but the peer itself can break such a link. */
         if (error == EPROTO)
