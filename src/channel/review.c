@@ -9,6 +9,8 @@
 #define SILENT_ROUND_TRIPS 8
 #define DIAL_TIMEOUT (2500 * RS_MILLISECOND)
 #define REFUSAL_TIMEOUT (3 * RS_SECOND)
+/* A channel with no link is reviewed this often, so a longer gap is our own absence. */
+#define PULSE RS_SECOND
 #define WARNING_TIME (5 * RS_SECOND)
 /* How long a closing endpoint that owes a peer nothing tries to say goodbye. */
 #define LINGER RS_SECOND
@@ -167,6 +169,30 @@ static void note_last_link_gone(struct rs_session *session)
     rs_channel_raise(session->channel, session->retired ? RS_EVENT_RETIRED : RS_EVENT_LINKS_LOST);
 }
 
+/* Whether it shows that the peer's kernel is there; keepalives will tell if that stops being true.
+ * A call that was taken a moment ago shows nothing yet: a stranger may be about to answer it. */
+static bool shows_life(const struct rs_path *path, rs_time now)
+{
+    return path->state != RS_PATH_DIALLING && !path->silent && !path->owed_since &&
+           (rs_path_joined(path) || now >= path->since + PULSE);
+}
+
+/* While this process was stopped it could not try, so that time is not held against the peer. */
+static void discount_absence(struct rs_session *session, rs_time now)
+{
+    rs_time absence = now - session->reviewed_at;
+
+    session->reviewed_at = now;
+    if (!session->lost_at || absence < 2 * PULSE)
+        return;
+    absence -= PULSE;
+    session->lost_at += absence;
+    session->alive_at = rs_min(session->alive_at + absence, now);
+    for (unsigned route = 0; route < RS_ROUTES; route++)
+        if (session->routes[route].refused_since)
+            session->routes[route].refused_since = now;
+}
+
 static void note_reachability(struct rs_session *session, rs_time now)
 {
     bool reachable = false;
@@ -174,8 +200,7 @@ static void note_reachability(struct rs_session *session, rs_time now)
     rs_list_each(member, &session->paths) {
         const struct rs_path *path = rs_path_entry(member);
         reachable = reachable || healthy(path);
-        /* Its kernel has taken the call, and keepalives will tell if that stops being true. */
-        if (path->state != RS_PATH_DIALLING && !path->silent && !path->owed_since)
+        if (shows_life(path, now))
             session->alive_at = now;
     }
     if (reachable) {
@@ -217,6 +242,7 @@ static void review_outage(struct rs_session *session, rs_time now)
     rs_time timeout = rs_site_of(channel)->settings->peer_timeout;
     const char *hopeless = why_hopeless(channel);
 
+    rs_channel_review_at(channel, now + PULSE);
     if (hopeless)
         rs_channel_abort(channel, FI_EHOSTUNREACH, hopeless);
     else if (refused_since && due(channel, refused_since + REFUSAL_TIMEOUT, now))
@@ -270,6 +296,7 @@ static void review_session(struct rs_session *session, rs_time now)
 {
     struct rs_channel *channel = session->channel;
 
+    discount_absence(session, now);
     review_paths(session, now);
     prune_paths(session);
     rs_lane_choose_path(session);

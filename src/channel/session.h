@@ -60,8 +60,9 @@ struct rs_session {
     bool watching;        /* a review is due that looks at acknowledgements and silence */
     bool announced, warned;
     unsigned parkings;
-    rs_time lost_at;    /* since when there has been no healthy link; 0 if there is one */
-    rs_time alive_at;   /* the last sign of life since then */
+    rs_time lost_at;  /* since when there has been no healthy link; 0 if there is one */
+    rs_time alive_at; /* the last sign of life since then */
+    rs_time reviewed_at;
     rs_time stalled_at; /* since when links have fallen silent with no progress between */
 
     uint64_t close_position; /* of our CLOSE frame; UINT64_MAX before there is one */
