@@ -46,6 +46,17 @@ static bool passing_trouble(int error)
     return error == EAGAIN || error == EMFILE || error == ENFILE || error == ENOMEM;
 }
 
+static bool is_refusal(int error)
+{
+    return error == ECONNREFUSED || error == EIDRM;
+}
+
+/* These tell nothing of whether the peer is there: a refusal can be cut short, too. */
+static bool inconclusive(int error)
+{
+    return error == EPIPE || error == ECONNRESET || (passing_trouble(error) && error != EAGAIN);
+}
+
 static rs_time backoff(const struct rs_session *session, unsigned index)
 {
     const struct rs_route *route = &session->routes[index];
@@ -68,8 +79,8 @@ void rs_dial_failed(struct rs_session *session, unsigned index, int error)
     struct rs_route *route = &session->routes[index];
     rs_time now = rs_site_now(rs_site_of(session->channel));
 
-    if (error != ECONNREFUSED && error != EIDRM)
-        route->refused_since = passing_trouble(error) && error != EAGAIN ? route->refused_since : 0;
+    if (!is_refusal(error))
+        route->refused_since = inconclusive(error) ? route->refused_since : 0;
     else if (!route->refused_since)
         route->refused_since = now;
     route->error = error;
@@ -86,7 +97,7 @@ rs_time rs_dial_refused_since(const struct rs_session *session)
     for (unsigned route = 0; route < RS_ROUTES; route++) {
         if (!proved(session, route))
             continue;
-        if (!session->routes[route].refused_since)
+        if (!session->routes[route].refused_since || !is_refusal(session->routes[route].error))
             return 0;
         latest = rs_max(latest, session->routes[route].refused_since);
     }
