@@ -266,7 +266,8 @@ static bool close_is_moot(struct rs_session *session, rs_time now)
 
     if (rs_session_owes(session))
         return false;
-    if (session->theirs == 0 || (session->peer_closed && session->paths_up == 0))
+    /* A peer that may still await our CLOSE, or an acknowledgement, is dialled again. */
+    if (session->theirs == 0 || (session->peer_closed && refused_anywhere(session)))
         return true;
     if (!channel->node->closing)
         return false;
@@ -323,7 +324,12 @@ static enum rs_channel_event meaning_of_error(struct rs_channel *channel)
     const struct rs_session *session = channel->session;
     bool gone = channel->error == FI_ECONNREFUSED || channel->error == FI_ESHUTDOWN;
 
-    if (channel->error == FI_ENOMEM || channel->error == FI_EIO || rs_session_owes(session))
+    if (channel->error == FI_ENOMEM || channel->error == FI_EIO)
+        return RS_EVENT_FAULT;
+    /* A peer that closes leaves once it has our CLOSE, and its last acknowledgement can be lost. */
+    if (session->peer_closed && (gone || channel->error == FI_ECONNRESET))
+        return RS_EVENT_MOOT;
+    if (rs_session_owes(session))
         return RS_EVENT_FAULT;
     if (rs_channel_closing(channel))
         return RS_EVENT_MOOT;
