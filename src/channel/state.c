@@ -55,6 +55,8 @@ static void forget(struct rs_channel *channel)
 {
     channel->error = 0;
     channel->cause = NULL;
+    if (channel->node->user->waiting(channel))
+        rs_channel_await(channel);
 }
 
 static void finish_close(struct rs_channel *channel)
@@ -62,8 +64,6 @@ static void finish_close(struct rs_channel *channel)
     tell_user(channel, "the connection was closed");
     end_session(channel);
     forget(channel);
-    if (channel->node->user->waiting(channel))
-        rs_channel_await(channel);
 }
 
 static void see_off(struct rs_channel *channel)
@@ -99,7 +99,7 @@ static const struct cell table[RS_STATES][RS_EVENTS] =
         [RS_STATE_IDLE] =
             {
                 [RS_EVENT_DEMAND] = {RS_STATE_CONNECTING, seek_link},
-                [RS_EVENT_CLOSE] = {RS_STATE_IDLE, stay},
+                [RS_EVENT_CLOSE] = {RS_STATE_IDLE, forget},
             },
         [RS_STATE_CONNECTING] =
             {
