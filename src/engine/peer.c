@@ -154,7 +154,9 @@ static void ended(struct rs_channel *channel, int error, const char *text)
 
 static bool waiting(struct rs_channel *channel)
 {
-    return rs_peer_of(channel)->awaited > 0 || rs_peer_of(channel)->probed;
+    const struct rs_peer *peer = rs_peer_of(channel);
+
+    return peer->awaited > 0 || peer->probed || peer->unfinished > 0;
 }
 
 static void alarm_rang(struct rs_channel *channel)
