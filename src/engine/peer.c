@@ -34,9 +34,17 @@ void rs_peer_destroy(struct rs_peer *peer)
     free(peer);
 }
 
+/* The failure of a peer that has an address is kept, so that later operations on it fail at once.
+ */
+static RS_COLD bool worth_keeping(struct rs_peer *peer)
+{
+    return peer->channel.state == RS_STATE_FAILED && !peer->engine->node.closing &&
+           rs_peer_address(peer) != FI_ADDR_NOTAVAIL;
+}
+
 void rs_peer_release(struct rs_peer *peer)
 {
-    if (rs_unlikely(--peer->references == 0) && !peer->channel.session)
+    if (rs_unlikely(--peer->references == 0) && !peer->channel.session && !worth_keeping(peer))
         rs_peer_destroy(peer);
 }
 
@@ -175,7 +183,7 @@ static void at_rest(struct rs_channel *channel)
 {
     struct rs_peer *peer = rs_peer_of(channel);
 
-    if (peer->references == 0)
+    if (peer->references == 0 && !worth_keeping(peer))
         rs_peer_destroy(peer);
     else if (waiting(channel))
         miss_soon(peer);
