@@ -230,6 +230,7 @@ bool rs_dial_proved(struct rs_path *path)
         .next_try = now + FIRST_BACKOFF,
         .rail = path->rail,
         .rail_known = true,
+        .failures = route->failures,
     };
     session->alive_at = now;
     if (rs_session_lossless_path(session))

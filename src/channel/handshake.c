@@ -176,8 +176,10 @@ static void session_forgotten(struct rs_channel *channel)
         return;
     if (channel->session->confirmed)
         rs_channel_abort(channel, FI_ECONNRESET, "it has given up this connection");
-    else
+    else if (channel->session->theirs)
         switch_peer_session(channel->session, NULL, 0);
+    else /* It holds our own number to be spent, though nothing has passed under it. */
+        channel->session->ours = ++channel->node->last_session;
 }
 
 void rs_handshake_welcome(struct rs_path *path, RS_UNUSED unsigned flags, struct rs_reader *body)
@@ -197,6 +199,7 @@ void rs_handshake_welcome(struct rs_path *path, RS_UNUSED unsigned flags, struct
         rs_channel_abort(channel, FI_EIO, "it acknowledged more than was sent");
     } else {
         session->dialled = true;
+        session->routes[path->route].failures = 0;
         rs_path_set_up(path);
     }
 }
