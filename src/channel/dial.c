@@ -8,6 +8,8 @@
 #define LOCAL_HEAD_START (5 * RS_SECOND)
 /* A link that has been joining for longer no longer keeps others from joining. */
 #define JOIN_TIME (500 * RS_MILLISECOND)
+/* A dial that has had no answer for this long, while the peer gets through to us, is filtered. */
+#define ONE_WAY_TIME (500 * RS_MILLISECOND)
 #define FIRST_BACKOFF (4 * RS_MILLISECOND)
 #define LONGEST_BACKOFF (500 * RS_MILLISECOND)
 #define LONGEST_BUSY_BACKOFF (64 * RS_MILLISECOND)
@@ -240,16 +242,49 @@ bool rs_dial_proved(struct rs_path *path)
     return adding_rails(session) && links_in_hand(session, &path->rail, now) < session->streams;
 }
 
+static bool route_is_barred(const struct rs_session *session, unsigned route, rs_time now)
+{
+    int error = session->routes[route].error;
+
+    rs_list_each(member, &session->paths) {
+        const struct rs_path *path = rs_path_entry(member);
+        if (path->route != route)
+            continue;
+        if (path->state != RS_PATH_DIALLING)
+            return false;
+        if (now >= path->since + ONE_WAY_TIME)
+            return true;
+    }
+    return error && !passing_trouble(error) && !inconclusive(error);
+}
+
+/* Lack of descriptors, on either side, is no sign of a firewall. */
+static bool cannot_dial(const struct rs_session *session, rs_time now)
+{
+    struct rs_target target;
+
+    for (unsigned route = RS_ROUTE_LOCAL + 1; route < RS_ROUTES; route++)
+        if (rs_route_target(session->channel, route, &target) != RS_LINK_KINDS &&
+            !route_is_barred(session, route, now))
+            return false;
+    return true;
+}
+
 void rs_dial_note_inbound(struct rs_path *path)
 {
     struct rs_channel *channel = path->channel;
+    struct rs_session *session = channel->session;
 
+    session->called = true;
+    if (session->lost_at && !session->dialled && !rs_path_lossless(path) &&
+        cannot_dial(session, path->since))
+        session->pinned = true;
     for (unsigned route = 0; route < RS_ROUTES; route++) {
         struct rs_target target;
         if (rs_route_target(channel, route, &target) == path->link->kind &&
             rs_ip_equal(&target.ip, &path->link->remote_ip))
             channel->proved_routes |= 1U << route;
-        channel->session->routes[route].refused_since = 0;
+        session->routes[route].refused_since = 0;
     }
-    channel->session->alive_at = path->since;
+    session->alive_at = path->since;
 }

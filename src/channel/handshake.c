@@ -12,9 +12,6 @@ enum {
     JOIN_SIGNED_SIZE = RS_CARD_SIZE + TERMS_SIZE,
 };
 
-/* A listener that has been trying to dial for this long probably cannot. */
-#define ONE_WAY_TIME RS_SECOND
-
 enum refusal {
     REFUSE_NOTHING,
     REFUSE_VERSION,
@@ -366,9 +363,6 @@ static void welcome(struct rs_path *path, struct rs_channel *channel, const stru
     path->number = terms->number;
     path->since = rs_site_now(path->site);
     rs_list_move(&session->paths, &path->in_owner);
-    if (session->lost_at && !session->dialled && path->since > session->lost_at + ONE_WAY_TIME &&
-        !rs_path_lossless(path))
-        session->pinned = true;
     rs_channel_demand(channel);
     rs_dial_note_inbound(path);
     if (!accept_terms(path, terms)) {

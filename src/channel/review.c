@@ -14,7 +14,9 @@
 #define WARNING_TIME (5 * RS_SECOND)
 /* How long a closing endpoint that owes a peer nothing tries to say goodbye. */
 #define LINGER RS_SECOND
-#define FIRST_CALL_BACK (2 * RS_SECOND)
+/* Both are over before refusals can add up to a death. */
+#define TRIAL_DIAL RS_SECOND
+#define CALL_BACK (2 * RS_SECOND)
 
 void rs_session_start_watching(struct rs_session *session)
 {
@@ -165,7 +167,6 @@ static void note_last_link_gone(struct rs_session *session)
         return;
     rs_list_remove(&session->in_linked);
     session->drop_count = 0;
-    session->call_back_at = 0;
     rs_channel_raise(session->channel, session->retired ? RS_EVENT_RETIRED : RS_EVENT_LINKS_LOST);
 }
 
@@ -277,17 +278,24 @@ static bool close_is_moot(struct rs_session *session, rs_time now)
            (session->retired && session->paths_up == 0) || due(channel, session->linger_until, now);
 }
 
+/* A channel stays parked only once each side is known to reach the other. Until then the one that
+ * has never dialled tries to, and the other calls back in case it cannot, which pins the channel.
+ */
+static bool must_show_way(struct rs_session *session, rs_time now)
+{
+    struct rs_channel *channel = session->channel;
+
+    if ((session->dialled && session->called && !session->pinned) ||
+        channel->proved_routes & 1U << RS_ROUTE_LOCAL)
+        return false;
+    return due(channel, session->parked_at + (session->dialled ? CALL_BACK : TRIAL_DIAL), now);
+}
+
 static void review_parked(struct rs_session *session, rs_time now)
 {
     struct rs_channel *channel = session->channel;
-    rs_time longest = rs_site_of(channel)->settings->peer_timeout / 4;
 
-    if (!session->call_back_at)
-        session->call_back_at =
-            now + rs_min(FIRST_CALL_BACK << rs_min(session->parkings - 1, 8), longest);
-    if (rs_session_owes(session) || session->transfers > 0 ||
-        (session->dialled && !(channel->proved_routes & 1U << RS_ROUTE_LOCAL) &&
-         due(channel, session->call_back_at, now)))
+    if (rs_session_owes(session) || session->transfers > 0 || must_show_way(session, now))
         rs_channel_demand(channel);
     else if (channel->node->user->waiting(channel))
         rs_channel_await(channel);

@@ -51,15 +51,15 @@ struct rs_session {
 
     struct rs_route routes[RS_ROUTES];
     rs_time next_dial;
-    rs_time call_back_at; /* when to dial a parked peer, which may be unable to dial us */
-    bool dialled;         /* we have reached the peer, so we can again */
-    bool wants_rails;     /* a transfer has passed, so more links are worth their descriptors */
-    bool pinned;          /* only one side can dial, so it must not be parked */
-    bool retired;         /* the last link to go was closed by agreement */
-    bool interrupted;     /* the lane's link broke, and no other has taken over yet */
-    bool watching;        /* a review is due that looks at acknowledgements and silence */
+    rs_time parked_at;
+    bool dialled;     /* we have reached the peer, so we can again */
+    bool called;      /* the peer has reached us */
+    bool wants_rails; /* a transfer has passed, so more links are worth their descriptors */
+    bool pinned;      /* only one side can dial, so it must not be parked */
+    bool retired;     /* the last link to go was closed by agreement */
+    bool interrupted; /* the lane's link broke, and no other has taken over yet */
+    bool watching;    /* a review is due that looks at acknowledgements and silence */
     bool announced, warned;
-    unsigned parkings;
     rs_time lost_at;  /* since when there has been no healthy link; 0 if there is one */
     rs_time alive_at; /* the last sign of life since then */
     rs_time reviewed_at;

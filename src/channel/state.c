@@ -29,7 +29,7 @@ static void seek_link(struct rs_channel *channel)
 
 static void park(struct rs_channel *channel)
 {
-    channel->session->parkings++;
+    channel->session->parked_at = rs_site_now(rs_site_of(channel));
     channel->session->lost_at = 0;
     rs_channel_review_soon(channel);
 }
