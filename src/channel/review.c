@@ -351,6 +351,8 @@ static void end_by_error(struct rs_channel *channel)
 {
     bool closed_by_user = channel->session->closed_by_user;
 
+    /* Such news reaches a parked channel by a new link, which ends the parking. */
+    rs_channel_demand(channel);
     rs_channel_raise(channel, meaning_of_error(channel));
     if (closed_by_user && channel->state == RS_STATE_FAILED)
         rs_channel_raise(channel, RS_EVENT_CLOSE);

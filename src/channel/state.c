@@ -130,7 +130,6 @@ static const struct cell table[RS_STATES][RS_EVENTS] =
                 [RS_EVENT_DEMAND] = {RS_STATE_RECOVERING, seek_link},
                 [RS_EVENT_LINK_UP] = {RS_STATE_ACTIVE, stay},
                 [RS_EVENT_CLOSE] = {RS_STATE_LOCAL_CLOSE, start_close},
-                [RS_EVENT_FAULT] = {RS_STATE_FAILED, fail},
             },
         [RS_STATE_LOCAL_CLOSE] =
             {
