@@ -55,7 +55,6 @@ static void check_later_posts_fail(struct node *self)
     uint64_t word = 0;
     check_refusal(fi_tsend(self->ep, &word, 8, NULL, self->peer, 1, &never));
     check_refusal(fi_inject(self->ep, &word, 8, self->peer));
-    check_refusal(fi_trecv(self->ep, &word, 8, NULL, self->peer, 1, 0, &never));
     check_refusal(fi_write(self->ep, &word, 8, NULL, self->peer, 0, KEY, &never));
     check_refusal(fi_read(self->ep, &word, 8, NULL, self->peer, 0, KEY, &never));
     check_refusal(fi_inject_atomic(self->ep, &word, 1, self->peer, 0, KEY, FI_UINT64, FI_SUM));
@@ -84,6 +83,7 @@ static void lose_the_peer(const char *host, void (*end)(struct member *), double
     }
     trying("what follows the failure");
     check_later_posts_fail(duo.self);
+    check_refusal(fi_trecv(duo.self->ep, NULL, 0, NULL, duo.self->peer, 1, 0, &late));
     receive_pattern(duo.self, SMALL, 7);
     post_directed(duo.self, MEDIUM, 8, &late);
     FINISH(&late);
