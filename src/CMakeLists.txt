@@ -24,4 +24,6 @@ set_target_properties(ripstop-fi PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/libfabric)
 install(TARGETS ripstop-fi DESTINATION lib/libfabric)
 
+ripstop_layer(job rs_base)
+add_subdirectory(job)
 add_subdirectory(cli)

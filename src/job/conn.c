@@ -1,0 +1,78 @@
+#include "job/conn.h"
+
+#include <poll.h>
+
+#include "base/fd.h"
+#include "job/net.h"
+
+#define READ_MOST RS_MIB
+
+struct rs_conn rs_conn_take(struct rs_conn *conn)
+{
+    struct rs_conn taken = *conn;
+
+    *conn = rs_conn_of(-1);
+    return taken;
+}
+
+void rs_conn_close(struct rs_conn *conn)
+{
+    rs_fd_close(&conn->fd);
+    rs_bytes_free(&conn->in);
+    conn->delivered = false;
+}
+
+int rs_conn_poll(struct rs_conn *conn, uint64_t most, struct rs_message *message)
+{
+    int64_t needed;
+
+    if (conn->delivered)
+        rs_bytes_free(&conn->in);
+    conn->delivered = false;
+    /* Never reading past a message keeps the socket readable while another one waits. */
+    while ((needed = rs_message_parse(conn->in.data, conn->in.size, most, message)) > 0) {
+        size_t size = rs_min((uint64_t)needed, READ_MOST);
+        uint8_t *place = rs_bytes_reserve(&conn->in, size);
+        ssize_t got = place ? rs_net_read(conn->fd, place, size) : -ENOMEM;
+
+        if (got <= 0)
+            return got == 0 ? -EAGAIN : (int)got;
+        conn->in.size += (size_t)got;
+    }
+    conn->delivered = needed == 0;
+    return needed == 0 ? 0 : -EPROTO;
+}
+
+int rs_conn_receive(struct rs_conn *conn, uint64_t most, rs_time deadline,
+                    struct rs_message *message)
+{
+    int result;
+
+    while ((result = rs_conn_poll(conn, most, message)) == -EAGAIN) {
+        result = rs_net_wait(conn->fd, POLLIN, deadline);
+        if (result)
+            break;
+    }
+    return result;
+}
+
+ssize_t rs_conn_write(struct rs_conn *conn, const void *data, size_t size)
+{
+    return rs_net_write(conn->fd, data, size);
+}
+
+int rs_conn_send(struct rs_conn *conn, struct rs_bytes *bytes, rs_time deadline)
+{
+    int result = 0;
+
+    for (size_t sent = 0; result == 0 && sent < bytes->size;) {
+        ssize_t more = rs_conn_write(conn, bytes->data + sent, bytes->size - sent);
+
+        if (more > 0)
+            sent += (size_t)more;
+        else
+            result = more < 0 ? (int)more : rs_net_wait(conn->fd, POLLOUT, deadline);
+    }
+    rs_bytes_free(bytes);
+    return result;
+}

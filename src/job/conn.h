@@ -1,0 +1,37 @@
+/* A connection that carries the root protocol. Every byte of it passes through here, so this is the
+ * place for a filter such as TLS. Failures are those of job/net.h, with no text. */
+#ifndef RS_JOB_CONN_H
+#define RS_JOB_CONN_H
+
+#include <sys/types.h>
+
+#include "job/message.h"
+
+struct rs_conn {
+    int fd; /* -1 when closed */
+    struct rs_bytes in;
+    bool delivered; /* `in` holds a message that the caller has seen */
+};
+
+static inline struct rs_conn rs_conn_of(int fd)
+{
+    return (struct rs_conn){.fd = fd};
+}
+
+/* Moves the connection out, leaving a closed one. */
+struct rs_conn rs_conn_take(struct rs_conn *conn);
+void rs_conn_close(struct rs_conn *conn);
+
+/* Returns 0 with the next message, which is valid until the next call, or -EAGAIN if it is not all
+ * there yet, or -EPROTO if its body is longer than `most`. Memory grows only as bytes arrive. */
+int rs_conn_poll(struct rs_conn *conn, uint64_t most, struct rs_message *message);
+/* The same, but sleeps instead of returning -EAGAIN. */
+int rs_conn_receive(struct rs_conn *conn, uint64_t most, rs_time deadline,
+                    struct rs_message *message);
+
+/* Writes what fits, and returns how much that was. */
+ssize_t rs_conn_write(struct rs_conn *conn, const void *data, size_t size);
+/* Writes all the bytes, and frees them whatever happens. */
+int rs_conn_send(struct rs_conn *conn, struct rs_bytes *bytes, rs_time deadline);
+
+#endif

@@ -1,0 +1,43 @@
+/* A listening socket and the callers who have not yet said who they are. A caller that sends
+ * anything but a hello with the right pass is dropped, as is one that takes too long, and the
+ * oldest makes way when there are too many. */
+#ifndef RS_JOB_DOOR_H
+#define RS_JOB_DOOR_H
+
+#include <poll.h>
+
+#include "base/address.h"
+#include "job/conn.h"
+
+struct rs_caller {
+    struct rs_conn conn;
+    rs_time deadline;
+};
+
+struct rs_door {
+    int listener;
+    uint16_t port;
+    struct rs_greeting greeting; /* the owner may change it at any time */
+    uint8_t pass[RS_PASS_SIZE];
+    rs_time resting_until; /* after a failed accept, which would otherwise spin */
+    size_t count, room;
+    struct rs_caller *callers; /* oldest first; some may be closed */
+};
+
+/* Listens as rs_net_listen does, with room for the expected callers and some strangers. The
+ * greeting gets the name and a random ID. */
+int rs_door_open(const struct rs_ip *ip, uint16_t first, uint16_t last, const char *name,
+                 size_t expected, struct rs_door **door);
+/* The door may be NULL. */
+void rs_door_close(struct rs_door *door);
+
+/* One turn of a poll loop is a watch, the poll, every hello there is, and then a greet. */
+
+/* Fills at most room + 1 entries, returns how many, and brings the deadline forward if need be. */
+size_t rs_door_watch(struct rs_door *door, struct pollfd *watches, rs_time *deadline);
+/* Hands over the next caller whose hello has come. */
+bool rs_door_next(struct rs_door *door, struct pollfd *watches, struct rs_conn *conn,
+                  struct rs_hello *hello);
+void rs_door_greet(struct rs_door *door);
+
+#endif

@@ -1,0 +1,150 @@
+#include "job/net.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "job/deadline.h"
+
+static void set_option(int fd, int level, int name, int value)
+{
+    setsockopt(fd, level, name, &value, sizeof value);
+}
+
+static int close_with_errno(int fd)
+{
+    int error = errno;
+
+    rs_fd_close(&fd);
+    return -error;
+}
+
+static int listen_at(const struct rs_ip *ip, uint16_t wanted, uint16_t *port)
+{
+    union rs_sockaddr address;
+    struct rs_ip bound;
+    socklen_t length = rs_ip_to_sockaddr(ip, wanted, &address);
+    int fd = rs_fd_socket(address.any.sa_family, SOCK_STREAM, 0);
+
+    if (fd < 0)
+        return fd;
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (!rs_ip_is_v4(ip))
+        set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    if (bind(fd, &address.any, length) != 0 || listen(fd, INT_MAX) != 0 ||
+        getsockname(fd, &address.any, &length) != 0)
+        return close_with_errno(fd);
+    rs_ip_from_sockaddr(&address.any, &bound, port);
+    return fd;
+}
+
+int rs_net_listen(const struct rs_ip *ip, uint16_t first, uint16_t last, uint16_t *port)
+{
+    struct rs_ip any_v4 = rs_ip_from_v4((const uint8_t[4]){0});
+    int fd = -EADDRINUSE;
+
+    for (unsigned wanted = first; wanted <= last && fd == -EADDRINUSE; wanted++) {
+        fd = listen_at(ip, (uint16_t)wanted, port);
+        if (fd == -EAFNOSUPPORT && rs_ip_is_any(ip))
+            fd = listen_at(&any_v4, (uint16_t)wanted, port);
+    }
+    return fd;
+}
+
+int rs_net_dial(const struct rs_ip *ip, uint16_t port)
+{
+    union rs_sockaddr address;
+    socklen_t length = rs_ip_to_sockaddr(ip, port, &address);
+    int fd = rs_fd_socket(address.any.sa_family, SOCK_STREAM, 0);
+
+    if (fd < 0)
+        return fd;
+    /* The port that the kernel picks for this end must not keep a root from listening there. */
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (connect(fd, &address.any, length) != 0 && errno != EINPROGRESS)
+        return close_with_errno(fd);
+    return fd;
+}
+
+/* TCP allows it when the kernel happens to pick the dialled port for this end too. */
+static bool reached_itself(int fd)
+{
+    union rs_sockaddr here, there;
+    socklen_t here_length = sizeof here, there_length = sizeof there;
+
+    return getsockname(fd, &here.any, &here_length) == 0 &&
+           getpeername(fd, &there.any, &there_length) == 0 && here_length == there_length &&
+           memcmp(&here, &there, here_length) == 0;
+}
+
+int rs_net_dial_result(int fd)
+{
+    int error = 0;
+    socklen_t length = sizeof error;
+
+    if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &length) != 0)
+        return -errno;
+    return error == 0 && reached_itself(fd) ? -ECONNREFUSED : -error;
+}
+
+void rs_net_watch(int fd, rs_time timeout)
+{
+    int interval = (int)rs_clamp(timeout / RS_SECOND / 6, 1, 600);
+
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, interval);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, interval);
+    set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, (int)rs_min(timeout / RS_MILLISECOND, INT_MAX));
+}
+
+static ssize_t moved_or_error(ssize_t result)
+{
+    if (result >= 0)
+        return result;
+    return errno == EAGAIN || errno == EINTR ? 0 : -errno;
+}
+
+ssize_t rs_net_read(int fd, void *data, size_t size)
+{
+    ssize_t result = recv(fd, data, size, MSG_DONTWAIT);
+
+    return result == 0 ? -EPIPE : moved_or_error(result);
+}
+
+ssize_t rs_net_write(int fd, const void *data, size_t size)
+{
+    return moved_or_error(send(fd, data, size, MSG_DONTWAIT | MSG_NOSIGNAL));
+}
+
+int rs_net_wait(int fd, short events, rs_time deadline)
+{
+    struct pollfd watch = {.fd = fd, .events = events};
+
+    for (;;) {
+        int ready = poll(&watch, 1, rs_poll_timeout(deadline));
+
+        if (ready > 0)
+            return 0;
+        if (ready < 0 && errno != EINTR)
+            return -errno;
+        if (rs_job_now() >= deadline)
+            return -ETIME;
+    }
+}
+
+int rs_net_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(thread, NULL, run, argument);
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return -error;
+}

@@ -1,0 +1,35 @@
+/* Plain TCP sockets, as the job library and the command's probes need them. All are non-blocking,
+ * and failures are negative errno values with no text. */
+#ifndef RS_JOB_NET_H
+#define RS_JOB_NET_H
+
+#include <pthread.h>
+#include <sys/types.h>
+
+#include "base/address.h"
+
+/* Listens on the first free port of the range, or on any for 0 and 0, and returns the socket. An
+ * `any` address stands for all of both families. */
+int rs_net_listen(const struct rs_ip *ip, uint16_t first, uint16_t last, uint16_t *port);
+
+/* Returns a socket that is connected or on its way. */
+int rs_net_dial(const struct rs_ip *ip, uint16_t port);
+/* How the dialling went, once the socket has had an event. */
+int rs_net_dial_result(int fd);
+
+/* Makes the kernel end the connection once the peer's has been silent for this long. */
+void rs_net_watch(int fd, rs_time timeout);
+
+/* Both return the bytes moved, which is 0 if the socket is not ready. The end of the stream is
+ * -EPIPE. Neither raises a signal or blocks, whatever the socket's mode. */
+ssize_t rs_net_read(int fd, void *data, size_t size);
+ssize_t rs_net_write(int fd, const void *data, size_t size);
+
+/* Sleeps until the socket has one of poll's events or an error. At the deadline it returns -ETIME,
+ * which no socket does. */
+int rs_net_wait(int fd, short events, rs_time deadline);
+
+/* Starts a thread that takes none of the process's signals. */
+int rs_net_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
+
+#endif
