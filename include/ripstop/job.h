@@ -4,7 +4,7 @@
  * `pkg-config --cflags --libs ripstop-job`, or link the CMake target ripstop::job.
  *
  * Errors. A function that can fail returns 0 or a negative errno, which is also libfabric's code.
- * It then leaves its outputs alone, and ripstop_job_error() gives the cause. Nothing is printed.
+ * It then leaves its outputs alone, and ripstop_job_error() gives the cause.
  *
  *   -ETIMEDOUT   a member did not join in time
  *   -EEXIST      two members claim one rank
@@ -70,7 +70,7 @@ int ripstop_job_fill_av(struct ripstop_job *job, struct fid_ep *endpoint, struct
 int ripstop_job_barrier(struct ripstop_job *job);
 
 /* Frees the job, which may be NULL. Collective calls that others make from now on fail. Under a
- * launcher it waits for the others, up to RIPSTOP_TIMEOUT. */
+ * launcher it waits for the others, up to RIPSTOP_TIMEOUT. To exit without leaving is to die. */
 void ripstop_job_leave(struct ripstop_job *job);
 
 /* One line of printable ASCII about this thread's latest failure in this library, naming the rank

@@ -44,7 +44,8 @@ int ripstop_job_fill_av(struct ripstop_job *job, struct fid_ep *endpoint, struct
     if (result)
         return result;
     if (naming)
-        result = rs_job_fail(-naming, "fi_getname failed with %d; is the endpoint enabled?", naming);
+        result =
+            rs_job_fail(-naming, "fi_getname failed with %d; is the endpoint enabled?", naming);
     for (uint32_t rank = 0; result == 0 && rank < job->size; rank++)
         result = insert(av, rank, names[rank], addresses ? &addresses[rank] : &unwanted);
     free(names);

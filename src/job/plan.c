@@ -136,8 +136,9 @@ static int refuse_other_launchers(void)
         return rs_job_fail(ENOSYS, "the launcher offers PMI by PMI_PORT, and only PMI_FD is "
                                    "supported; start mpiexec without -pmi-port");
     if (tasks && strcmp(tasks, "1") != 0)
-        return rs_job_fail(ENOSYS, "srun offers neither PMIx nor PMI; add --mpi=pmix or "
-                                   "--mpi=pmi2, or set RIPSTOP_ROOT, RIPSTOP_RANK and RIPSTOP_SIZE");
+        return rs_job_fail(ENOSYS,
+                           "srun offers neither PMIx nor PMI; add --mpi=pmix or "
+                           "--mpi=pmi2, or set RIPSTOP_ROOT, RIPSTOP_RANK and RIPSTOP_SIZE");
     return 0;
 }
 

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "job/deadline.h"
 #include "job/net.h"
+#include "job/pmi_exit.h"
 #include "job/pmi_text.h"
 #include "job/store.h"
 
@@ -139,8 +140,8 @@ static int put(struct rs_store *store, const struct rs_bytes *value)
         done += rs_pmi_piece_write(text, pmi->value_room, value->data + done, value->size - done);
         result = make_key(pmi, store->job.rank, piece, key);
         if (result == 0)
-            result =
-                ask(pmi, "put_result", "cmd=put kvsname=%s key=%s value=%s\n", pmi->space, key, text);
+            result = ask(pmi, "put_result", "cmd=put kvsname=%s key=%s value=%s\n", pmi->space, key,
+                         text);
     }
     return result;
 }
@@ -221,8 +222,10 @@ static void close_store(struct rs_store *store)
         ask(pmi, "unpublish_result", "cmd=unpublish_name service=ripstop-%s-%u\n", pmi->space,
             store->job.rank);
     /* Not after a failure: the launcher then ends the job with this process, so none is left. */
-    if (!pmi->broken && !store->job.error && !(pmi->in_barrier && store->round == 1))
+    if (!pmi->broken && !store->job.error && !(pmi->in_barrier && store->round == 1)) {
         ask(pmi, "finalize_ack", "cmd=finalize\n");
+        rs_pmi_exit_disarm();
+    }
     rs_job_explain("%s", cause);
     free(pmi);
 }
@@ -259,8 +262,10 @@ static int greet(struct pmi *pmi)
 {
     int result = ask(pmi, "response_to_init", "cmd=init pmi_version=1 pmi_subversion=1\n");
 
-    if (result == 0)
-        result = learn_space(pmi);
+    if (result)
+        return result;
+    rs_pmi_exit_arm(pmi->fd, pmi->store.job.rank);
+    result = learn_space(pmi);
     if (result == 0)
         result = learn_limits(pmi);
     return result ? result : announce(pmi);

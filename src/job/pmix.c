@@ -263,9 +263,10 @@ int rs_pmix_join(const struct rs_plan *plan, struct ripstop_job **job)
 
 int rs_pmix_join(const struct rs_plan *plan RS_UNUSED, struct ripstop_job **job RS_UNUSED)
 {
-    return rs_job_fail(ENOSYS, "the launcher speaks PMIx, and Ripstop was built without it; install "
-                               "libpmix-dev and build again, or set RIPSTOP_ROOT, RIPSTOP_RANK and "
-                               "RIPSTOP_SIZE");
+    return rs_job_fail(ENOSYS,
+                       "the launcher speaks PMIx, and Ripstop was built without it; install "
+                       "libpmix-dev and build again, or set RIPSTOP_ROOT, RIPSTOP_RANK and "
+                       "RIPSTOP_SIZE");
 }
 
 #endif

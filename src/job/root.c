@@ -111,7 +111,8 @@ static int join_as_root(const struct rs_plan *plan, const struct rs_search *sear
 
     if (result)
         return result;
-    result = rs_door_open(&ip, search->first_port, search->last_port, plan->name, plan->size, &door);
+    result =
+        rs_door_open(&ip, search->first_port, search->last_port, plan->name, plan->size, &door);
     if (result) {
         rs_member_destroy(member);
         return rs_job_fail(-result, "rank 0 %s; choose another in RIPSTOP_ROOT=HOST:PORT",

@@ -133,7 +133,8 @@ void rs_store_init(struct rs_store *store, const struct rs_store_ops *ops, uint3
 
 int rs_store_join(struct rs_store *store, struct ripstop_job **job)
 {
-    int result = enter(store, RS_CALL_JOIN, (struct ripstop_blob){0}, rs_job_now() + store->timeout);
+    int result =
+        enter(store, RS_CALL_JOIN, (struct ripstop_blob){0}, rs_job_now() + store->timeout);
 
     if (result == -ETIME)
         result = explain_missing(store);

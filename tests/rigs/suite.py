@@ -46,6 +46,14 @@ class Suite:
         """Adds a test that needs no cluster."""
         self._cases[test.__name__] = _Case(test, None)
 
+    def in_cluster(self, cluster: Cluster) -> Callable[[Test], None]:
+        """Adds a test that needs no MPI, and runs on h1 of a cluster of its own."""
+
+        def add(test: Test) -> None:
+            self._cases[test.__name__] = _Case(test, cluster)
+
+        return add
+
     def for_each_mpi(
         self, cluster: Cluster = Cluster(), mpis: Sequence[str] = MPIS
     ) -> Callable[[MpiTest], None]:
