@@ -54,12 +54,22 @@ static void have_all_do(struct member **members, member_task *task)
         member_finish(members[rank]);
 }
 
+/* libfabric is slow to start, so the members inherit it started. */
+static void load_providers(void)
+{
+    struct fi_info *hints = node_hints(NULL), *info;
+    CHECK_OK(fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &info));
+    fi_freeinfo(hints);
+    fi_freeinfo(info);
+}
+
 /* Odd ranks are on LOCAL, and even ones on the given host. */
 static void run_job(struct job wanted, const char *host)
 {
     job = mmap(NULL, sizeof *job, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     CHECK(job != MAP_FAILED);
     *job = wanted;
+    load_providers();
     struct member *members[RANKS_MOST];
     for (size_t rank = 0; rank < job->ranks; rank++) {
         members[rank] = member_start(rank % 2 ? LOCAL : host);

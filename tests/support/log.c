@@ -40,14 +40,16 @@ static char *read_all(void)
     return text;
 }
 
+/* In a long log, the lines that name links would bury the first sign of trouble. */
 void log_show(void)
 {
-    char *text = read_all();
-    size_t size = strlen(text);
-    if (size > SHOWN_MOST)
-        fprintf(stderr, "%.*s\n[...]\n%s", SHOWN_MOST / 2, text, text + size - SHOWN_MOST / 2);
-    else
-        fputs(text, stderr);
+    char *text = read_all(), *rest;
+    bool is_long = strlen(text) > SHOWN_MOST;
+    size_t shown = 0;
+    for (char *line = strtok_r(text, "\n", &rest); line && shown < SHOWN_MOST;
+         line = strtok_r(NULL, "\n", &rest))
+        if (!is_long || strncmp(line, "ripstop[", 8) != 0 || !strstr(line, " over "))
+            shown += (size_t)fprintf(stderr, "%s\n", line);
     free(text);
 }
 

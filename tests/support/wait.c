@@ -125,6 +125,13 @@ struct wait wait_begin(struct place place, const char *condition, double limit)
     return (struct wait){place, condition, limit, start, start};
 }
 
+/* A small share of the time already spent idle: it adds little delay, and a crowd little load. */
+static void nap(double idle)
+{
+    double seconds = idle < 0.32 ? idle / 16 : 0.02;
+    nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
+}
+
 void wait_step(struct wait *wait)
 {
     double time = now();
@@ -133,8 +140,7 @@ void wait_step(struct wait *wait)
     if (poll_all() > 0)
         wait->last_event = time;
     else if (polled_count == 0 || (gentle && time - wait->last_event > 0.005))
-        nanosleep(&(struct timespec){.tv_nsec = time - wait->last_event > 0.1 ? 2000000 : 100000},
-                  NULL);
+        nap(time - wait->last_event);
 }
 
 static void await(struct place place, const char *name, const struct op *op, double seconds)
