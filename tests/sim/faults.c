@@ -3,12 +3,14 @@
 #include "pipe.h"
 #include "story.h"
 
+#define TIME_TO_RECONNECT (8 * RS_SECOND)
+
 /* Outages can follow each other with no time to reconnect between, so they share one allowance. */
 static rs_time allowance, calm_at;
 
 void sim_faults_reset(void)
 {
-    allowance = sim_plan.settings.peer_timeout / 3;
+    allowance = sim_plan.settings.peer_timeout - TIME_TO_RECONNECT;
     calm_at = 0;
 }
 

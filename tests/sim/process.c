@@ -18,11 +18,23 @@ static void site_random(struct rs_site *site RS_UNUSED, void *bytes, size_t size
         ((uint8_t *)bytes)[i] = (uint8_t)sim_random();
 }
 
+/* The last acknowledgement to a peer that leaves can be lost, and it then warns truthfully. */
+static bool may_complain(void)
+{
+    sim_each_process(process)
+    {
+        if (process->life != SIM_RUNNING)
+            return true;
+    }
+    return sim_has(~(SIM_RESETS | SIM_PARKING));
+}
+
 static void site_say(struct rs_site *site, const char *line)
 {
     struct sim_process *process = rs_container_of(site, struct sim_process, site);
 
     sim_trace("p%u says: %s", process->number, line);
+    sim_check(may_complain(), "p%u troubles its user for no reason", process->number);
     process->complained = true;
 }
 
