@@ -85,7 +85,10 @@ static void outage(struct sim_process *process)
 
 static void blackout(struct sim_process *process)
 {
-    cut_off(process->host, lasting(sim_below(3 * sim_plan.settings.peer_timeout)), true);
+    if (sim_one_in(8))
+        process->host->loses_bursts = true;
+    else
+        cut_off(process->host, lasting(sim_below(3 * sim_plan.settings.peer_timeout)), true);
 }
 
 static void stop(struct sim_process *process)

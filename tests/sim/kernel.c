@@ -3,6 +3,8 @@
 
 #include "pipe.h"
 
+enum { SMALL_PACKET = 256 };
+
 #define KEEPALIVE (2 * RS_SECOND)
 /* Unanswered keepalives end an idle link after this long; unanswered data takes far longer. */
 #define KEEPALIVE_PATIENCE (5 * RS_SECOND)
@@ -43,6 +45,8 @@ static void transit(struct sim_timer *timer)
     struct sim_end *end = rs_container_of(timer, struct sim_end, transit);
     size_t size = movable(end);
 
+    if (size > SMALL_PACKET && end->address && end->address->host->loses_bursts)
+        sim_end_silence(end, RS_NEVER);
     if (is_silent(end)) {
         sim_timer_set(timer, end->silent_until);
         return;

@@ -21,6 +21,7 @@ struct sim_host {
     struct sim_address addresses[SIM_ADDRESSES_MOST];
     unsigned address_count;
     enum { SIM_OPEN, SIM_DROPS, SIM_REJECTS } firewall; /* for dials from other hosts */
+    bool loses_bursts; /* as behind a wrong MTU: handshakes pass, and no more */
     uint16_t next_port;
 };
 

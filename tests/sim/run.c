@@ -61,7 +61,9 @@ static void storm(void)
         sim_work();
         if (sim_one_in(fault_rarity))
             sim_disturb(~0u);
-        if (sim_one_in(60))
+        if (sim_one_in(400) && !sim_has(SIM_FIREWALL))
+            sim_pass(sim_below(2 * sim_plan.settings.peer_timeout));
+        else if (sim_one_in(60))
             sim_pass(sim_below(2 * RS_SECOND));
         else if (sim_one_in(2))
             sim_pass(sim_spread(sim_plan.pace / 16, sim_plan.pace));
