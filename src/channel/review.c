@@ -7,6 +7,8 @@
 #define WATCH_PERIOD (100 * RS_MILLISECOND)
 #define SILENCE RS_SECOND
 #define SILENT_ROUND_TRIPS 8
+/* Silences that are further apart than this are taken to have separate causes. */
+#define SILENCES_APART (10 * RS_SECOND)
 #define DIAL_TIMEOUT (2500 * RS_MILLISECOND)
 #define REFUSAL_TIMEOUT (3 * RS_SECOND)
 /* A channel with no link is reviewed this often, so a longer gap is our own absence. */
@@ -49,8 +51,10 @@ static void warn_once(struct rs_session *session, const char *what)
 static void note_silence(struct rs_session *session, rs_time now)
 {
     static const char cause[] = "it can be dialled, but large packets to it vanish (check the MTU)";
+    bool in_a_row = session->stalled_at && now < session->silenced_at + SILENCES_APART;
 
-    if (!session->stalled_at || (!rs_session_owes(session) && session->transfers == 0))
+    session->silenced_at = now;
+    if (!in_a_row || (!rs_session_owes(session) && session->transfers == 0))
         session->stalled_at = now;
     else if (session->lane && session->lane->since < session->stalled_at)
         return;

@@ -62,7 +62,7 @@ struct rs_session {
     bool announced, warned;
     rs_time lost_at;  /* since when there has been no healthy link; 0 if there is one */
     rs_time alive_at; /* the last sign of life since then */
-    rs_time reviewed_at;
+    rs_time reviewed_at, silenced_at;
     rs_time stalled_at; /* since when links have fallen silent with no progress between */
 
     uint64_t close_position; /* of our CLOSE frame; UINT64_MAX before there is one */

@@ -62,6 +62,7 @@ struct rs_transfer *rs_sink_find(struct rs_channel *channel, uint64_t id)
 
 void rs_sink_filled(struct rs_transfer *sink, size_t start, size_t end)
 {
+    sink->channel->session->stalled_at = 0;
     if (!rs_ranges_add(&sink->sink.received, start, end)) {
         rs_channel_abort(sink->channel, FI_ENOMEM, "we have no room to track its transfer");
     } else if (sink->sink.received.prefix == sink->size) {
