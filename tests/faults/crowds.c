@@ -95,7 +95,9 @@ TEST(sixteen_ranks_share_memory_in_a_tiny_dev_shm)
 TEST(eighty_ranks_have_sixty_four_descriptors_each)
 {
     run_job((struct job){.ranks = 80, .message_size = MEDIUM, .descriptors = 64}, REMOTE);
-    CHECK_EQ(log_count("peer [^ ]+ over (shm|tcp)"), 80 * 79);
+    CHECK_EQ(log_count("^ripstop.h1:.*peer h2:[0-9]+ over tcp"), 40 * 40);
+    /* With no descriptor to spare for a ring, neighbours may use TCP for a time. */
+    CHECK(log_count("peer [^ ]+ over (shm|tcp)") >= 80 * 79);
 }
 
 /* There are 256 connections between the hosts, so each port must serve several. */
