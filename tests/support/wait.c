@@ -5,7 +5,7 @@
 
 #include "support/buffer.h"
 
-enum { POLLED_MOST = 512, BATCH = 16, TEXT_SIZE = 1024 };
+enum { POLLED_MOST = 512, BATCH = 16, TEXT_SIZE = 1024, POLLS_PER_NAP = 64 };
 
 static _Thread_local struct node *polled[POLLED_MOST];
 static _Thread_local size_t polled_count;
@@ -122,7 +122,7 @@ size_t poll_all(void)
 struct wait wait_begin(struct place place, const char *condition, double limit)
 {
     double start = now();
-    return (struct wait){place, condition, limit, start, start};
+    return (struct wait){place, condition, limit, start, start, 0};
 }
 
 /* A small share of the time already spent idle: it adds little delay, and a crowd little load. */
@@ -137,9 +137,11 @@ void wait_step(struct wait *wait)
     double time = now();
     if (time - wait->start > wait->limit)
         fail_at(wait->place, "waited %.3g s in vain for %s", wait->limit, wait->condition);
+    /* A provider may look at quiet sockets only once in many polls, so polls come in runs. */
+    bool may_nap = gentle && ++wait->polls % POLLS_PER_NAP == 0 && time - wait->last_event > 0.005;
     if (poll_all() > 0)
         wait->last_event = time;
-    else if (polled_count == 0 || (gentle && time - wait->last_event > 0.005))
+    else if (polled_count == 0 || may_nap)
         nap(time - wait->last_event);
 }
 

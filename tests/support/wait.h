@@ -43,6 +43,7 @@ struct wait {
     struct place place;
     const char *condition;
     double limit, start, last_event;
+    unsigned polls;
 };
 
 struct wait wait_begin(struct place place, const char *condition, double limit);
