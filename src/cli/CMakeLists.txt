@@ -5,3 +5,5 @@ target_compile_definitions(ripstop PRIVATE RS_CLI_VERSION="${PROJECT_VERSION}")
 # Laid out like an installation, because the command finds the provider relative to itself.
 set_target_properties(ripstop PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS ripstop RUNTIME DESTINATION bin)
+
+add_subdirectory(tools)

@@ -18,5 +18,7 @@ void rs_cli_say(const char *format, ...) RS_PRINTF(1, 2);
 
 /* Subcommands. argv[0] is the subcommand's name, and the result is an exit status. */
 int rs_cli_run(int argc, char **argv);
+/* Becomes the program in cli/tools/, for the subcommands that are there. */
+int rs_cli_delegate(int argc, char **argv);
 
 #endif

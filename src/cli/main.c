@@ -9,6 +9,9 @@ static const struct command {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"run", "Run one rank of an MPI or libfabric program on Ripstop", rs_cli_run},
+    {"info", "Show what Ripstop can use on this host", rs_cli_delegate},
+    {"check", "Test the network between every pair of a job's members", rs_cli_delegate},
+    {"bench", "Measure latency, rate and bandwidth between two members", rs_cli_delegate},
 };
 
 static void print_help(FILE *out)

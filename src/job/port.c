@@ -82,6 +82,13 @@ static int prepare(struct ripstop_port *port)
     return result;
 }
 
+static void destroy(struct ripstop_port *port)
+{
+    rs_door_close(port->door);
+    free(port->watches);
+    free(port);
+}
+
 int ripstop_port_open(struct ripstop_port **port, const char **name)
 {
     if (!port || !name)
@@ -94,7 +101,7 @@ int ripstop_port_open(struct ripstop_port **port, const char **name)
     int result = prepare(opened);
 
     if (result) {
-        ripstop_port_close(opened);
+        destroy(opened);
         return result;
     }
     *port = opened;
@@ -105,11 +112,8 @@ int ripstop_port_open(struct ripstop_port **port, const char **name)
 void ripstop_port_close(struct ripstop_port *port)
 {
     /* In a child, the numbers of the sockets may be those of other files by now. */
-    if (!port || port->fork_generation != rs_fork_generation())
-        return;
-    rs_door_close(port->door);
-    free(port->watches);
-    free(port);
+    if (port && port->fork_generation == rs_fork_generation())
+        destroy(port);
 }
 
 /* A hello may have lain here since an earlier accept, and its sender may have given up. */

@@ -17,12 +17,11 @@ from launch import (
     Job,
     Mpi,
     Result,
-    Unavailable,
     on,
     run,
     with_environment,
 )
-from members import SECONDS, by_hand, on_host, run_all, started, whole_job
+from members import SECONDS, by_hand, on_host, require_launcher_support, run_all, started, whole_job
 from suite import Suite
 
 MEMBER = BUILD / "tests/job/job_member"
@@ -51,11 +50,6 @@ def check_ranks(results: list[Result]) -> None:
     for rank, result in enumerate(results):
         result.check(f"rank {rank} of {len(results)}\n")
         result.check("leave done")
-
-
-def require_launcher_support(mpi: Mpi) -> None:
-    if not mpi.is_mpich and b"PMIx_Init" not in (BUILD / "lib/libripstop-job.so").read_bytes():
-        raise Unavailable("this build has no PMIx (Debian: libpmix-dev)")
 
 
 def dial_root(root: Job) -> socket.socket:
@@ -362,7 +356,8 @@ def installed_packages() -> None:
     flags = f"$(PKG_CONFIG_PATH={prefix}/lib/pkgconfig pkg-config --cflags --libs ripstop-job)"
     run(["sh", "-c", f"cc {source} -o ring {flags} -Wl,-rpath,{prefix}/lib"]).check()
     Path("CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.21)\nproject(user C)\nfind_package(ripstop 0.1 REQUIRED)\n"
+        "cmake_minimum_required(VERSION 3.21)\nproject(user C)\n"
+        "find_package(ripstop 0.1 REQUIRED)\n"
         f"add_executable(ring {source})\ntarget_link_libraries(ring ripstop::job)\n"
     )
     run(["cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}"]).check()

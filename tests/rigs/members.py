@@ -4,9 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from shlex import join
 
-from launch import Command, Job, Result, with_environment
+from launch import BUILD, Command, Job, Mpi, Result, Unavailable, with_environment
 
 SECONDS = 40
+
+
+def require_launcher_support(mpi: Mpi) -> None:
+    if not mpi.is_mpich and b"PMIx_Init" not in (BUILD / "lib/libripstop-job.so").read_bytes():
+        raise Unavailable("this build has no PMIx (Debian: libpmix-dev)")
 
 
 def on_host(host: str, command: Command) -> Command:

@@ -1,0 +1,227 @@
+/* ripstop bench: latency, rate and bandwidth by size between two members. */
+#include <rdma/fi_errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "cli/cli.h"
+#include "cli/environment.h"
+#include "cli/tools/figure.h"
+#include "cli/tools/pair.h"
+#include "cli/tools/tool.h"
+#include "job/deadline.h"
+#include "job/error.h"
+
+#define SIZE_MOST RS_GIB
+#define WINDOW_BYTES (16 * RS_MIB)
+#define SILENCE_MOST (60 * RS_SECOND)
+
+enum { SAMPLES = 7, SIZE_STEP = 4, TURNS_MOST = 1 << 24 };
+
+static const char help[] =
+    "Usage: LAUNCHER ripstop bench [OPTION...]\n"
+    "\n"
+    "Measures latency, message rate and bandwidth between two members, for each size.\n"
+    "\n"
+    "Examples:\n"
+    "  mpirun -n 2 ripstop bench\n"
+    "  mpiexec -hosts a,b -n 2 ripstop bench --provider tcp --max-size 64k\n"
+    "  RIPSTOP_ROOT=a RIPSTOP_SIZE=2 RIPSTOP_RANK=0 ripstop bench    # and so on\n"
+    "\n"
+    "Options:\n"
+    "  --provider NAME   Run the same loops on another libfabric provider.\n"
+    "  --min-size SIZE   The first size (default 1). Each is 4 times the last.\n"
+    "  --max-size SIZE   The last size (default 4MiB).\n"
+    "  --time DURATION   About how long to spend on each figure (default 200ms).\n"
+    "  --json            Print one JSON object.\n"
+    "\n"
+    "Exit status: 0, or 1 if it could not measure, 2 for a bad option or job size.\n";
+
+struct request {
+    const char *provider;
+    size_t least, most;
+    rs_time time;
+    bool json;
+};
+
+/* What each member tells the other. */
+struct introduction {
+    char label[RS_LABEL_SIZE];
+    char request[RS_LABEL_SIZE];
+};
+
+static int shorter_first(const void *left, const void *right)
+{
+    rs_time a = *(const rs_time *)left, b = *(const rs_time *)right;
+
+    return (a > b) - (a < b);
+}
+
+/* The median of the samples. Finding how many turns fill a sample also warms the path. */
+static double seconds_per_turn(struct rs_pair *pair, struct rs_loop loop, rs_time time)
+{
+    rs_time samples[SAMPLES];
+
+    loop.turns = 1;
+    rs_pair_lead(pair, loop);
+    while (!pair->error && loop.turns < TURNS_MOST &&
+           rs_pair_lead(pair, loop) < time / (SAMPLES + 2) * 2 / 3)
+        loop.turns *= 2;
+    for (size_t i = 0; i < SAMPLES; i++)
+        samples[i] = rs_pair_lead(pair, loop);
+    qsort(samples, SAMPLES, sizeof *samples, shorter_first);
+    return rs_seconds(samples[SAMPLES / 2]) / loop.turns;
+}
+
+static void measure(struct rs_pair *pair, const struct request *request, uint32_t size,
+                    json_t *rows)
+{
+    uint32_t window = (uint32_t)rs_clamp(WINDOW_BYTES / size, 1, RS_WINDOW_MOST);
+    struct rs_loop ping = {.size = size, .answer_size = size, .window = 1};
+    struct rs_loop stream = {.size = size, .window = window};
+
+    rs_tool_progress("measuring %s", rs_figure_size(size).text);
+    double latency = seconds_per_turn(pair, ping, request->time) / 2 * 1e6;
+    double rate = window / seconds_per_turn(pair, stream, request->time);
+
+    rs_tool_progress_end();
+    if (pair->error)
+        return;
+    json_array_append_new(rows, json_pack("{s:I, s:f, s:f, s:f}", "size", (json_int_t)size,
+                                          "latency_us", latency, "messages_per_second", rate,
+                                          "bytes_per_second", rate * size));
+    if (!request->json)
+        printf("%10s %12s %16.0f %14s\n", rs_figure_size(size).text,
+               rs_figure_latency(latency).text, rate, rs_figure_bandwidth(rate * size).text);
+    fflush(stdout);
+}
+
+static void lead(struct rs_pair *pair, const struct request *request,
+                 const struct introduction members[2])
+{
+    const char *provider = pair->station->info->fabric_attr->prov_name;
+    json_t *report = rs_report_new("bench"), *rows = json_array();
+
+    if (!request->json)
+        printf("%s, from %s to %s\n\n%10s %12s %16s %14s\n", provider, members[0].label,
+               members[1].label, "Size", "Latency", "Messages/s", "Bandwidth");
+    for (size_t size = request->least; !pair->error;
+         size = rs_min(size * SIZE_STEP, request->most)) {
+        measure(pair, request, (uint32_t)size, rows);
+        if (size == request->most)
+            break;
+    }
+    rs_pair_release(pair);
+    json_object_set_new(report, "provider", rs_report_text(provider));
+    json_object_set_new(report, "members", json_pack("[s, s]", members[0].label, members[1].label));
+    json_object_set_new(report, "results", rows);
+    if (request->json && !pair->error)
+        rs_report_print(report);
+    else
+        json_decref(report);
+}
+
+static bool introduce(struct ripstop_job *job, const struct request *request,
+                      struct introduction members[2])
+{
+    struct introduction mine = {0};
+    struct ripstop_blob *blobs;
+
+    rs_process_label(mine.label);
+    snprintf(mine.request, sizeof mine.request, "--max-size %zu --provider %s", request->most,
+             request->provider);
+    if (!rs_tool_job_ok(ripstop_job_exchange(job, &mine, sizeof mine, &blobs)))
+        return false;
+    for (size_t rank = 0; rank < 2; rank++) {
+        const struct introduction *sent = blobs[rank].size == sizeof mine ? blobs[rank].data : NULL;
+
+        if (!sent)
+            continue;
+        rs_plain_text(members[rank].label, RS_LABEL_SIZE, sent->label,
+                      strnlen(sent->label, RS_LABEL_SIZE));
+        rs_plain_text(members[rank].request, RS_LABEL_SIZE, sent->request,
+                      strnlen(sent->request, RS_LABEL_SIZE));
+    }
+    free(blobs);
+    if (strcmp(members[0].request, members[1].request) == 0)
+        return true;
+    rs_cli_say("both members need the same options, but rank 0 has \"%s\" and rank 1 \"%s\"",
+               members[0].request, members[1].request);
+    return false;
+}
+
+static bool run(struct ripstop_job *job, const struct request *request)
+{
+    struct introduction members[2] = {0};
+
+    if (!introduce(job, request, members))
+        return false;
+    struct rs_station *station = rs_station_open(job, request->provider, request->most);
+
+    if (!station)
+        return false;
+    struct rs_pair pair = rs_pair_begin(station, 1 - station->rank, SILENCE_MOST);
+
+    if (station->rank == 0)
+        lead(&pair, request, members);
+    else
+        rs_pair_follow(&pair);
+    rs_pair_end(&pair);
+    if (pair.error)
+        rs_cli_say("messages with rank %u (%s) failed: %s; 'ripstop check' tests the network",
+                   pair.peer, members[pair.peer].label, fi_strerror(pair.error));
+    /* Some providers drop what is still on its way when an endpoint closes. */
+    bool done = !pair.error && rs_tool_job_ok(ripstop_job_barrier(job));
+
+    rs_station_close(station);
+    return done;
+}
+
+static bool parse(char **argv, struct request *request, int *status)
+{
+    const char *least = NULL, *most = NULL, *time = NULL;
+    const struct rs_option options[] = {
+        {"--provider", .value = &request->provider},
+        {"--min-size", .value = &least},
+        {"--max-size", .value = &most},
+        {"--time", .value = &time},
+        {"--json", .flag = &request->json},
+        {0},
+    };
+    struct rs_settings settings;
+
+    if (!rs_tool_parse(argv, options, help, &settings, status) ||
+        !rs_tool_size("--min-size", least, SIZE_MOST, &request->least) ||
+        !rs_tool_size("--max-size", most, SIZE_MOST, &request->most) ||
+        !rs_tool_duration("--time", time, &request->time))
+        return false;
+    if (!most)
+        request->most = rs_max(request->most, request->least);
+    if (request->least > request->most)
+        rs_cli_say("--min-size is larger than --max-size");
+    return request->least <= request->most;
+}
+
+int rs_tool_bench(char **argv)
+{
+    struct request request = {"ripstop", 1, 4 * RS_MIB, .time = 200 * RS_MILLISECOND};
+    struct ripstop_job *job;
+    int status;
+
+    if (!parse(argv, &request, &status))
+        return status;
+    bool ready = strcmp(request.provider, "ripstop") == 0 ? rs_tool_use_ripstop()
+                                                          : rs_environment_set("FI_PROVIDER", NULL);
+
+    if (!ready || !rs_tool_job_ok(ripstop_job_join("ripstop bench", &job)))
+        return RS_EXIT_FAILURE;
+    if (ripstop_job_size(job) == 2)
+        status = run(job, &request) ? RS_EXIT_OK : RS_EXIT_FAILURE;
+    else if (ripstop_job_rank(job) == 0)
+        rs_cli_say("bench needs 2 members, not %d, as in 'mpirun -n 2 ripstop bench'",
+                   ripstop_job_size(job));
+    fflush(stdout);
+    ripstop_job_leave(job);
+    return status;
+}

@@ -1,0 +1,231 @@
+#include "cli/tools/check/findings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/tools/tool.h"
+
+/* Between two hosts. */
+struct evidence {
+    bool joined; /* they have pairs that could have shown the fault */
+    size_t pairs;
+    uint32_t from, to;
+    bool reported;
+};
+
+struct inquiry {
+    const struct rs_survey *survey;
+    const struct rs_rail *rail;
+    enum rs_fault fault;
+    struct evidence *evidence;
+    struct rs_findings *findings;
+};
+
+enum { ALL = -1 };
+
+static bool is_directed(enum rs_fault fault)
+{
+    return fault == RS_FAULT_ONE_WAY;
+}
+
+static struct evidence *evidence_of(const struct inquiry *inquiry, uint32_t from, uint32_t to)
+{
+    bool swap = !is_directed(inquiry->fault) && from > to;
+
+    return &inquiry
+                ->evidence[(swap ? to : from) * inquiry->survey->host_count + (swap ? from : to)];
+}
+
+static bool shares_rail(const struct rs_survey *survey, uint32_t a, uint32_t b)
+{
+    for (size_t i = 0; i < survey->rail_count; i++)
+        if (rs_rail_joins(survey, &survey->rails[i], a, b))
+            return true;
+    return false;
+}
+
+/* Whether this direction of a pair shows the fault. */
+static bool shows(const struct inquiry *inquiry, uint32_t from, uint32_t to)
+{
+    const struct rs_survey *survey = inquiry->survey;
+    const struct rs_rail *rail = inquiry->rail;
+
+    if (!rail)
+        return !shares_rail(survey, from, to);
+    enum rs_verdict verdict = rs_verdict_of(survey, rail, from, to);
+    enum rs_probe probe = rs_cell_of(survey, rail, from, to)->probe;
+
+    switch (inquiry->fault) {
+    case RS_FAULT_UNREACHABLE:
+        return verdict == RS_VERDICT_UNREACHABLE;
+    case RS_FAULT_BLACK_HOLE:
+        return probe == RS_PROBE_LARGE_LOST;
+    case RS_FAULT_FAILED:
+        return verdict == RS_VERDICT_FAILED;
+    case RS_FAULT_ONE_WAY:
+        return verdict == RS_VERDICT_ONE_WAY && probe != RS_PROBE_PASSED;
+    case RS_FAULT_SLOW_LINK:
+        return !rail->local && rs_verdict_can_talk(verdict) &&
+               rs_speed_is_slow(*rs_link_of(survey, rail, from, to), rail->usual);
+    default:
+        return !rail->local && rs_verdict_can_talk(verdict) &&
+               rs_speed_is_slow(rail->usual, survey->best);
+    }
+}
+
+static void weigh_pair(struct inquiry *inquiry, uint32_t a, uint32_t b)
+{
+    const struct rs_surveyed *members = inquiry->survey->members;
+    bool out = shows(inquiry, a, b), back = shows(inquiry, b, a);
+    uint32_t from = out ? a : b, to = out ? b : a;
+    struct evidence *evidence = evidence_of(inquiry, members[from].host, members[to].host);
+
+    evidence->joined = evidence_of(inquiry, members[to].host, members[from].host)->joined = true;
+    if ((out || back) && evidence->pairs++ == 0) {
+        evidence->from = from;
+        evidence->to = to;
+    }
+}
+
+/* A graver fault hides a lesser one, so such a pair says nothing against a pattern. */
+static bool could_show(const struct inquiry *inquiry, uint32_t a, uint32_t b)
+{
+    static const enum rs_verdict worst[RS_FAULTS] = {
+        [RS_FAULT_UNREACHABLE] = RS_VERDICT_UNREACHABLE,
+        [RS_FAULT_BLACK_HOLE] = RS_VERDICT_BLACK_HOLE,
+        [RS_FAULT_FAILED] = RS_VERDICT_FAILED,
+        [RS_FAULT_ONE_WAY] = RS_VERDICT_ONE_WAY,
+        [RS_FAULT_SLOW_LINK] = RS_VERDICT_ONE_WAY,
+        [RS_FAULT_SLOW_RAIL] = RS_VERDICT_ONE_WAY,
+    };
+    const struct rs_survey *survey = inquiry->survey;
+
+    if (!inquiry->rail)
+        return survey->members[a].host != survey->members[b].host;
+    enum rs_verdict verdict = rs_verdict_of(survey, inquiry->rail, a, b);
+
+    return verdict != RS_VERDICT_ABSENT && verdict <= worst[inquiry->fault];
+}
+
+static void gather(struct inquiry *inquiry)
+{
+    const struct rs_survey *survey = inquiry->survey;
+
+    memset(inquiry->evidence, 0, survey->host_count * survey->host_count * sizeof(struct evidence));
+    for (uint32_t a = 0; a < survey->size; a++)
+        for (uint32_t b = a + 1; b < survey->size; b++)
+            if (could_show(inquiry, a, b))
+                weigh_pair(inquiry, a, b);
+}
+
+static void add(struct rs_findings *findings, struct rs_finding finding)
+{
+    /* The room is the next power of two. */
+    if ((findings->count & (findings->count - 1)) == 0) {
+        struct rs_finding *larger = rs_tool_calloc(2 * findings->count, sizeof *larger);
+
+        if (findings->count > 0)
+            memcpy(larger, findings->entries, findings->count * sizeof *larger);
+        free(findings->entries);
+        findings->entries = larger;
+    }
+    findings->entries[findings->count++] = finding;
+}
+
+/* The pairs of hosts from one to another, either of which may be ALL. */
+struct span {
+    uint32_t from, from_end, to, to_end;
+};
+
+static struct span span_of(const struct inquiry *inquiry, int from, int to)
+{
+    uint32_t hosts = inquiry->survey->host_count;
+
+    return (struct span){from == ALL ? 0 : (uint32_t)from, from == ALL ? hosts : (uint32_t)from + 1,
+                         to == ALL ? 0 : (uint32_t)to, to == ALL ? hosts : (uint32_t)to + 1};
+}
+
+/* Whether all of them have the fault, and they are enough to make a pattern. */
+static bool is_pattern(const struct inquiry *inquiry, int from, int to)
+{
+    struct span span = span_of(inquiry, from, to);
+    size_t count = 0;
+
+    for (uint32_t a = span.from; a < span.from_end; a++) {
+        for (uint32_t b = span.to; b < span.to_end; b++) {
+            const struct evidence *evidence = evidence_of(inquiry, a, b);
+
+            if (evidence->joined && evidence->pairs == 0)
+                return false;
+            count += evidence->joined && a != b;
+        }
+    }
+    /* Over all hosts, each pair has been counted twice. */
+    return count >= (from == ALL && to == ALL ? 4 : 2);
+}
+
+static void report(struct inquiry *inquiry, int from, int to)
+{
+    struct rs_finding finding = {inquiry->fault, inquiry->rail, .from_all = from == ALL,
+                                 .to_all = to == ALL};
+    struct span span = span_of(inquiry, from, to);
+
+    for (uint32_t a = span.from; a < span.from_end; a++) {
+        for (uint32_t b = span.to; b < span.to_end; b++) {
+            struct evidence *evidence = evidence_of(inquiry, a, b);
+
+            if (evidence->pairs == 0 || evidence->reported)
+                continue;
+            if (finding.pairs == 0) {
+                finding.from = evidence->from;
+                finding.to = evidence->to;
+            }
+            finding.pairs += evidence->pairs;
+            evidence->reported = true;
+        }
+    }
+    /* The example may run from one of the others to the host that is meant. */
+    if (from != ALL && to == ALL && inquiry->survey->members[finding.from].host != (uint32_t)from) {
+        finding.from_all = true;
+        finding.to_all = false;
+    }
+    if (finding.pairs > 0)
+        add(inquiry->findings, finding);
+}
+
+static void inquire(struct inquiry *inquiry)
+{
+    int hosts = (int)inquiry->survey->host_count;
+
+    gather(inquiry);
+    if (inquiry->fault == RS_FAULT_SLOW_RAIL ||
+        (!is_directed(inquiry->fault) && is_pattern(inquiry, ALL, ALL)))
+        report(inquiry, ALL, ALL);
+    for (int host = 0; host < hosts; host++) {
+        if (is_pattern(inquiry, host, ALL))
+            report(inquiry, host, ALL);
+        if (is_pattern(inquiry, ALL, host))
+            report(inquiry, ALL, host);
+    }
+    for (int from = 0; from < hosts; from++)
+        for (int to = 0; to < hosts; to++)
+            report(inquiry, from, to);
+}
+
+struct rs_findings rs_findings_of(const struct rs_survey *survey)
+{
+    struct rs_findings findings = {.cut_pairs = rs_survey_cut_pairs(survey)};
+    struct inquiry inquiry = {survey, NULL, RS_FAULT_NO_RAIL, .findings = &findings};
+
+    inquiry.evidence =
+        rs_tool_calloc(survey->host_count * survey->host_count, sizeof *inquiry.evidence);
+    inquire(&inquiry);
+    while (++inquiry.fault < RS_FAULTS) {
+        for (size_t i = 0; i < survey->rail_count; i++) {
+            inquiry.rail = &survey->rails[i];
+            inquire(&inquiry);
+        }
+    }
+    free(inquiry.evidence);
+    return findings;
+}

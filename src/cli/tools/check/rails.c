@@ -1,0 +1,106 @@
+#include "cli/tools/check/rails.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/tools/tool.h"
+
+typedef bool likeness(const struct rs_place *a, const struct rs_place *b);
+
+static bool same_subnet(const struct rs_place *a, const struct rs_place *b)
+{
+    return rs_ip_is_v4(&a->ip) == rs_ip_is_v4(&b->ip) &&
+           rs_ip_same_prefix(&a->ip, &b->ip, (unsigned)rs_max(a->prefix, b->prefix));
+}
+
+static bool same_name(const struct rs_place *a, const struct rs_place *b)
+{
+    return strcmp(a->name, b->name) == 0;
+}
+
+static bool is_shared(const struct rs_survey *survey, uint32_t host, const struct rs_place *place)
+{
+    for (const struct rs_surveyed *m = survey->members; m < survey->members + survey->size; m++)
+        for (size_t i = 0; m->host != host && i < m->place_count; i++)
+            if (rs_ip_equal(&m->places[i].ip, &place->ip))
+                return true;
+    return false;
+}
+
+static bool join_alike(struct rs_survey *survey, uint32_t rank, const struct rs_place *place,
+                       likeness *alike)
+{
+    for (struct rs_rail *rail = survey->rails; rail < survey->rails + survey->rail_count; rail++) {
+        for (uint32_t other = 0; other < rank && !rail->places[rank]; other++) {
+            if (rail->places[other] && alike(rail->places[other], place)) {
+                rail->places[rank] = place;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static struct rs_rail *add_rail(struct rs_survey *survey, const char *name)
+{
+    struct rs_rail *rail = &survey->rails[survey->rail_count++];
+
+    *rail = (struct rs_rail){.places = rs_tool_calloc(survey->size, sizeof *rail->places)};
+    snprintf(rail->name, sizeof rail->name, "%s", name);
+    return rail;
+}
+
+static void seat(struct rs_survey *survey, uint32_t rank)
+{
+    const struct rs_surveyed *member = &survey->members[rank];
+    bool settled[RS_PLACES_MOST] = {0};
+    bool needs_rail = survey->rail_count > 0;
+
+    for (size_t i = 0; i < member->place_count; i++)
+        settled[i] = is_shared(survey, member->host, &member->places[i]) ||
+                     join_alike(survey, rank, &member->places[i], same_subnet);
+    for (size_t i = 0; i < member->place_count; i++)
+        settled[i] = settled[i] || join_alike(survey, rank, &member->places[i], same_name);
+    for (size_t i = 0; i < survey->rail_count; i++)
+        needs_rail &= !survey->rails[i].places[rank];
+    for (size_t i = 0; i < member->place_count; i++) {
+        if (settled[i])
+            continue;
+        if (needs_rail)
+            survey->rails[0].places[rank] = &member->places[i];
+        else if (survey->rail_count < RS_RAILS_MOST)
+            add_rail(survey, member->places[i].name)->places[rank] = &member->places[i];
+        needs_rail = false;
+    }
+}
+
+static bool spans_hosts(const struct rs_survey *survey, const struct rs_rail *rail)
+{
+    const struct rs_surveyed *first = NULL;
+
+    for (uint32_t rank = 0; rank < survey->size; rank++) {
+        if (rail->places[rank] && !first)
+            first = &survey->members[rank];
+        if (rail->places[rank] && first->host != survey->members[rank].host)
+            return true;
+    }
+    return false;
+}
+
+void rs_rails_find(struct rs_survey *survey)
+{
+    size_t kept = 0;
+
+    for (uint32_t rank = 0; rank < survey->size; rank++)
+        seat(survey, rank);
+    for (size_t i = 0; i < survey->rail_count; i++) {
+        if (spans_hosts(survey, &survey->rails[i]))
+            survey->rails[kept++] = survey->rails[i];
+        else
+            free(survey->rails[i].places);
+    }
+    survey->rail_count = kept;
+    if (survey->host_count < survey->size)
+        add_rail(survey, "local")->local = true;
+}

@@ -1,0 +1,62 @@
+#include "cli/tools/check/self.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/ifaces.h"
+#include "cli/cli.h"
+
+static uint64_t mix_in(uint64_t hash, const char *text)
+{
+    while (*text)
+        hash = rs_mix(hash ^ (uint8_t)*text++);
+    return hash;
+}
+
+/* A host is a network namespace of a running kernel. Names alone would not do: clones share one. */
+static uint64_t host_id(const char *name)
+{
+    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+    struct stat namespace;
+    char boot[64];
+    bool known = file && fgets(boot, sizeof boot, file);
+
+    if (file)
+        fclose(file);
+    if (!known || stat("/proc/self/ns/net", &namespace) != 0)
+        return mix_in(1, name);
+    return mix_in(namespace.st_ino, boot);
+}
+
+static void add_place(struct rs_surveyed *self, const struct rs_iface *iface)
+{
+    if (rs_ip_is_loopback(&iface->ip) || self->place_count == RS_PLACES_MOST)
+        return;
+    for (size_t i = 0; i < self->place_count; i++)
+        if (strcmp(self->places[i].name, iface->name) == 0)
+            return;
+    struct rs_place *place = &self->places[self->place_count++];
+
+    *place = (struct rs_place){.ip = iface->ip, .prefix = (uint8_t)iface->prefix};
+    memcpy(place->name, iface->name, sizeof place->name);
+}
+
+bool rs_self_describe(const struct rs_settings *settings, struct rs_surveyed *self)
+{
+    struct rs_ifaces ifaces;
+    int result = rs_ifaces_list(settings->ifaces, &ifaces);
+
+    if (result) {
+        rs_cli_say("cannot list the interfaces: %s", rs_errno_text(-result));
+        return false;
+    }
+    gethostname(self->host_name, sizeof self->host_name - 1);
+    self->host_id = host_id(self->host_name);
+    /* The domain is the same for most clusters, and would crowd the map. */
+    self->host_name[strcspn(self->host_name, ".")] = '\0';
+    for (size_t i = 0; i < ifaces.count; i++)
+        add_place(self, &ifaces.entries[i]);
+    return true;
+}

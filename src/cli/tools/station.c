@@ -1,0 +1,116 @@
+#include "cli/tools/station.h"
+
+#include <rdma/fi_errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "cli/tools/tool.h"
+
+enum { PAGE = 4096 };
+
+int rs_station_discover(const char *provider, struct fi_info **info)
+{
+    struct fi_info *hints = fi_allocinfo();
+    int result = -FI_ENOMEM;
+
+    if (!hints)
+        return result;
+    hints->caps = FI_TAGGED;
+    hints->mode = FI_CONTEXT | FI_CONTEXT2;
+    hints->ep_attr->type = FI_EP_RDM;
+    hints->domain_attr->threading = FI_THREAD_DOMAIN;
+    hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_VIRT_ADDR;
+    hints->fabric_attr->prov_name = strdup(provider);
+    if (hints->fabric_attr->prov_name)
+        result = fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, info);
+    fi_freeinfo(hints);
+    return result;
+}
+
+static bool ok(int result, const char *call)
+{
+    if (result)
+        rs_cli_say("%s failed: %s", call, fi_strerror(-result));
+    return result == 0;
+}
+
+static bool discover(struct rs_station *station, const char *provider)
+{
+    int result = rs_station_discover(provider, &station->info);
+
+    if (result == -FI_ENODATA)
+        rs_cli_say("libfabric has no provider \"%s\" with reliable tagged messages here; "
+                   "'fi_info -l' lists providers, and FI_LOG_LEVEL=warn shows why one declines",
+                   provider);
+    return result != -FI_ENODATA && ok(result, "fi_getinfo");
+}
+
+static bool open_objects(struct rs_station *s, size_t members)
+{
+    struct fi_av_attr av = {.type = s->info->domain_attr->av_type, .count = members};
+    struct fi_cq_attr cq = {.format = FI_CQ_FORMAT_CONTEXT, .size = RS_STATION_OPERATIONS};
+
+    return ok(fi_fabric(s->info->fabric_attr, &s->fabric, NULL), "fi_fabric") &&
+           ok(fi_domain(s->fabric, s->info, &s->domain, NULL), "fi_domain") &&
+           ok(fi_av_open(s->domain, &av, &s->av, NULL), "fi_av_open") &&
+           ok(fi_cq_open(s->domain, &cq, &s->cq, NULL), "fi_cq_open") &&
+           ok(fi_endpoint(s->domain, s->info, &s->ep, NULL), "fi_endpoint") &&
+           ok(fi_ep_bind(s->ep, &s->av->fid, 0), "fi_ep_bind") &&
+           ok(fi_ep_bind(s->ep, &s->cq->fid, FI_SEND | FI_RECV), "fi_ep_bind") &&
+           ok(fi_enable(s->ep), "fi_enable");
+}
+
+static bool make_buffers(struct rs_station *station)
+{
+    size_t size = rs_align_up(station->size_most, PAGE);
+
+    station->out = aligned_alloc(PAGE, 2 * size);
+    if (!station->out)
+        return ok(-FI_ENOMEM, "allocating the buffers");
+    /* Untouched pages would all be the kernel's one page of zeros, which is always in the cache. */
+    memset(station->out, 1, 2 * size);
+    station->in = station->out + size;
+    if (!(station->info->domain_attr->mr_mode & FI_MR_LOCAL))
+        return true;
+    if (!ok(fi_mr_reg(station->domain, station->out, 2 * size, FI_SEND | FI_RECV, 0, 0, 0,
+                      &station->region, NULL),
+            "fi_mr_reg"))
+        return false;
+    station->descriptor = fi_mr_desc(station->region);
+    return true;
+}
+
+struct rs_station *rs_station_open(struct ripstop_job *job, const char *provider, size_t size_most)
+{
+    struct rs_station *station = rs_tool_calloc(1, sizeof *station);
+    size_t members = (size_t)ripstop_job_size(job);
+
+    station->rank = (uint32_t)ripstop_job_rank(job);
+    station->addresses = rs_tool_calloc(members, sizeof *station->addresses);
+    station->size_most = rs_max(size_most, RS_STATION_SIZE_LEAST);
+    for (size_t i = 0; i < RS_STATION_OPERATIONS; i++) {
+        station->operations[i].next_free = station->free_operations;
+        station->free_operations = &station->operations[i];
+    }
+    if (discover(station, provider) && open_objects(station, members) && make_buffers(station) &&
+        rs_tool_job_ok(ripstop_job_fill_av(job, station->ep, station->av, station->addresses)))
+        return station;
+    rs_station_close(station);
+    return NULL;
+}
+
+void rs_station_close(struct rs_station *station)
+{
+    /* Each starts with its fid. */
+    void *objects[] = {station->ep, station->region, station->cq,
+                       station->av, station->domain, station->fabric};
+
+    for (size_t i = 0; i < rs_countof(objects); i++)
+        if (objects[i])
+            fi_close(objects[i]);
+    fi_freeinfo(station->info);
+    free(station->addresses);
+    free(station->out);
+    free(station);
+}

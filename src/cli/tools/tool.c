@@ -1,0 +1,220 @@
+#include "cli/tools/tool.h"
+
+#include <ripstop/job.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/parse.h"
+#include "cli/cli.h"
+#include "cli/environment.h"
+#include "cli/paths.h"
+#include "cli/setting_options.h"
+#include "job/deadline.h"
+#include "job/error.h"
+
+#define PROGRESS_PAUSE_ON_TERMINAL (100 * RS_MILLISECOND)
+#define PROGRESS_PAUSE_IN_LOG (5 * RS_SECOND)
+
+enum { COLUMNS = 80 };
+
+/* Returns how many arguments it took, or -1 after saying what is wrong. */
+static int take_option(const char *command, char **argv, const struct rs_option *options)
+{
+    size_t length = strcspn(*argv, "=");
+    bool joined = (*argv)[length] == '=';
+
+    for (const struct rs_option *option = options; option->name; option++) {
+        if (strlen(option->name) != length || strncmp(option->name, *argv, length) != 0)
+            continue;
+        const char *value = joined ? *argv + length + 1 : argv[1];
+
+        if (option->flag ? joined : !value || !*value) {
+            rs_cli_say("%s %s value", option->name, option->flag ? "takes no" : "needs a");
+            return -1;
+        }
+        if (option->flag)
+            *option->flag = true;
+        else
+            *option->value = value;
+        return option->flag || joined ? 1 : 2;
+    }
+    int taken = rs_setting_option_take(argv);
+
+    if (taken == 0)
+        rs_cli_say("unknown option %s; see 'ripstop %s --help'", *argv, command);
+    return taken ? taken : -1;
+}
+
+bool rs_tool_parse(char **argv, const struct rs_option *options, const char *help,
+                   struct rs_settings *settings, int *status)
+{
+    char error[RS_SETTING_ERROR_SIZE];
+    int taken;
+
+    *status = RS_EXIT_USAGE;
+    for (char **word = argv + 1; *word; word += taken) {
+        if (strcmp(*word, "--help") == 0 || strcmp(*word, "-h") == 0) {
+            printf("%s\nEvery setting of 'ripstop run --help' is an option here too.\n", help);
+            *status = RS_EXIT_OK;
+            return false;
+        }
+        taken = take_option(argv[0], word, options);
+        if (taken < 0)
+            return false;
+    }
+    if (rs_settings_load(settings, error))
+        return true;
+    rs_cli_say("%s", error);
+    return false;
+}
+
+bool rs_tool_duration(const char *option, const char *text, rs_time *duration)
+{
+    if (!text || (rs_parse_duration(text, duration) && *duration >= RS_MILLISECOND &&
+                  *duration <= 3600 * RS_SECOND))
+        return true;
+    rs_cli_say("bad value \"%s\" for %s: it accepts a duration from 1ms to 1h", text, option);
+    return false;
+}
+
+bool rs_tool_size(const char *option, const char *text, size_t most, size_t *size)
+{
+    uint64_t bytes;
+
+    if (!text)
+        return true;
+    if (!rs_parse_size(text, &bytes) || bytes == 0 || bytes > most) {
+        rs_cli_say("bad value \"%s\" for %s: it accepts a size from 1 to %zuMiB", text, option,
+                   most / RS_MIB);
+        return false;
+    }
+    *size = (size_t)bytes;
+    return true;
+}
+
+bool rs_tool_use_ripstop(void)
+{
+    char folder[PATH_MAX];
+
+    return rs_path_of_provider_folder(folder) && rs_environment_prepare(folder, RS_MPI_NONE, false);
+}
+
+bool rs_tool_job_ok(int result)
+{
+    if (result) {
+        rs_tool_progress_end();
+        rs_cli_say("%s", ripstop_job_error());
+    }
+    return result == 0;
+}
+
+void *rs_tool_calloc(size_t count, size_t size)
+{
+    void *memory = calloc(rs_max(count, 1), size);
+
+    if (!memory) {
+        rs_cli_say("out of memory");
+        exit(RS_EXIT_COULD_NOT_RUN);
+    }
+    return memory;
+}
+
+/* mpirun gives each rank a pseudo-terminal even when its own output goes to a file. That one has
+ * no size. */
+static bool is_capable_terminal(int fd)
+{
+    const char *kind = getenv("TERM");
+    struct winsize size;
+
+    return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 &&
+           !(kind && strcmp(kind, "dumb") == 0);
+}
+
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+
+    return value && *value;
+}
+
+bool rs_tool_colour(void)
+{
+    return !is_set("NO_COLOR") && (is_set("FORCE_COLOR") || is_capable_terminal(STDOUT_FILENO));
+}
+
+static rs_time last_progress;
+static bool progress_is_on_screen;
+
+void rs_tool_progress(const char *format, ...)
+{
+    bool terminal = is_capable_terminal(STDERR_FILENO);
+    rs_time now = rs_job_now();
+    char text[COLUMNS];
+    va_list arguments;
+
+    if (last_progress == 0 && !terminal)
+        last_progress = now;
+    if (now - last_progress < (terminal ? PROGRESS_PAUSE_ON_TERMINAL : PROGRESS_PAUSE_IN_LOG))
+        return;
+    last_progress = now;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, terminal ? "\r%s\033[K" : "ripstop: %s\n", text);
+    progress_is_on_screen = terminal;
+}
+
+void rs_tool_progress_end(void)
+{
+    if (progress_is_on_screen)
+        fputs("\r\033[K", stderr);
+    progress_is_on_screen = false;
+}
+
+void rs_tool_paragraph(const char *lead, const char *text)
+{
+    size_t indent = strlen(lead), column = indent;
+
+    fputs(lead, stdout);
+    for (size_t length; (length = strcspn(text, " ")) > 0; text += strspn(text, " ")) {
+        if (column > indent && column + 1 + length > COLUMNS) {
+            printf("\n%*s", (int)indent, "");
+            column = indent;
+        }
+        printf("%s%.*s", column > indent ? " " : "", (int)length, text);
+        column += length + (column > indent);
+        text += length;
+    }
+    putchar('\n');
+}
+
+static void *allocate_for_json(size_t size)
+{
+    return rs_tool_calloc(1, size);
+}
+
+json_t *rs_report_new(const char *command)
+{
+    /* So that no report is ever printed with a part left out. */
+    json_set_alloc_funcs(allocate_for_json, free);
+    return json_pack("{s:i, s:s}", "version", RS_REPORT_VERSION, "command", command);
+}
+
+json_t *rs_report_text(const char *text)
+{
+    char plain[PATH_MAX];
+
+    rs_plain_text(plain, sizeof plain, text, strlen(text));
+    return json_string(plain);
+}
+
+void rs_report_print(json_t *report)
+{
+    json_dumpf(report, stdout, JSON_COMPACT | JSON_REAL_PRECISION(4));
+    putchar('\n');
+    json_decref(report);
+}
