@@ -4,47 +4,61 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "provider/candidate.h"
 #include "provider/eq.h"
+#include "provider/format.h"
 
 enum { TEXT_SIZE = 32 + RS_CARD_ADDRESSES_MOST * RS_ADDRESS_TEXT_SIZE, RX_CONTEXT_BITS_MOST = 32 };
 
+/* One call that inserts addresses. */
+struct insertion {
+    struct rs_av *av;
+    size_t count;
+    fi_addr_t *addresses;
+    uint64_t flags;
+    void *context;
+    struct rs_candidate *candidates;
+};
+
+static int begin_insertion(struct insertion *call)
+{
+    if (call->flags & ~(FI_MORE | FI_SYNC_ERR))
+        return -FI_EBADFLAGS;
+    if (call->count > INT_MAX)
+        return -FI_EINVAL;
+    if ((call->flags & FI_SYNC_ERR) && (!call->context || call->av->reports_events))
+        return -FI_EINVAL;
+    if (call->av->reports_events && !call->av->eq)
+        return -FI_ENOEQ;
+    call->candidates = calloc(rs_max(call->count, 1), sizeof *call->candidates);
+    return call->candidates ? 0 : -FI_ENOMEM;
+}
+
 /* Returns 0 or a positive FI_E* code. */
-static int insert_card(struct rs_av *av, const struct rs_card *card, fi_addr_t *address)
+static int admit(struct rs_av *av, const struct rs_candidate *candidate, fi_addr_t *address)
 {
     *address = FI_ADDR_NOTAVAIL;
-    if (rs_card_fault(card))
+    if (candidate->fault)
         return FI_EINVAL;
-    *address = rs_roster_add(&av->roster, card);
+    *address = rs_roster_add(&av->roster, &candidate->name);
     return *address == FI_ADDR_NOTAVAIL ? FI_ENOMEM : 0;
 }
 
-/* One line for a call, however many of its addresses are bad. */
-static void explain_first_fault(const struct rs_card *cards, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        const char *fault = rs_card_fault(&cards[i]);
-
-        if (fault) {
-            rs_say("fi_av_insert: address %zu of %zu is unusable: %s", i + 1, count, fault);
-            return;
-        }
-    }
-}
-
 /* Returns what fi_av_insert does. */
-static int insert_cards(struct rs_av *av, const struct rs_card *cards, size_t count,
-                        fi_addr_t *addresses, int *errors, void *context)
+static int admit_all(const struct insertion *call)
 {
-    struct fi_eq_entry event = {.fid = &av->fid.fid, .context = context};
+    struct rs_av *av = call->av;
+    struct fi_eq_entry event = {.fid = &av->fid.fid, .context = call->context};
+    int *errors = call->flags & FI_SYNC_ERR ? call->context : NULL;
     int inserted = 0;
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < call->count; i++) {
         fi_addr_t address;
-        int error = insert_card(av, &cards[i], &address);
+        int error = admit(av, &call->candidates[i], &address);
 
         inserted += !error;
-        if (addresses)
-            addresses[i] = address;
+        if (call->addresses)
+            call->addresses[i] = address;
         if (errors)
             errors[i] = error;
         event.data = i;
@@ -55,41 +69,82 @@ static int insert_cards(struct rs_av *av, const struct rs_card *cards, size_t co
     return av->reports_events ? rs_eq_post(av->eq, FI_AV_COMPLETE, &event, sizeof event) : inserted;
 }
 
+/* One line for a call, however many of its addresses are bad. */
+static void explain_first_fault(const struct insertion *call)
+{
+    for (size_t i = 0; i < call->count; i++) {
+        if (call->candidates[i].fault) {
+            rs_say("fi_av_insert: address %zu of %zu is unusable: %s", i + 1, call->count,
+                   call->candidates[i].fault);
+            return;
+        }
+    }
+}
+
+static int end_insertion(const struct insertion *call)
+{
+    int result;
+
+    explain_first_fault(call);
+    rs_loop_enter_control(&call->av->domain->loop);
+    result = admit_all(call);
+    rs_loop_leave_control(&call->av->domain->loop);
+    free(call->candidates);
+    return result;
+}
+
 static int insert(struct fid_av *fid, const void *names, size_t count, fi_addr_t *addresses,
                   uint64_t flags, void *context)
 {
-    struct rs_av *av = rs_av_of(&fid->fid);
-    int *errors = flags & FI_SYNC_ERR ? context : NULL;
+    struct insertion call = {rs_av_of(&fid->fid), count, addresses, flags, context, NULL};
+    int result = count > 0 && !names ? -FI_EINVAL : begin_insertion(&call);
+
+    if (result < 0)
+        return result;
+    rs_candidates_read(call.av->domain->address_format, names, count, call.candidates);
+    return end_insertion(&call);
+}
+
+static int insert_range(struct fid_av *fid, const char *node, size_t node_count,
+                        const char *service, size_t service_count, fi_addr_t *addresses,
+                        uint64_t flags, void *context)
+{
+    struct insertion call = {rs_av_of(&fid->fid), 0, addresses, flags, context, NULL};
     int result;
 
-    if (flags & ~(FI_MORE | FI_SYNC_ERR))
-        return -FI_EBADFLAGS;
-    if (count > INT_MAX || (count > 0 && !names))
+    /* A card holds a secret, so no host name or port resolves to one. */
+    if (!call.av->roster.holds_places)
+        return -FI_ENOSYS;
+    if (!node || __builtin_mul_overflow(node_count, service_count, &call.count))
         return -FI_EINVAL;
-    if ((flags & FI_SYNC_ERR) && (!errors || av->reports_events))
-        return -FI_EINVAL;
-    if (av->reports_events && !av->eq)
-        return -FI_ENOEQ;
-    explain_first_fault(names, count);
-    rs_loop_enter(&av->domain->loop);
-    result = insert_cards(av, names, count, addresses, errors, context);
-    rs_loop_leave(&av->domain->loop);
-    return result;
+    result = begin_insertion(&call);
+    if (result < 0)
+        return result;
+    if (call.count > 0)
+        rs_candidates_resolve(call.av->domain->address_format, node, node_count, service,
+                              service_count, call.candidates);
+    return end_insertion(&call);
+}
+
+static int insert_service(struct fid_av *fid, const char *node, const char *service,
+                          fi_addr_t *address, uint64_t flags, void *context)
+{
+    return insert_range(fid, node, 1, service, 1, address, flags, context);
 }
 
 static bool remove_address(struct rs_av *av, fi_addr_t address)
 {
-    const struct rs_card *stored = rs_roster_card(&av->roster, address);
-    struct rs_card card;
+    const union rs_name *stored = rs_roster_name(&av->roster, address);
+    union rs_name name;
 
     if (!stored)
         return false;
-    card = *stored;
+    name = *stored;
     rs_roster_remove(&av->roster, address);
     rs_list_each(member, &av->watchers) {
         struct rs_av_watcher *watcher = rs_container_of(member, struct rs_av_watcher, in_av);
 
-        watcher->removed(watcher, address, &card);
+        watcher->removed(watcher, address, &name);
     }
     return true;
 }
@@ -106,11 +161,11 @@ static int remove_addresses(struct fid_av *fid, fi_addr_t *addresses, size_t cou
         return -FI_EINVAL;
     if (rs_loop_inherited(&av->domain->loop))
         return 0;
-    rs_loop_enter(&av->domain->loop);
+    rs_loop_enter_control(&av->domain->loop);
     for (size_t i = 0; i < count; i++)
         if (!remove_address(av, addresses[i]))
             result = -FI_EINVAL;
-    rs_loop_leave(&av->domain->loop);
+    rs_loop_leave_control(&av->domain->loop);
     return result;
 }
 
@@ -118,16 +173,18 @@ static int remove_addresses(struct fid_av *fid, fi_addr_t *addresses, size_t cou
 static int look_up(struct fid_av *fid, fi_addr_t address, void *name, size_t *size)
 {
     struct rs_av *av = rs_av_of(&fid->fid);
-    const struct rs_card *card;
+    const union rs_name *stored;
 
     if (!size)
         return -FI_EINVAL;
-    rs_loop_enter(&av->domain->loop);
-    card = rs_roster_card(&av->roster, address);
-    if (card)
-        rs_copy_out(name, size, card, sizeof *card);
-    rs_loop_leave(&av->domain->loop);
-    return card ? 0 : -FI_EINVAL;
+    rs_loop_enter_control(&av->domain->loop);
+    stored = rs_roster_name(&av->roster, address);
+    if (stored && av->roster.holds_places)
+        rs_format_copy_out(av->domain->address_format, &stored->place, name, size);
+    else if (stored)
+        rs_copy_out(name, size, &stored->card, sizeof stored->card);
+    rs_loop_leave_control(&av->domain->loop);
+    return stored ? 0 : -FI_EINVAL;
 }
 
 /* The text ends up in logs, so it leaves out the secret. */
@@ -150,29 +207,27 @@ static void describe_card(const struct rs_card *card, char text[TEXT_SIZE])
                   rs_ip_text(&ips[i], rs_card_port(card), address));
 }
 
-static const char *name_to_text(RS_UNUSED struct fid_av *fid, const void *name, char *buffer,
-                                size_t *size)
+static void describe_place(uint32_t format, const void *name, char text[TEXT_SIZE])
 {
+    struct rs_place place;
+
+    if (rs_format_read(format, name, SIZE_MAX, &place))
+        snprintf(text, TEXT_SIZE, "fi_sockaddr://invalid");
+    else
+        rs_format_write(FI_ADDR_STR, &place, text);
+}
+
+static const char *name_to_text(struct fid_av *fid, const void *name, char *buffer, size_t *size)
+{
+    const struct rs_av *av = rs_av_of(&fid->fid);
     char text[TEXT_SIZE];
 
-    describe_card(name, text);
+    if (av->roster.holds_places)
+        describe_place(av->domain->address_format, name, text);
+    else
+        describe_card(name, text);
     *size = (size_t)snprintf(buffer, buffer ? *size : 0, "%s", text) + 1;
     return buffer;
-}
-
-static int no_service(RS_UNUSED struct fid_av *fid, RS_UNUSED const char *node,
-                      RS_UNUSED const char *service, RS_UNUSED fi_addr_t *address,
-                      RS_UNUSED uint64_t flags, RS_UNUSED void *context)
-{
-    return -FI_ENOSYS;
-}
-
-static int no_service_range(RS_UNUSED struct fid_av *fid, RS_UNUSED const char *node,
-                            RS_UNUSED size_t node_count, RS_UNUSED const char *service,
-                            RS_UNUSED size_t service_count, RS_UNUSED fi_addr_t *addresses,
-                            RS_UNUSED uint64_t flags, RS_UNUSED void *context)
-{
-    return -FI_ENOSYS;
 }
 
 static int no_set(RS_UNUSED struct fid_av *fid, RS_UNUSED struct fi_av_set_attr *attr,
@@ -206,8 +261,8 @@ static struct fi_ops object_ops = RS_OBJECT_OPS(close_av, bind_av, rs_no_control
 static struct fi_ops_av av_ops = {
     .size = sizeof av_ops,
     .insert = insert,
-    .insertsvc = no_service,
-    .insertsym = no_service_range,
+    .insertsvc = insert_service,
+    .insertsym = insert_range,
     .remove = remove_addresses,
     .lookup = look_up,
     .straddr = name_to_text,
@@ -238,6 +293,7 @@ int rs_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av
         return -FI_ENOMEM;
     av->fid = (struct fid_av){{FI_CLASS_AV, context, &object_ops}, &av_ops};
     av->domain = rs_domain_of(domain);
+    av->roster.holds_places = rs_format_holds_places(av->domain->address_format);
     av->reports_events = attr->flags & FI_EVENT;
     rs_list_init(&av->watchers);
     if (attr->type == FI_AV_UNSPEC)

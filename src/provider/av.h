@@ -9,13 +9,13 @@
 struct rs_av_watcher {
     struct rs_list in_av;
     /* Called with the lock, once the address is gone from the roster. */
-    void (*removed)(struct rs_av_watcher *watcher, fi_addr_t address, const struct rs_card *card);
+    void (*removed)(struct rs_av_watcher *watcher, fi_addr_t address, const union rs_name *name);
 };
 
 struct rs_av {
     struct fid_av fid;
     struct rs_domain *domain;
-    struct rs_roster roster;
+    struct rs_roster roster; /* of places if the domain's format holds them, and else of cards */
     struct rs_list watchers;
     struct rs_eq *eq;
     bool reports_events; /* FI_EVENT: the results of insertions go to the event queue */

@@ -35,20 +35,49 @@ static bool asked_for(const struct fi_info *hints)
            (fabric && (list_names_us(fabric->prov_name) || list_names_us(fabric->name)));
 }
 
-static int list_offers(uint32_t version, const struct fi_info *hints, struct fi_info **list)
+/* An endpoint that can be named both ways uses cards, unless the query rules them out. */
+static bool uses_cards(const struct rs_endpoint_kind *kind, const struct rs_query *query)
+{
+    return kind->is_address && rs_query_allows_cards(query) &&
+           rs_offer_suits_cards(kind, query->hints);
+}
+
+static bool needs_route(const struct rs_endpoint_kind *kind, const struct rs_query *query)
+{
+    return kind->takes_socket_addresses && !uses_cards(kind, query) &&
+           rs_offer_fits(kind, query->hints);
+}
+
+/* Names are looked up only if some offer needs them, since that can take seconds. */
+static bool find_route(const struct rs_query *query, const char *filter, struct rs_route *route)
+{
+    for (size_t i = 0; i < rs_endpoint_kind_count; i++)
+        if (needs_route(rs_endpoint_kinds[i], query))
+            return rs_route_find(query, filter, route);
+    return false;
+}
+
+static int list_offers(const struct rs_query *query, const char *filter, struct fi_info **list)
 {
     struct fi_info *first = NULL;
     struct fi_info **end = &first;
+    struct rs_route route;
+    bool routed = find_route(query, filter, &route);
 
     for (size_t i = 0; i < rs_endpoint_kind_count; i++) {
-        int result = rs_offer_make(rs_endpoint_kinds[i], version, hints, end);
+        const struct rs_endpoint_kind *kind = rs_endpoint_kinds[i];
 
-        if (result == 0) {
-            end = &(*end)->next;
-        } else if (result != -FI_ENODATA) {
+        if (uses_cards(kind, query) && rs_offer_fits(kind, query->hints))
+            *end = rs_offer_make(kind, query, NULL);
+        else if (routed && needs_route(kind, query))
+            *end = rs_offer_make(kind, query, &route);
+        else
+            continue;
+        if (!*end) {
             fi_freeinfo(first);
-            return result;
+            return -FI_ENOMEM;
         }
+        end = &(*end)->next;
     }
     *list = first;
     return first ? 0 : -FI_ENODATA;
@@ -57,12 +86,10 @@ static int list_offers(uint32_t version, const struct fi_info *hints, struct fi_
 int rs_discover(uint32_t version, const char *node, const char *service, uint64_t flags,
                 const struct fi_info *hints, struct fi_info **list)
 {
+    struct rs_query query = {version, node, service, flags, hints};
     struct rs_settings settings;
 
     if ((flags & FROM_LAYERED_PROVIDER) || !asked_for(hints) || !rs_provider_settings(&settings))
         return -FI_ENODATA;
-    /* A card holds a secret, so no host name or port resolves to one. */
-    if (node || service)
-        return -FI_ENODATA;
-    return list_offers(version, hints, list);
+    return list_offers(&query, settings.ifaces, list);
 }

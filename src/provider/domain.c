@@ -144,6 +144,7 @@ int rs_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_d
     domain->virtual_addresses = attr->mr_mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR);
     domain->chooses_keys = attr->mr_mode & (FI_MR_BASIC | FI_MR_PROV_KEY);
     domain->av_type = attr->av_type == FI_AV_MAP ? FI_AV_MAP : FI_AV_TABLE;
+    domain->address_format = info->addr_format;
     atomic_fetch_add(&domain->fabric->users, 1);
     *opened = &domain->fid;
     return 0;

@@ -17,6 +17,7 @@ struct rs_domain {
     bool reports_regions; /* FI_REG_MR: each registration is an event */
     bool virtual_addresses, chooses_keys;
     enum fi_av_type av_type;
+    uint32_t address_format;
     atomic_size_t users;
 };
 

@@ -15,11 +15,13 @@ struct rs_endpoint_kind {
     /* MPICH switches on all that is offered, so what has a cost is offered only on request. */
     uint64_t caps_on_request;
     uint64_t order;
-    uint32_t address_format;
+    /* Discovery offers it for a node, a service, or a format that provider/format.h knows. */
+    bool takes_socket_addresses;
+    bool shares_receives; /* its receive context may be FI_SHARED_CONTEXT */
     struct fi_ep_attr attributes;
     size_t inject_size;
 
-    /* Whether these bytes can name a peer. */
+    /* Whether these bytes are a peer's card. NULL for a kind that only socket addresses name. */
     bool (*is_address)(const void *address, size_t size);
 
     /* The rest are called with the domain's lock. */

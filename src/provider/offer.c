@@ -69,11 +69,18 @@ static bool name_fits(const char *name)
     return !name || strcmp(name, RS_PROVIDER_NAME) == 0;
 }
 
-static bool addresses_fit(const struct rs_endpoint_kind *kind, const struct fi_info *wish)
+/* An endpoint cannot be given its card, so the source in an offer is this one, which means "any".
+ */
+static const struct rs_card blank_card;
+
+bool rs_offer_suits_cards(const struct rs_endpoint_kind *kind, const struct fi_info *hints)
 {
-    return (wish->addr_format == FI_FORMAT_UNSPEC || wish->addr_format == kind->address_format) &&
-           !wish->src_addr &&
-           (!wish->dest_addr || kind->is_address(wish->dest_addr, wish->dest_addrlen));
+    if (!hints)
+        return true;
+    if (hints->src_addr && (hints->src_addrlen != sizeof blank_card ||
+                            memcmp(hints->src_addr, &blank_card, sizeof blank_card) != 0))
+        return false;
+    return !hints->dest_addr || kind->is_address(hints->dest_addr, hints->dest_addrlen);
 }
 
 static bool transmit_fits(const struct rs_endpoint_kind *kind, const struct fi_tx_attr *wish)
@@ -89,6 +96,17 @@ static bool receive_fits(const struct rs_endpoint_kind *kind, const struct fi_rx
            wish->comp_order == FI_ORDER_NONE && wish->iov_limit <= RS_IOV_MOST;
 }
 
+static bool contexts_fit(const struct rs_endpoint_kind *kind, const struct wishes *wishes)
+{
+    const struct fi_ep_attr *ep = &wishes->ep;
+    const struct fi_domain_attr *domain = &wishes->domain;
+    bool shares = ep->rx_ctx_cnt == FI_SHARED_CONTEXT;
+
+    return ep->tx_ctx_cnt <= 1 && (shares || ep->rx_ctx_cnt <= 1) && domain->max_ep_tx_ctx <= 1 &&
+           domain->max_ep_rx_ctx <= 1 && domain->max_ep_stx_ctx == 0 &&
+           (kind->shares_receives || (!shares && domain->max_ep_srx_ctx == 0));
+}
+
 static bool endpoint_fits(const struct fi_ep_attr *ours, const struct fi_ep_attr *wish)
 {
     return (wish->type == FI_EP_UNSPEC || wish->type == ours->type) &&
@@ -97,9 +115,7 @@ static bool endpoint_fits(const struct fi_ep_attr *ours, const struct fi_ep_attr
            wish->max_msg_size <= ours->max_msg_size &&
            wish->max_order_raw_size <= ours->max_order_raw_size &&
            wish->max_order_war_size <= ours->max_order_war_size &&
-           wish->max_order_waw_size <= ours->max_order_waw_size &&
-           wish->tx_ctx_cnt <= ours->tx_ctx_cnt && wish->rx_ctx_cnt <= ours->rx_ctx_cnt &&
-           wish->auth_key_size == 0;
+           wish->max_order_waw_size <= ours->max_order_waw_size && wish->auth_key_size == 0;
 }
 
 static bool models_fit(const struct fi_domain_attr *wish)
@@ -114,13 +130,12 @@ static bool domain_fits(const struct fi_domain_attr *wish)
 {
     return name_fits(wish->name) && models_fit(wish) && within(wish->caps, DOMAIN_CAPS) &&
            wish->mr_key_size <= sizeof(uint64_t) && wish->cq_data_size <= sizeof(uint64_t) &&
-           wish->max_ep_tx_ctx <= 1 && wish->max_ep_rx_ctx <= 1 && wish->max_ep_stx_ctx == 0 &&
-           wish->max_ep_srx_ctx == 0 && wish->mr_iov_limit <= 1 && wish->auth_key_size == 0;
+           wish->mr_iov_limit <= 1 && wish->auth_key_size == 0;
 }
 
 static bool wishes_fit(const struct rs_endpoint_kind *kind, const struct wishes *wishes)
 {
-    return addresses_fit(kind, &wishes->info) && transmit_fits(kind, &wishes->tx) &&
+    return contexts_fit(kind, wishes) && transmit_fits(kind, &wishes->tx) &&
            receive_fits(kind, &wishes->rx) && endpoint_fits(&kind->attributes, &wishes->ep) &&
            domain_fits(&wishes->domain) && name_fits(wishes->fabric.name);
 }
@@ -208,16 +223,39 @@ static void offer_counter_limits(struct fi_domain_attr *domain)
 #endif
 }
 
-static bool offer_destination(struct fi_info *offer, const struct fi_info *wish)
+static void offer_contexts(struct fi_info *offer, const struct rs_endpoint_kind *kind,
+                           const struct wishes *wishes)
 {
-    if (!wish->dest_addr)
-        return true;
-    offer->dest_addr = malloc(wish->dest_addrlen);
-    if (!offer->dest_addr)
+    if (wishes->ep.rx_ctx_cnt == FI_SHARED_CONTEXT)
+        offer->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
+    if (kind->shares_receives)
+        offer->domain_attr->max_ep_srx_ctx =
+            rs_max(wishes->domain.max_ep_srx_ctx, USUAL_OBJECT_COUNT);
+}
+
+static bool store_card(const void *card, void **address, size_t *size)
+{
+    *address = malloc(sizeof blank_card);
+    if (!*address)
         return false;
-    memcpy(offer->dest_addr, wish->dest_addr, wish->dest_addrlen);
-    offer->dest_addrlen = wish->dest_addrlen;
+    memcpy(*address, card, sizeof blank_card);
+    *size = sizeof blank_card;
     return true;
+}
+
+static bool offer_cards(struct fi_info *offer, const struct fi_info *wish)
+{
+    return store_card(&blank_card, &offer->src_addr, &offer->src_addrlen) &&
+           (!wish->dest_addr ||
+            store_card(wish->dest_addr, &offer->dest_addr, &offer->dest_addrlen));
+}
+
+static bool offer_places(struct fi_info *offer, const struct rs_route *route)
+{
+    offer->addr_format = route->format;
+    return rs_format_store(route->format, &route->source, &offer->src_addr, &offer->src_addrlen) &&
+           (!route->has_destination || rs_format_store(route->format, &route->destination,
+                                                       &offer->dest_addr, &offer->dest_addrlen));
 }
 
 /* False without memory. */
@@ -225,32 +263,36 @@ static bool fill_offer(struct fi_info *offer, const struct rs_endpoint_kind *kin
                        const struct wishes *wishes)
 {
     offer->caps = granted_caps(kind, wishes);
-    offer->addr_format = kind->address_format;
+    offer->handle = wishes->info.handle;
     *offer->tx_attr = offer_transmit(kind, offer->caps, &wishes->tx);
     *offer->rx_attr = offer_receive(kind, offer->caps, &wishes->rx);
     *offer->ep_attr = kind->attributes;
     *offer->domain_attr = offer_domain(version, &wishes->domain);
     offer_counter_limits(offer->domain_attr);
+    offer_contexts(offer, kind, wishes);
     offer->fabric_attr->name = strdup(RS_PROVIDER_NAME);
-    return offer->domain_attr->name && offer->fabric_attr->name &&
-           offer_destination(offer, &wishes->info);
+    return offer->domain_attr->name && offer->fabric_attr->name;
 }
 
-int rs_offer_make(const struct rs_endpoint_kind *kind, uint32_t version,
-                  const struct fi_info *hints, struct fi_info **offer)
+bool rs_offer_fits(const struct rs_endpoint_kind *kind, const struct fi_info *hints)
 {
     struct wishes wishes;
-    struct fi_info *info;
 
     read_hints(hints, &wishes);
-    if (!granted_caps(kind, &wishes) || !wishes_fit(kind, &wishes))
-        return -FI_ENODATA;
+    return granted_caps(kind, &wishes) && wishes_fit(kind, &wishes);
+}
+
+struct fi_info *rs_offer_make(const struct rs_endpoint_kind *kind, const struct rs_query *query,
+                              const struct rs_route *route)
+{
     /* Only the libfabric that is running knows how large its structures are. */
-    info = fi_allocinfo();
-    if (!info || !fill_offer(info, kind, version, &wishes)) {
-        fi_freeinfo(info);
-        return -FI_ENOMEM;
-    }
-    *offer = info;
-    return 0;
+    struct fi_info *offer = fi_allocinfo();
+    struct wishes wishes;
+
+    read_hints(query->hints, &wishes);
+    if (offer && fill_offer(offer, kind, query->version, &wishes) &&
+        (route ? offer_places(offer, route) : offer_cards(offer, &wishes.info)))
+        return offer;
+    fi_freeinfo(offer);
+    return NULL;
 }

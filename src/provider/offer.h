@@ -3,10 +3,16 @@
 #define RS_PROVIDER_OFFER_H
 
 #include "provider/kind.h"
+#include "provider/route.h"
 
-/* The hints, and any of their parts, may be NULL. Returns 0, -FI_ENOMEM, or -FI_ENODATA if the
- * hints ask for more than the kind has. */
-int rs_offer_make(const struct rs_endpoint_kind *kind, uint32_t version,
-                  const struct fi_info *hints, struct fi_info **offer);
+/* The hints, and any of their parts, may be NULL. */
+
+/* Whether the kind has all that the hints ask for, addresses aside. */
+bool rs_offer_fits(const struct rs_endpoint_kind *kind, const struct fi_info *hints);
+/* Whether the addresses in the hints are those of an endpoint of this kind that has a card. */
+bool rs_offer_suits_cards(const struct rs_endpoint_kind *kind, const struct fi_info *hints);
+/* The hints fit. With no route, the endpoint is named by a card. NULL without memory. */
+struct fi_info *rs_offer_make(const struct rs_endpoint_kind *kind, const struct rs_query *query,
+                              const struct rs_route *route);
 
 #endif

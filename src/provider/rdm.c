@@ -76,8 +76,9 @@ static struct rs_peer *take_peer(struct rs_endpoint *endpoint, fi_addr_t address
 }
 
 static void address_removed(struct rs_av_watcher *watcher, fi_addr_t address,
-                            const struct rs_card *card)
+                            const union rs_name *name)
 {
+    const struct rs_card *card = &name->card;
     struct rs_endpoint *endpoint = &rs_container_of(watcher, struct rdm, watcher)->endpoint;
     struct rs_peer *peer = take_peer(endpoint, address, card);
     fi_addr_t other_address = identify(endpoint->engine, card);
@@ -217,7 +218,6 @@ const struct rs_endpoint_kind rs_rdm_kind = {
              FI_ORDER_WAR | FI_ORDER_WAW | FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAR |
              FI_ORDER_RMA_WAW | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR |
              FI_ORDER_ATOMIC_WAW,
-    .address_format = FI_FORMAT_UNSPEC,
     .attributes =
         {
             .type = FI_EP_RDM,

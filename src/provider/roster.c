@@ -8,7 +8,7 @@
 enum { FIRST_CAPACITY = 16 };
 
 struct rs_roster_entry {
-    struct rs_card card;
+    union rs_name name;
     uint32_t next; /* in its bucket's chain, or VACANT */
 };
 
@@ -19,14 +19,16 @@ void rs_roster_destroy(struct rs_roster *roster)
     *roster = (struct rs_roster){0};
 }
 
-static uint32_t *bucket_of(const struct rs_roster *roster, const struct rs_card *card)
+static uint32_t *bucket_of(const struct rs_roster *roster, const union rs_name *name)
 {
-    return &roster->buckets[rs_card_hash(card) & (roster->bucket_count - 1)];
+    uint64_t hash = roster->holds_places ? rs_place_hash(&name->place) : rs_card_hash(&name->card);
+
+    return &roster->buckets[hash & (roster->bucket_count - 1)];
 }
 
 static void chain(struct rs_roster *roster, size_t number)
 {
-    uint32_t *bucket = bucket_of(roster, &roster->entries[number].card);
+    uint32_t *bucket = bucket_of(roster, &roster->entries[number].name);
 
     roster->entries[number].next = *bucket;
     *bucket = (uint32_t)number;
@@ -73,15 +75,15 @@ static bool extend(struct rs_roster *roster)
     return true;
 }
 
-fi_addr_t rs_roster_add(struct rs_roster *roster, const struct rs_card *card)
+fi_addr_t rs_roster_add(struct rs_roster *roster, const union rs_name *name)
 {
     size_t number = roster->first_vacancy;
 
-    while (rs_roster_card(roster, number))
+    while (rs_roster_name(roster, number))
         number++;
     if (number == roster->end && !extend(roster))
         return FI_ADDR_NOTAVAIL;
-    roster->entries[number].card = *card;
+    roster->entries[number].name = *name;
     chain(roster, number);
     roster->first_vacancy = number + 1;
     return number;
@@ -90,7 +92,7 @@ fi_addr_t rs_roster_add(struct rs_roster *roster, const struct rs_card *card)
 void rs_roster_remove(struct rs_roster *roster, fi_addr_t number)
 {
     struct rs_roster_entry *entry = &roster->entries[number];
-    uint32_t *link = bucket_of(roster, &entry->card);
+    uint32_t *link = bucket_of(roster, &entry->name);
 
     while (*link != number)
         link = &roster->entries[*link].next;
@@ -99,21 +101,52 @@ void rs_roster_remove(struct rs_roster *roster, fi_addr_t number)
     roster->first_vacancy = rs_min(roster->first_vacancy, number);
 }
 
-const struct rs_card *rs_roster_card(const struct rs_roster *roster, fi_addr_t number)
+const union rs_name *rs_roster_name(const struct rs_roster *roster, fi_addr_t number)
 {
     if (number >= roster->end || roster->entries[number].next == VACANT)
         return NULL;
-    return &roster->entries[number].card;
+    return &roster->entries[number].name;
 }
 
-fi_addr_t rs_roster_find(const struct rs_roster *roster, const struct rs_card *card)
+const struct rs_card *rs_roster_card(const struct rs_roster *roster, fi_addr_t number)
+{
+    const union rs_name *name = rs_roster_name(roster, number);
+
+    return name && !roster->holds_places ? &name->card : NULL;
+}
+
+const struct rs_place *rs_roster_place(const struct rs_roster *roster, fi_addr_t number)
+{
+    const union rs_name *name = rs_roster_name(roster, number);
+
+    return name && roster->holds_places ? &name->place : NULL;
+}
+
+static bool same(const struct rs_roster *roster, const union rs_name *a, const union rs_name *b)
+{
+    return roster->holds_places ? rs_place_equal(&a->place, &b->place)
+                                : rs_card_same_endpoint(&a->card, &b->card);
+}
+
+static fi_addr_t find(const struct rs_roster *roster, const union rs_name *name)
 {
     fi_addr_t lowest = FI_ADDR_NOTAVAIL;
 
     if (roster->end == 0)
         return lowest;
-    for (uint32_t i = *bucket_of(roster, card); i != CHAIN_END; i = roster->entries[i].next)
-        if (rs_card_same_endpoint(&roster->entries[i].card, card))
+    for (uint32_t i = *bucket_of(roster, name); i != CHAIN_END; i = roster->entries[i].next)
+        if (same(roster, &roster->entries[i].name, name))
             lowest = rs_min(lowest, i);
     return lowest;
+}
+
+fi_addr_t rs_roster_find(const struct rs_roster *roster, const struct rs_card *card)
+{
+    return roster->holds_places ? FI_ADDR_NOTAVAIL : find(roster, &(union rs_name){.card = *card});
+}
+
+fi_addr_t rs_roster_find_place(const struct rs_roster *roster, const struct rs_place *place)
+{
+    return roster->holds_places ? find(roster, &(union rs_name){.place = *place})
+                                : FI_ADDR_NOTAVAIL;
 }

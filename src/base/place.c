@@ -1,0 +1,136 @@
+#include "base/place.h"
+
+#include <netdb.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/hash.h"
+#include "base/ifaces.h"
+#include "base/parse.h"
+
+enum { V4_OFFSET = 12, DISCARD_PORT = 9 };
+
+int rs_place_family(const struct rs_place *place)
+{
+    return rs_ip_is_v4(&place->ip) ? AF_INET : AF_INET6;
+}
+
+struct rs_place rs_place_any(int family)
+{
+    static const uint8_t zeros[4];
+
+    return family == AF_INET ? (struct rs_place){.ip = rs_ip_from_v4(zeros)} : (struct rs_place){0};
+}
+
+bool rs_place_is_group(const struct rs_place *place)
+{
+    const uint8_t *bytes = place->ip.bytes;
+
+    return rs_ip_is_v4(&place->ip) ? (bytes[V4_OFFSET] & 0xf0) == 0xe0 : bytes[0] == 0xff;
+}
+
+bool rs_place_equal(const struct rs_place *a, const struct rs_place *b)
+{
+    return a->port == b->port && a->scope == b->scope && rs_ip_equal(&a->ip, &b->ip);
+}
+
+uint64_t rs_place_hash(const struct rs_place *place)
+{
+    return rs_mix(rs_hash_bytes(place->ip.bytes, sizeof place->ip.bytes) + place->port);
+}
+
+/* The kernel ignores the scope of other addresses, and reports none for them. */
+static uint32_t scope_of(const struct sockaddr_in6 *address)
+{
+    const struct in6_addr *ip = &address->sin6_addr;
+
+    return IN6_IS_ADDR_LINKLOCAL(ip) || IN6_IS_ADDR_MULTICAST(ip) ? address->sin6_scope_id : 0;
+}
+
+size_t rs_place_from_sockaddr(const void *address, size_t size, struct rs_place *place)
+{
+    union rs_sockaddr copy;
+    size_t length;
+
+    if (size < sizeof copy.v4)
+        return 0;
+    memcpy(&copy.v4, address, sizeof copy.v4);
+    length = copy.any.sa_family == AF_INET6 ? sizeof copy.v6 : sizeof copy.v4;
+    if (size < length)
+        return 0;
+    memcpy(&copy, address, length);
+    place->scope = copy.any.sa_family == AF_INET6 ? scope_of(&copy.v6) : 0;
+    return rs_ip_from_sockaddr(&copy.any, &place->ip, &place->port) ? length : 0;
+}
+
+socklen_t rs_place_to_sockaddr(const struct rs_place *place, int family, union rs_sockaddr *address)
+{
+    if (family != AF_INET6 && rs_ip_is_v4(&place->ip))
+        return rs_ip_to_sockaddr(&place->ip, place->port, address);
+    address->v6 = (struct sockaddr_in6){
+        .sin6_family = AF_INET6,
+        .sin6_port = htons(place->port),
+        .sin6_scope_id = place->scope,
+    };
+    memcpy(&address->v6.sin6_addr, place->ip.bytes, sizeof place->ip.bytes);
+    return sizeof address->v6;
+}
+
+static const struct addrinfo *first_v4_or_first(const struct addrinfo *list)
+{
+    for (const struct addrinfo *entry = list; entry; entry = entry->ai_next)
+        if (entry->ai_family == AF_INET)
+            return entry;
+    return list;
+}
+
+const char *rs_place_resolve(const char *node, const char *service, int family, int flags,
+                             struct rs_place *place)
+{
+    struct addrinfo hints = {.ai_family = family, .ai_flags = flags};
+    struct addrinfo *list;
+    uint64_t port;
+
+    /* getaddrinfo would keep the low 16 bits. */
+    if (service && rs_parse_count(service, &port) && port > UINT16_MAX)
+        return "the port is above 65535";
+
+    int result = getaddrinfo(node, service, &hints, &list);
+    if (result)
+        return gai_strerror(result);
+
+    const struct addrinfo *best = first_v4_or_first(list);
+    size_t length = rs_place_from_sockaddr(best->ai_addr, best->ai_addrlen, place);
+    freeaddrinfo(list);
+    return length ? NULL : "it has no IP address";
+}
+
+/* Connecting a datagram socket picks a route and sends nothing. */
+bool rs_place_toward(const struct rs_place *target, struct rs_place *source)
+{
+    struct rs_place probe = {target->ip, target->scope, target->port ? target->port : DISCARD_PORT};
+    union rs_sockaddr address;
+    socklen_t length = rs_place_to_sockaddr(&probe, AF_UNSPEC, &address);
+    int fd = rs_fd_socket(address.any.sa_family, SOCK_DGRAM, 0);
+    bool found = fd >= 0 && connect(fd, &address.any, length) == 0 &&
+                 getsockname(fd, &address.any, &length) == 0 &&
+                 rs_place_from_sockaddr(&address, length, source) && !rs_ip_is_any(&source->ip);
+
+    rs_fd_close(&fd);
+    source->port = 0;
+    return found;
+}
+
+bool rs_place_best(const char *filter, int family, struct rs_place *source)
+{
+    struct rs_ifaces ifaces;
+
+    if (rs_ifaces_list(filter, &ifaces) < 0)
+        return false;
+    for (size_t i = 0; i < ifaces.count; i++) {
+        *source = (struct rs_place){.ip = ifaces.entries[i].ip};
+        if (family == AF_UNSPEC || family == rs_place_family(source))
+            return true;
+    }
+    return false;
+}
