@@ -1,21 +1,24 @@
 /* What the application's thread does when there is nothing to do: yield, or sleep. */
 #include <sched.h>
+#include <sys/resource.h>
 
 #include "progress/progress.h"
 
 enum {
     /* A few microseconds of empty polls. */
-    POLLS_PER_YIELD = 64,
+    POLLS_PER_PAUSE = 128,
     CROWDED_POLLS_PER_SWEEP = 16,
-    /* Evidence that the core is shared: it rises fast and falls slowly. */
-    CROWDING_STEP = 8,
-    CROWDED = 16,
+    /* Evidence that the core is shared: it rises fast and falls slowly. One switch may have been
+     * the keeper's. */
+    CROWDING_STEP = 16,
+    CROWDED = 24,
     CROWDING_MOST = 64,
-    POLLS_BEFORE_SLEEP = 16 * POLLS_PER_YIELD,
+    POLLS_BEFORE_SLEEP = 8 * POLLS_PER_PAUSE,
 };
 
-/* A yield that takes longer has let another thread run. */
-#define LONE_YIELD (1500 * RS_MICROSECOND / 1000)
+/* A yield takes most of a microsecond, and delays any message that comes meanwhile. So while there
+ * is no sign of company, it is only a rare test. */
+#define TEST_YIELD_AFTER (50 * RS_MICROSECOND)
 /* The caller of a poll may have other work, so it never sleeps for long. */
 #define POLL_NAP (2 * RS_MILLISECOND)
 
@@ -61,44 +64,78 @@ bool rs_loop_prepare_sleep(struct rs_loop *loop)
     return true;
 }
 
-static void yield_and_measure(struct rs_loop *loop)
+static long switches_so_far(void)
 {
-    rs_time before = rs_now();
-    unsigned crowding = atomic_load_explicit(&loop->crowding, memory_order_relaxed);
+    struct rusage usage = {0};
+
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nivcsw;
+}
+
+static unsigned crowding_of(struct rs_loop *loop)
+{
+    return atomic_load_explicit(&loop->crowding, memory_order_relaxed);
+}
+
+static void yield_and_measure(struct rs_loop *loop, unsigned weight)
+{
+    long before = switches_so_far();
+    unsigned crowding = crowding_of(loop);
 
     sched_yield();
-    if (rs_now() - before > LONE_YIELD)
+    if (switches_so_far() != before)
         crowding = (unsigned)rs_min(crowding + CROWDING_STEP, CROWDING_MOST);
-    else if (crowding > 0)
-        crowding--;
+    else
+        crowding -= (unsigned)rs_min(crowding, weight);
     atomic_store_explicit(&loop->crowding, crowding, memory_order_relaxed);
 }
 
-static RS_NOINLINE void step_aside(struct rs_loop *loop)
+static RS_NOINLINE void leave_crowded(struct rs_loop *loop)
 {
-    enum rs_idle idle = loop->settings.idle;
+    bool takes_stock = loop->site.empty_polls % CROWDED_POLLS_PER_SWEEP == 0;
 
-    if (loop->site.empty_polls % CROWDED_POLLS_PER_SWEEP == 0 ||
-        loop->idle_polls % POLLS_PER_YIELD == 0)
+    if (takes_stock)
         loop->until_sweep = 1;
-    if (idle == RS_IDLE_SLEEP && loop->idle_polls >= POLLS_BEFORE_SLEEP) {
-        rs_loop_sleep(loop, -1, rs_now() + POLL_NAP);
-        rs_loop_leave(loop);
-        return;
-    }
     rs_loop_leave(loop);
-    if (idle != RS_IDLE_SPIN)
-        yield_and_measure(loop);
+    if (takes_stock)
+        yield_and_measure(loop, CROWDING_STEP / 2);
+    else
+        sched_yield();
+}
+
+static RS_NOINLINE void leave_after_pause(struct rs_loop *loop)
+{
+    rs_time now = rs_now();
+
+    if (loop->idle_polls == POLLS_PER_PAUSE)
+        loop->next_yield = now + TEST_YIELD_AFTER;
+
+    bool yields = loop->settings.idle != RS_IDLE_SPIN &&
+                  (now >= loop->next_yield || crowding_of(loop) > 0);
+    if (yields)
+        loop->next_yield = now + TEST_YIELD_AFTER;
+    loop->until_sweep = 1;
+    rs_loop_leave(loop);
+    if (yields)
+        yield_and_measure(loop, CROWDING_STEP / 4);
+}
+
+static RS_NOINLINE void leave_after_nap(struct rs_loop *loop)
+{
+    rs_loop_sleep(loop, -1, rs_now() + POLL_NAP);
+    rs_loop_leave(loop);
 }
 
 void rs_loop_leave_idle(struct rs_loop *loop)
 {
     loop->site.empty_polls++;
-    if (rs_unlikely(
-            ++loop->idle_polls % POLLS_PER_YIELD == 0 ||
-            atomic_load_explicit(&loop->crowding, memory_order_relaxed) >= CROWDED ||
-            (loop->idle_polls > POLLS_BEFORE_SLEEP && loop->settings.idle == RS_IDLE_SLEEP)))
-        step_aside(loop);
+    loop->idle_polls++;
+    if (rs_unlikely(loop->settings.idle == RS_IDLE_SLEEP) && loop->idle_polls >= POLLS_BEFORE_SLEEP)
+        leave_after_nap(loop);
+    else if (rs_unlikely(crowding_of(loop) >= CROWDED))
+        leave_crowded(loop);
+    else if (rs_unlikely(loop->idle_polls % POLLS_PER_PAUSE == 0))
+        leave_after_pause(loop);
     else
         rs_loop_leave(loop);
 }

@@ -23,6 +23,7 @@ struct pair {
     struct rs_doorbell *ours, *theirs;
     size_t blocked_size; /* of the record that did not fit; 0 if there is none */
     unsigned streak;     /* records read since it last cooled */
+    unsigned burst;      /* records written since it last read one */
     bool polling, connecting;
     struct rs_watch watch;
     struct rs_acceptor *acceptor;
@@ -84,6 +85,8 @@ static void *reserve(struct rs_link *link, size_t size)
 static void commit(struct rs_link *link, size_t size)
 {
     rs_ring_commit(&pair_of(link)->writer, size);
+    if (pair_of(link)->burst++ > 0)
+        rs_ring_prefetch_to_write(&pair_of(link)->writer);
     /* Its arena is to be given back when it falls idle, even if it only ever writes. */
     if (size > RS_SLOT_PAYLOAD)
         rs_reactor_note_memory(reactor_of(pair_of(link)), &pair_of(link)->poller);
@@ -154,6 +157,8 @@ static RS_NOINLINE bool read_records(struct pair *pair, unsigned most)
     unsigned count = 0;
 
     for (; count < most && rs_ring_peek(&pair->reader, &bytes, &size); count++) {
+        if (count > 0)
+            rs_ring_prefetch_to_read(&pair->reader);
         if (rs_unlikely(!bytes))
             link->events->broken(link->owner, EPROTO);
         else
@@ -164,6 +169,7 @@ static RS_NOINLINE bool read_records(struct pair *pair, unsigned most)
     }
     if (count == 0)
         return false;
+    pair->burst = 0;
     notify(pair, true);
     if (rs_unlikely(!pair->polling) && (pair->streak += count) >= BUSY_AFTER)
         start_polling(pair);

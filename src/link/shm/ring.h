@@ -81,6 +81,27 @@ RS_INLINE void rs_ring_commit(struct rs_ring_writer *writer, size_t size)
                           (uint64_t)size << 32 | writer->written, memory_order_release);
 }
 
+/* In a burst, a slot should change cores before it is needed. The slots just ahead are left alone,
+ * because the other side may be at work there. */
+enum { RS_SLOTS_AHEAD = 4 };
+
+RS_INLINE void rs_ring_prefetch_to_write(const struct rs_ring_writer *writer)
+{
+    const void *slot = &writer->ring->slots[(writer->written + RS_SLOTS_AHEAD) % RS_SLOTS];
+
+#ifdef __x86_64__
+    /* The builtin only reads unless the whole build assumes PREFETCHW, which is at worst a no-op. */
+    __asm__("prefetchw %0" : : "m"(*(const char *)slot));
+#else
+    __builtin_prefetch(slot, 1);
+#endif
+}
+
+RS_INLINE void rs_ring_prefetch_to_read(const struct rs_ring_reader *reader)
+{
+    __builtin_prefetch(&reader->ring->slots[(reader->consumed + RS_SLOTS_AHEAD) % RS_SLOTS]);
+}
+
 /* Returns whether there is a next record. Its bytes are NULL if it lies outside the arena. */
 RS_INLINE bool rs_ring_peek(const struct rs_ring_reader *reader, const void **bytes, size_t *size)
 {
