@@ -173,8 +173,8 @@ static void seek_any_link(struct rs_session *session, rs_time now)
         try_route(session, RS_ROUTE_LOCAL, now);
     if (proved(session, RS_ROUTE_LOCAL))
         return;
-    if (now < head_start_end &&
-        (being_tried(session, RS_ROUTE_LOCAL) || passing_trouble(local->error))) {
+    if (now < head_start_end && (being_tried(session, RS_ROUTE_LOCAL) ||
+                                 passing_trouble(local->error) || inconclusive(local->error))) {
         rs_channel_review_at(session->channel, head_start_end);
         return;
     }

@@ -2,15 +2,15 @@
  * it no later than the others would get to it, so a slow rail never holds a transfer up. */
 #include "channel/session.h"
 
-enum { SMALLEST_CHUNK = 16 * RS_KIB, TRIAL_BYTES = 64 * RS_KIB };
+enum { SMALLEST_CHUNK = 16 * RS_KIB, TRIAL_BYTES = 32 * RS_KIB };
 
 #define CHUNK_TIME (500.0 * RS_MICROSECOND)
 /* What a link may have in flight, as time. It bounds the harm of a wrong estimate. */
 #define FLIGHT_TIME (50.0 * RS_MILLISECOND)
 /* Older measurements fade over about this much busy time. */
 #define MEMORY_TIME (200.0 * RS_MILLISECOND)
-/* A link that was too slow to use gets another trial after this long. */
-#define RETRIAL_TIME RS_SECOND
+/* A link that has been unused for this long starts afresh: it may only have had a bad moment. */
+#define RETRIAL_TIME (250 * RS_MILLISECOND)
 
 static bool striping(const struct rs_path *path)
 {
@@ -48,26 +48,35 @@ static bool soon_enough(const struct rs_path *path, size_t size)
     return soonest || finish <= others_bytes / others_speed;
 }
 
+/* A shaper lets the first bytes through at once, so trust grows only with the bytes measured. */
+static double flight_limit(const struct rs_path *path)
+{
+    double by_speed = speed_of(path) * FLIGHT_TIME;
+    double by_evidence = path->pace.bytes / 2;
+
+    return TRIAL_BYTES + (by_speed < by_evidence ? by_speed : by_evidence);
+}
+
 size_t rs_stripe_allowance(struct rs_path *path)
 {
+    struct rs_pace *pace = &path->pace;
     size_t largest = path->link->ops->chunk_size;
     size_t smallest = rs_min(SMALLEST_CHUNK, largest);
-    size_t in_flight = path->pace.in_flight;
-    double speed = speed_of(path);
 
     if (!striping(path) || rs_path_lossless(path))
         return largest;
-    if (!usable(path))
-        return 0;
-    if (speed <= 0)
-        return in_flight < TRIAL_BYTES ? smallest : 0;
-    if (in_flight >= TRIAL_BYTES && (double)in_flight > speed * FLIGHT_TIME)
-        return 0;
+    if (pace->in_flight == 0 && rs_site_now(path->site) > pace->mark + RETRIAL_TIME)
+        *pace = (struct rs_pace){0};
 
-    size_t size = rs_clamp((uint64_t)(speed * CHUNK_TIME), smallest, largest);
-    if (soon_enough(path, rs_min(size, path->channel->session->unassigned)))
-        return size;
-    return in_flight == 0 && rs_site_now(path->site) > path->pace.mark + RETRIAL_TIME ? size : 0;
+    double room = flight_limit(path) - (double)pace->in_flight;
+    if (!usable(path) || room <= 0)
+        return 0;
+    if (speed_of(path) <= 0)
+        return smallest;
+
+    size_t size = rs_min((uint64_t)(speed_of(path) * CHUNK_TIME), (uint64_t)room);
+    size = rs_clamp(size, smallest, largest);
+    return soon_enough(path, rs_min(size, path->channel->session->unassigned)) ? size : 0;
 }
 
 void rs_stripe_sent(struct rs_path *path, size_t size)

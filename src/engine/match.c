@@ -5,6 +5,8 @@
 /* How far to search the unexpected queue in order before an index pays. */
 enum { SHORT_SEARCH = 8 };
 
+#define NOT_HASHED UINT32_MAX
+
 /* Cheaper than rs_mix, and it sends consecutive tags to consecutive buckets, which caches like. */
 RS_INLINE uint64_t hash_of(struct rs_pattern pattern, uint64_t tag, const void *source)
 {
@@ -72,20 +74,37 @@ RS_INLINE struct rs_group *group_for(struct rs_matcher *matcher, struct rs_patte
     return new_group(matcher, pattern);
 }
 
-bool rs_matcher_post(struct rs_matcher *matcher, struct rs_posted *posted)
+static struct rs_posted *posted_entry(struct rs_list *member)
 {
-    struct rs_pattern pattern = {posted->ignore, posted->source != NULL};
-    struct rs_group *group = group_for(matcher, pattern);
+    return rs_container_of(member, struct rs_posted, in_order);
+}
 
-    if (rs_unlikely(!group))
-        return false;
-    group->members++;
-    posted->group = (uint32_t)(group - matcher->groups);
-    posted->sequence = matcher->sequence++;
-    rs_hash_insert(&matcher->posted_table, &posted->in_table,
-                   hash_of(pattern, posted->tag, posted->source));
+void rs_matcher_post(struct rs_matcher *matcher, struct rs_posted *posted)
+{
+    posted->group = NOT_HASHED;
     rs_list_append(&matcher->posted, &posted->in_order);
-    return true;
+}
+
+/* Those not yet hashed are the newest. Returns the first that is left so, for lack of memory. */
+static struct rs_list *hash_newcomers(struct rs_matcher *matcher)
+{
+    struct rs_list *member = &matcher->posted;
+
+    while (member->prev != &matcher->posted && posted_entry(member->prev)->group == NOT_HASHED)
+        member = member->prev;
+    for (; member != &matcher->posted; member = member->next) {
+        struct rs_posted *posted = posted_entry(member);
+        struct rs_pattern pattern = {posted->ignore, posted->source != NULL};
+        struct rs_group *group = group_for(matcher, pattern);
+        if (!group)
+            break;
+        group->members++;
+        posted->group = (uint32_t)(group - matcher->groups);
+        posted->sequence = matcher->sequence++;
+        rs_hash_insert(&matcher->posted_table, &posted->in_table,
+                       hash_of(pattern, posted->tag, posted->source));
+    }
+    return member;
 }
 
 static struct rs_posted *oldest_in_group(const struct rs_matcher *matcher, uint32_t group,
@@ -102,9 +121,15 @@ static struct rs_posted *oldest_in_group(const struct rs_matcher *matcher, uint3
     return NULL;
 }
 
-static RS_NOINLINE struct rs_posted *search_groups(const struct rs_matcher *matcher, uint64_t tag,
+RS_INLINE bool takes(const struct rs_posted *posted, uint64_t tag, const void *source)
+{
+    return matches(posted->tag, posted->ignore, posted->source, tag, source);
+}
+
+static RS_NOINLINE struct rs_posted *search_posted(struct rs_matcher *matcher, uint64_t tag,
                                                    const void *source)
 {
+    struct rs_list *unhashed = hash_newcomers(matcher);
     struct rs_posted *oldest = NULL;
 
     for (uint32_t group = 0; group < matcher->group_count; group++) {
@@ -114,26 +139,29 @@ static RS_NOINLINE struct rs_posted *search_groups(const struct rs_matcher *matc
         if (found && (!oldest || found->sequence < oldest->sequence))
             oldest = found;
     }
+    for (; !oldest && unhashed != &matcher->posted; unhashed = unhashed->next)
+        if (takes(posted_entry(unhashed), tag, source))
+            oldest = posted_entry(unhashed);
     return oldest;
 }
 
-struct rs_posted *rs_matcher_find_posted(const struct rs_matcher *matcher, uint64_t tag,
+struct rs_posted *rs_matcher_find_posted(struct rs_matcher *matcher, uint64_t tag,
                                          const void *source)
 {
     if (rs_list_empty(&matcher->posted))
         return NULL;
-
-    struct rs_posted *first = rs_container_of(matcher->posted.next, struct rs_posted, in_order);
-    if (rs_likely(matches(first->tag, first->ignore, first->source, tag, source)))
-        return first;
-    return search_groups(matcher, tag, source);
+    if (rs_likely(takes(posted_entry(matcher->posted.next), tag, source)))
+        return posted_entry(matcher->posted.next);
+    return search_posted(matcher, tag, source);
 }
 
 void rs_matcher_unpost(struct rs_matcher *matcher, struct rs_posted *posted)
 {
+    rs_list_unlink(&posted->in_order);
+    if (posted->group == NOT_HASHED)
+        return;
     matcher->groups[posted->group].members--;
     rs_hash_remove(&matcher->posted_table, &posted->in_table);
-    rs_list_unlink(&posted->in_order);
 }
 
 static void add_to_index(struct rs_matcher *matcher, unsigned slot, struct rs_unexpected *message)

@@ -2,7 +2,8 @@
  *
  * Both MPIs ignore some bits in every receive, so hashing only exact tags would never help. Instead
  * receives are hashed by pattern: an ignore mask, and whether they name a source. Programs use few
- * patterns. A source is any pointer; NULL in a receive means any source. */
+ * patterns. Nothing is hashed until a message passes over the oldest receive, so one that comes in
+ * order costs one comparison. A source is any pointer; NULL in a receive means any source. */
 #ifndef RS_ENGINE_MATCH_H
 #define RS_ENGINE_MATCH_H
 
@@ -59,10 +60,9 @@ void rs_matcher_init(struct rs_matcher *matcher);
 /* The caller has removed all members. */
 void rs_matcher_destroy(struct rs_matcher *matcher);
 
-/* False without memory. */
-bool rs_matcher_post(struct rs_matcher *matcher, struct rs_posted *posted);
+void rs_matcher_post(struct rs_matcher *matcher, struct rs_posted *posted);
 /* The oldest receive that takes this message, or NULL. It stays posted. */
-struct rs_posted *rs_matcher_find_posted(const struct rs_matcher *matcher, uint64_t tag,
+struct rs_posted *rs_matcher_find_posted(struct rs_matcher *matcher, uint64_t tag,
                                          const void *source);
 void rs_matcher_unpost(struct rs_matcher *matcher, struct rs_posted *posted);
 

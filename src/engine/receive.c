@@ -195,7 +195,7 @@ RS_INLINE struct rs_message *oldest_message(struct rs_matcher *matcher, struct r
     return found ? rs_container_of(found, struct rs_message, unexpected) : NULL;
 }
 
-RS_INLINE bool post(struct rs_matcher *matcher, struct rs_operation *receive, struct rs_peer *from,
+RS_INLINE void post(struct rs_matcher *matcher, struct rs_operation *receive, struct rs_peer *from,
                     const struct rs_receive *request)
 {
     struct rs_posted *posted = &receive->receive.posted;
@@ -203,13 +203,11 @@ RS_INLINE bool post(struct rs_matcher *matcher, struct rs_operation *receive, st
     posted->tag = request->tag;
     posted->ignore = request->ignore;
     posted->source = from;
-    if (rs_unlikely(!rs_matcher_post(matcher, posted)))
-        return false;
+    rs_matcher_post(matcher, posted);
     if (from) {
         from->awaited++;
         from->references++;
     }
-    return true;
 }
 
 static RS_NOINLINE int post_multi(struct rs_engine *engine, struct rs_matcher *matcher,
@@ -222,10 +220,7 @@ static RS_NOINLINE int post_multi(struct rs_engine *engine, struct rs_matcher *m
     whole->receive.used = 0;
     whole->receive.pieces = 0;
     whole->receive.released = false;
-    if (!post(matcher, whole, from, request)) {
-        rs_operation_free(engine, whole);
-        return -FI_ENOMEM;
-    }
+    post(matcher, whole, from, request);
     while (!spent && (message = oldest_message(matcher, from, request)) &&
            carve(matcher, whole, &message->arrival, &spent)) {
         rs_matcher_take(matcher, &message->unexpected);
@@ -266,8 +261,9 @@ int rs_engine_receive(struct rs_engine *engine, struct rs_peer *from,
     }
 
     int failure = from ? rs_peer_await(from) : 0;
-    if (rs_likely(!failure && post(matcher, receive, from, request)))
-        return 0;
-    rs_operation_free(engine, receive);
-    return failure ? failure : -FI_ENOMEM;
+    if (rs_unlikely(failure))
+        rs_operation_free(engine, receive);
+    else
+        post(matcher, receive, from, request);
+    return failure;
 }

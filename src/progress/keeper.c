@@ -88,6 +88,7 @@ static void stand_in(struct rs_loop *loop)
         plan(kept, RS_ATTENTION_CLOSE,
              rs_now() + (rs_lock_contended(&loop->lock) ? CLOSE_LOOK : 0));
     }
+    atomic_store_explicit(&kept->sweep_due, true, memory_order_relaxed);
     rs_lock_give_back(&loop->lock);
 }
 
@@ -121,6 +122,7 @@ static void look_at(struct rs_loop *loop, bool readable)
     if (attention != RS_ATTENTION_SERVING && (alerted || polled)) {
         listen_to(loop, false);
         kept->missed_looks = 0;
+        atomic_store_explicit(&kept->sweep_due, true, memory_order_relaxed);
         plan_next_look(kept, attention, now);
     } else {
         stand_in(loop);

@@ -19,6 +19,7 @@ struct rs_kept {
     atomic_uint polls;     /* by the application */
     atomic_uint attention; /* an rs_attention */
     atomic_bool urgent;    /* since the keeper last looked, there was work that must not wait */
+    atomic_bool sweep_due; /* someone has been away, or the keeper has looked: polls may be rare */
     bool automatic;
 
     rs_time serving_until; /* under the loop's lock: the deadline that it waits for */

@@ -5,7 +5,7 @@
 #include "progress/progress.h"
 
 /* Polls between looks at the clock and the quiet sockets, by what a poll costs anyway. */
-enum { SWEEP_WITH_RINGS = 2048, SWEEP_WITH_SOCKETS = 32 };
+enum { SWEEP_WITH_RINGS = 2048, SWEEP_WITH_SOCKETS = 32, EAGER_SWEEPS = 4 };
 
 /* How long the keeper keeps the lock at a stretch. */
 #define SERVING_SLICE (2 * RS_MILLISECOND)
@@ -148,7 +148,9 @@ static RS_NOINLINE bool sweep(struct rs_loop *loop)
         rs_site_tick(&loop->site);
     rs_site_settle(&loop->site);
     rs_reactor_reap(reactor);
-    if (reactor->swamped || reactor->blocked_sockets > 0 || (moved && reactor->hot_count == 0))
+    /* One event, such as a step of a handshake, is often followed by more. */
+    loop->eager_sweeps = moved ? EAGER_SWEEPS : loop->eager_sweeps - (loop->eager_sweeps > 0);
+    if (reactor->swamped || reactor->blocked_sockets > 0 || loop->eager_sweeps > 0)
         loop->until_sweep = 1;
     else if (reactor->hot_sockets > 0 || reactor->hot_count == 0)
         loop->until_sweep = SWEEP_WITH_SOCKETS;
@@ -192,6 +194,7 @@ static RS_COLD void come_back(struct rs_loop *loop)
     loop->site.sleepers -= loop->app_asleep;
     loop->app_asleep = false;
     loop->until_sweep = 1;
+    atomic_store_explicit(&loop->kept.sweep_due, false, memory_order_relaxed);
     if (attention_of(loop) == RS_ATTENTION_SERVING)
         rs_keeper_alert(&loop->kept, RS_ATTENTION_LOOSE);
 }
@@ -201,7 +204,7 @@ bool rs_loop_poll(struct rs_loop *loop)
     unsigned polls = atomic_load_explicit(&loop->kept.polls, memory_order_relaxed);
 
     atomic_store_explicit(&loop->kept.polls, polls + 1, memory_order_relaxed);
-    if (rs_unlikely(loop->app_asleep || attention_of(loop) == RS_ATTENTION_SERVING))
+    if (rs_unlikely(atomic_load_explicit(&loop->kept.sweep_due, memory_order_relaxed)))
         come_back(loop);
     if (!move_everything(loop))
         return false;

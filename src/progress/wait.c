@@ -61,6 +61,7 @@ bool rs_loop_prepare_sleep(struct rs_loop *loop)
         return false;
     loop->site.sleepers += !loop->app_asleep;
     loop->app_asleep = true;
+    atomic_store_explicit(&loop->kept.sweep_due, true, memory_order_relaxed);
     return true;
 }
 
@@ -110,8 +111,8 @@ static RS_NOINLINE void leave_after_pause(struct rs_loop *loop)
     if (loop->idle_polls == POLLS_PER_PAUSE)
         loop->next_yield = now + TEST_YIELD_AFTER;
 
-    bool yields = loop->settings.idle != RS_IDLE_SPIN &&
-                  (now >= loop->next_yield || crowding_of(loop) > 0);
+    bool yields =
+        loop->settings.idle != RS_IDLE_SPIN && (now >= loop->next_yield || crowding_of(loop) > 0);
     if (yields)
         loop->next_yield = now + TEST_YIELD_AFTER;
     loop->until_sweep = 1;

@@ -5,7 +5,7 @@
 
 #include "support/buffer.h"
 
-enum { POLLED_MOST = 512, BATCH = 16, TEXT_SIZE = 1024, POLLS_PER_NAP = 64 };
+enum { POLLED_MOST = 512, BATCH = 16, TEXT_SIZE = 1024 };
 
 static _Thread_local struct node *polled[POLLED_MOST];
 static _Thread_local size_t polled_count;
@@ -137,8 +137,7 @@ void wait_step(struct wait *wait)
     double time = now();
     if (time - wait->start > wait->limit)
         fail_at(wait->place, "waited %.3g s in vain for %s", wait->limit, wait->condition);
-    /* A provider may look at quiet sockets only once in many polls, so polls come in runs. */
-    bool may_nap = gentle && ++wait->polls % POLLS_PER_NAP == 0 && time - wait->last_event > 0.005;
+    bool may_nap = gentle && time - wait->last_event > 0.005;
     if (poll_all() > 0)
         wait->last_event = time;
     else if (polled_count == 0 || may_nap)

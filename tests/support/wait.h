@@ -43,7 +43,6 @@ struct wait {
     struct place place;
     const char *condition;
     double limit, start, last_event;
-    unsigned polls;
 };
 
 struct wait wait_begin(struct place place, const char *condition, double limit);

@@ -93,7 +93,7 @@ static void receive(bool peeking)
     if (index < messages.count)
         take(index);
     else if (receives.count < DEPTH)
-        assert_true(rs_matcher_post(&matcher, copy_to(&receives, &posted, sizeof posted)));
+        rs_matcher_post(&matcher, copy_to(&receives, &posted, sizeof posted));
 }
 
 static void play(size_t steps, size_t percent_arrivals)
