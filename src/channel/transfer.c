@@ -139,9 +139,13 @@ static void stop_source(struct rs_transfer *source)
             rs_chunk_free(rs_site_of(channel), chunk);
         }
     }
-    rs_list_each(member, &session->paths)
-        if (!detach_from_path(rs_path_entry(member), source))
-            detached = false;
+    rs_list_each(member, &session->paths) {
+        if (detach_from_path(rs_path_entry(member), source))
+            continue;
+        /* Here and now: the abort does nothing to a session that is already ending. */
+        rs_path_close(rs_path_entry(member), false);
+        detached = false;
+    }
     if (!detached)
         rs_channel_abort(channel, FI_ENOMEM, "we have no memory to finish a transfer");
 }
