@@ -68,8 +68,11 @@ static void finish_close(struct rs_channel *channel)
 
 static void see_off(struct rs_channel *channel)
 {
-    channel->error = FI_ESHUTDOWN;
-    channel->cause = "it has closed its endpoint";
+    /* A parked peer that is found gone may as well have been killed. */
+    if (channel->error != FI_ECONNREFUSED) {
+        channel->error = FI_ESHUTDOWN;
+        channel->cause = "it has closed its endpoint";
+    }
     tell_user(channel, channel->cause);
     end_session(channel);
 }

@@ -83,7 +83,8 @@ static void miss_soon(struct rs_peer *peer)
 
 int rs_peer_await_slowly(struct rs_peer *peer)
 {
-    if (peer->channel.state == RS_STATE_FAILED)
+    if (peer->channel.state >= RS_STATE_CLOSED &&
+        (peer->channel.state == RS_STATE_FAILED || peer->channel.error != FI_ESHUTDOWN))
         return rs_channel_admit(&peer->channel);
     rs_channel_await(&peer->channel);
     miss_soon(peer);
