@@ -4,10 +4,10 @@
 
 #define PROMPT_CLOSE (5 * RS_SECOND)
 
-/* Trouble may be noticed late, and a channel that is opened again then waits a second time. */
+/* Time-outs can follow each other: one side's, then the other's, then that of a new session. */
 rs_time sim_last_moment(void)
 {
-    return rs_max(sim_now, sim_calm_at()) + 3 * sim_plan.settings.peer_timeout;
+    return rs_max(sim_now, sim_calm_at()) + 4 * sim_plan.settings.peer_timeout;
 }
 
 static bool must_arrive(const struct sim_operation *operation)

@@ -143,6 +143,7 @@ void sim_claim(struct sim_operation *peek)
     int result = post_receive(peek);
     sim_trace("p%u claims %u: %d", peek->process->number, peek->name, result);
     peek->kind = SIM_RECEIVE;
+    peek->posted_at = sim_now;
     if (result == 0)
         peek->state = SIM_PENDING;
     else if (result != -FI_ENOMEM || !sim_has(SIM_NO_MEMORY))
