@@ -126,6 +126,7 @@ static ssize_t post(struct fid_ep *fid, const struct fi_msg_atomic *message,
 {
     struct rs_endpoint *endpoint = rs_endpoint_of(fid);
     uint64_t directions = extras->form == PLAIN ? FI_WRITE : FI_READ | FI_WRITE;
+    fi_addr_t address = message->addr;
     struct rs_atomic atomic;
     struct lists lists;
     int result;
@@ -137,11 +138,11 @@ static ssize_t post(struct fid_ep *fid, const struct fi_msg_atomic *message,
         return -FI_EOPNOTSUPP;
     result = convert_lists(message, extras, &lists);
     if (result == 0)
-        result = rs_post_begin_with(endpoint, directions, message->addr);
+        result = rs_post_begin_with(endpoint, directions, &address);
     if (result)
         return result;
     atomic = describe(message, extras, &lists);
-    return rs_post_end(endpoint, rs_engine_atomic(endpoint->peers[message->addr], &atomic));
+    return rs_post_end(endpoint, rs_engine_atomic(endpoint->peers[address], &atomic));
 }
 
 /* For the calls that name one range of the peer's, as long as the local lists. */

@@ -369,7 +369,7 @@ int rs_endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep
     if (result < 0)
         return result;
     rs_loop_enter(&domain->loop);
-    result = kind->open(domain, &endpoint);
+    result = kind->open(domain, info, &endpoint);
     rs_loop_leave(&domain->loop);
     if (result < 0)
         return result;

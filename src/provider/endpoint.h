@@ -32,6 +32,7 @@ struct rs_endpoint {
     uint64_t usable;        /* its capabilities once it is enabled, and none before */
     struct rs_peer **peers; /* by address; NULL until first used. The kind owns it. */
     size_t peer_count;
+    fi_addr_t ignored_address_bits; /* all of them if it is connected */
     fi_addr_t source_mask; /* all ones, which makes any address "any", without FI_DIRECTED_RECV */
     struct rs_side transmit, receive;
 

@@ -28,7 +28,8 @@ struct rs_endpoint_kind {
 
     /* Makes a zeroed endpoint, with its engine and its table of connection calls set. Returns 0 or
      * a negative FI_E* code. */
-    int (*open)(struct rs_domain *domain, struct rs_endpoint **endpoint);
+    int (*open)(struct rs_domain *domain, const struct fi_info *info,
+                struct rs_endpoint **endpoint);
     /* The last step of fi_enable that may fail. */
     int (*enable)(struct rs_endpoint *endpoint);
     /* Fills in the endpoint's `peers[address]`, on first use. Returns 0 or a negative FI_E* code.

@@ -38,17 +38,20 @@ RS_INLINE int rs_post_begin(struct rs_endpoint *endpoint, uint64_t direction)
     return 0;
 }
 
-/* The same, and on success `endpoint->peers[address]` is set. */
+/* The same, and on success `endpoint->peers[*address]` is set. */
 RS_INLINE int rs_post_begin_with(struct rs_endpoint *endpoint, uint64_t direction,
-                                 fi_addr_t address)
+                                 fi_addr_t *address)
 {
     int result = rs_post_begin(endpoint, direction);
 
     if (rs_unlikely(result))
         return result;
-    if (rs_likely(address < endpoint->peer_count && endpoint->peers[address]))
+    if (rs_likely(*address < endpoint->peer_count && endpoint->peers[*address]))
         return 0;
-    return rs_post_find_peer(endpoint, address);
+    *address &= ~endpoint->ignored_address_bits;
+    if (*address < endpoint->peer_count && endpoint->peers[*address])
+        return 0;
+    return rs_post_find_peer(endpoint, *address);
 }
 
 /* The same for a receive, whose source may be any. */
@@ -60,7 +63,7 @@ RS_INLINE int rs_post_begin_receive(struct rs_endpoint *endpoint, fi_addr_t sour
     *from = NULL;
     if ((source | endpoint->source_mask) == FI_ADDR_UNSPEC)
         return rs_post_begin(endpoint, FI_RECV);
-    result = rs_post_begin_with(endpoint, FI_RECV, source);
+    result = rs_post_begin_with(endpoint, FI_RECV, &source);
     if (rs_likely(result == 0))
         *from = endpoint->peers[source];
     return result;
@@ -83,7 +86,7 @@ RS_INLINE ssize_t rs_post_inject(struct fid_ep *fid, fi_addr_t address, const vo
 
     if (rs_unlikely(size > RS_INJECT_SIZE))
         return -FI_EMSGSIZE;
-    result = rs_post_begin_with(endpoint, FI_SEND, address);
+    result = rs_post_begin_with(endpoint, FI_SEND, &address);
     if (rs_unlikely(result))
         return result;
     return rs_post_end(endpoint,
@@ -112,7 +115,7 @@ RS_INLINE ssize_t rs_post_send(struct fid_ep *fid, fi_addr_t address, const stru
     if (rs_unlikely(send->flags & FI_INJECT) &&
         rs_iov_size(send->iov, send->count) > RS_INJECT_SIZE)
         return -FI_EMSGSIZE;
-    result = rs_post_begin_with(endpoint, FI_SEND, address);
+    result = rs_post_begin_with(endpoint, FI_SEND, &address);
     if (rs_unlikely(result))
         return result;
     return rs_post_end(endpoint, rs_engine_send(endpoint->peers[address], send));

@@ -1,9 +1,9 @@
 /* FI_EP_RDM: an engine with listeners of its own, whose peers are named by an address vector. */
-#include <rdma/fi_cm.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "provider/av.h"
+#include "provider/cm.h"
 #include "provider/endpoint.h"
 
 /* Another thread may serve the loop while we sleep, and nothing tells us when the close is over. */
@@ -130,66 +130,22 @@ static int get_name(fid_t fid, void *name, size_t *size)
     return size ? rs_copy_out(name, size, &rdm->card, sizeof rdm->card) : -FI_EINVAL;
 }
 
-static int no_set_name(RS_UNUSED fid_t fid, RS_UNUSED void *name, RS_UNUSED size_t size)
-{
-    return -FI_ENOSYS;
-}
-
-static int no_get_peer(RS_UNUSED struct fid_ep *fid, RS_UNUSED void *name, RS_UNUSED size_t *size)
-{
-    return -FI_ENOSYS;
-}
-
-static int no_connect(RS_UNUSED struct fid_ep *fid, RS_UNUSED const void *name,
-                      RS_UNUSED const void *data, RS_UNUSED size_t size)
-{
-    return -FI_ENOSYS;
-}
-
-static int no_listen(RS_UNUSED struct fid_pep *fid)
-{
-    return -FI_ENOSYS;
-}
-
-static int no_accept(RS_UNUSED struct fid_ep *fid, RS_UNUSED const void *data,
-                     RS_UNUSED size_t size)
-{
-    return -FI_ENOSYS;
-}
-
-static int no_reject(RS_UNUSED struct fid_pep *fid, RS_UNUSED fid_t request,
-                     RS_UNUSED const void *data, RS_UNUSED size_t size)
-{
-    return -FI_ENOSYS;
-}
-
-static int no_shutdown(RS_UNUSED struct fid_ep *fid, RS_UNUSED uint64_t flags)
-{
-    return -FI_ENOSYS;
-}
-
-static int no_join(RS_UNUSED struct fid_ep *fid, RS_UNUSED const void *group,
-                   RS_UNUSED uint64_t flags, RS_UNUSED struct fid_mc **opened,
-                   RS_UNUSED void *context)
-{
-    return -FI_ENOSYS;
-}
-
 static struct fi_ops_cm connection_calls = {
     .size = sizeof connection_calls,
-    .setname = no_set_name,
+    .setname = rs_no_set_name,
     .getname = get_name,
-    .getpeer = no_get_peer,
-    .connect = no_connect,
-    .listen = no_listen,
-    .accept = no_accept,
-    .reject = no_reject,
-    .shutdown = no_shutdown,
-    .join = no_join,
+    .getpeer = rs_no_get_peer,
+    .connect = rs_no_connect,
+    .listen = rs_no_listen,
+    .accept = rs_no_accept,
+    .reject = rs_no_reject,
+    .shutdown = rs_no_shutdown,
+    .join = rs_no_join,
 };
 
 /* It listens from the start, because programs ask for its name before they enable it. */
-static int open_rdm(struct rs_domain *domain, struct rs_endpoint **endpoint)
+static int open_rdm(struct rs_domain *domain, RS_UNUSED const struct fi_info *info,
+                    struct rs_endpoint **endpoint)
 {
     struct rdm *rdm = calloc(1, sizeof *rdm);
     int result = rdm ? rs_station_open(&rdm->station, &domain->loop) : -FI_ENOMEM;

@@ -41,13 +41,14 @@ static ssize_t post(struct fid_ep *fid, uint64_t direction, const struct fi_msg_
         .context = message->context,
     };
     int result = flags & RS_REFUSED_FLAGS ? -FI_EBADFLAGS : check(&rma);
+    fi_addr_t address = message->addr;
     struct rs_peer *peer;
 
     if (result == 0)
-        result = rs_post_begin_with(endpoint, direction, message->addr);
+        result = rs_post_begin_with(endpoint, direction, &address);
     if (result)
         return result;
-    peer = endpoint->peers[message->addr];
+    peer = endpoint->peers[address];
     result = direction == FI_READ ? rs_engine_read(peer, &rma) : rs_engine_write(peer, &rma);
     return rs_post_end(endpoint, result);
 }

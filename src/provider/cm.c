@@ -1,0 +1,51 @@
+#include "provider/cm.h"
+
+#include "base/util.h"
+
+int rs_no_set_name(RS_UNUSED fid_t fid, RS_UNUSED void *name, RS_UNUSED size_t size)
+{
+    return -FI_ENOSYS;
+}
+
+int rs_no_get_name(RS_UNUSED fid_t fid, RS_UNUSED void *name, RS_UNUSED size_t *size)
+{
+    return -FI_ENOSYS;
+}
+
+int rs_no_get_peer(RS_UNUSED struct fid_ep *fid, RS_UNUSED void *name, RS_UNUSED size_t *size)
+{
+    return -FI_ENOSYS;
+}
+
+int rs_no_connect(RS_UNUSED struct fid_ep *fid, RS_UNUSED const void *name,
+                  RS_UNUSED const void *data, RS_UNUSED size_t size)
+{
+    return -FI_ENOSYS;
+}
+
+int rs_no_listen(RS_UNUSED struct fid_pep *fid)
+{
+    return -FI_ENOSYS;
+}
+
+int rs_no_accept(RS_UNUSED struct fid_ep *fid, RS_UNUSED const void *data, RS_UNUSED size_t size)
+{
+    return -FI_ENOSYS;
+}
+
+int rs_no_reject(RS_UNUSED struct fid_pep *fid, RS_UNUSED fid_t request, RS_UNUSED const void *data,
+                 RS_UNUSED size_t size)
+{
+    return -FI_ENOSYS;
+}
+
+int rs_no_shutdown(RS_UNUSED struct fid_ep *fid, RS_UNUSED uint64_t flags)
+{
+    return -FI_ENOSYS;
+}
+
+int rs_no_join(RS_UNUSED struct fid_ep *fid, RS_UNUSED const void *group, RS_UNUSED uint64_t flags,
+               RS_UNUSED struct fid_mc **opened, RS_UNUSED void *context)
+{
+    return -FI_ENOSYS;
+}
