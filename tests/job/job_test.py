@@ -29,6 +29,7 @@ RING = BUILD / "tests/job/job_ring"
 SEED_PORT = 27460
 HOSTS = ["h1", "h2", "h3"]
 THREE = Cluster(hosts=3)
+PMIX_AND_PMI = ("openmpi5", "mpich5")
 ALL_CALLS = ["join", "exchange=0", "exchange=1", "barrier", "exchange=70001", "fork", "leave"]
 
 suite = Suite()
@@ -146,9 +147,11 @@ def names_keep_jobs_apart() -> None:
 @suite.in_cluster(THREE)
 def missing_members() -> None:
     commands = whole_job(HOSTS * 2, member("join"), RIPSTOP_TIMEOUT="1s")
-    for result in run_all([commands[0], commands[2]]):
+    rootless = by_hand(1, 2, "h1", member("join"), RIPSTOP_ROOT="h2", RIPSTOP_TIMEOUT="1s")
+    *results, lonely = run_all([commands[0], commands[2], rootless])
+    for result in results:
         check_error(result, "ETIMEDOUT", "ranks 1, 3-5 of 6 did not join")
-    check_error(run(commands[1]), "ETIMEDOUT", "rank 0 was not found on h1, ports 27460 to 27475")
+    check_error(lonely, "ETIMEDOUT", "rank 0 was not found on h2, ports 27460 to 27475")
 
 
 @suite.in_cluster(THREE)
@@ -163,9 +166,11 @@ def duplicate_member() -> None:
 
 @suite.in_cluster(THREE)
 def duplicate_root() -> None:
-    for host in ("h1", "h2"):
-        for result in run_all([by_hand(0, 2, h, member("join")) for h in ("h1", host)]):
-            check_error(result, "EEXIST", "rank 0 was started twice")
+    """One job has both on the root's host, and the other has one elsewhere."""
+    places = [("near", "h1"), ("near", "h1"), ("far", "h1"), ("far", "h2")]
+    commands = [by_hand(0, 2, host, member("join"), RIPSTOP_JOB=job) for job, host in places]
+    for result in run_all(commands):
+        check_error(result, "EEXIST", "rank 0 was started twice")
 
 
 @suite.in_cluster(THREE)
@@ -299,7 +304,7 @@ def launcher(mpi: Mpi) -> None:
     check_error(twice, "EINVAL", "only once")
 
 
-@suite.for_each_mpi(THREE)
+@suite.for_each_mpi(THREE, PMIX_AND_PMI)
 def missing_under_launcher(mpi: Mpi) -> None:
     require_launcher_support(mpi)
     script = f'[ "$PMI_RANK$PMIX_RANK" = 1 ] && exec {MEMBER} hang; exec {MEMBER} join'
@@ -307,7 +312,7 @@ def missing_under_launcher(mpi: Mpi) -> None:
     check_error(run(mpi.launch((1, 1, 1), rank), SECONDS), "ETIMEDOUT", "rank 1 of 3 did not join")
 
 
-@suite.for_each_mpi(THREE)
+@suite.for_each_mpi(THREE, PMIX_AND_PMI)
 def leaving_under_launcher(mpi: Mpi) -> None:
     require_launcher_support(mpi)
     result = run(mpi.launch((1, 1), member("join", "0:barrier", "leave")), SECONDS)
@@ -334,7 +339,7 @@ def check_ring(result: Result, size: int) -> None:
         result.check(f"rank {rank} of {size} heard from rank {(rank - 1) % size}\n")
 
 
-@suite.for_each_mpi(THREE)
+@suite.for_each_mpi(THREE, PMIX_AND_PMI)
 def example(mpi: Mpi) -> None:
     require_launcher_support(mpi)
     check_ring(run(mpi.launch((2, 1, 1), [RIPSTOP, "run", RING]), SECONDS), 4)

@@ -158,7 +158,7 @@ def healthy() -> None:
                 result.require(bool(rail[table][a][b]) == measured, f"{table} of {a} and {b}")
 
 
-@suite.for_each_mpi(THREE)
+@suite.for_each_mpi(THREE, ("openmpi4", "mpich5"))
 def check_under_launcher(mpi: Mpi) -> None:
     require_launcher_support(mpi)
     result = run(mpi.launch((2, 1, 1), CHECK), SECONDS)

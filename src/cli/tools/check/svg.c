@@ -113,11 +113,11 @@ static void draw_legend(struct picture *p)
 
     for (enum rs_shade shade = 0; shade < RS_SHADE_NONE; shade++) {
         const char *meaning = rs_shade_styles[shade].meaning;
-        int width = 2 * LINE + (int)strlen(meaning) * CHARACTER;
+        int width = LINE + LINE / 3 + (int)strlen(meaning) * CHARACTER;
 
         if (!p->used[shade])
             continue;
-        if (x + width > p->width) {
+        if (x + width > p->width - MARGIN / 2) {
             x = MARGIN;
             p->y += LINE;
         }
