@@ -10,7 +10,8 @@ endfunction()
 
 ripstop_layer(base Threads::Threads)
 ripstop_layer(wire rs_base)
-ripstop_layer(link rs_base)
+ripstop_layer(cipher rs_base OpenSSL::SSL)
+ripstop_layer(link rs_cipher)
 ripstop_layer(channel rs_wire OpenSSL::Crypto)
 ripstop_layer(engine rs_channel)
 ripstop_layer(progress rs_channel rs_link)
@@ -24,6 +25,6 @@ set_target_properties(ripstop-fi PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/libfabric)
 install(TARGETS ripstop-fi DESTINATION lib/libfabric)
 
-ripstop_layer(job rs_base)
+ripstop_layer(job rs_cipher)
 add_subdirectory(job)
 add_subdirectory(cli)

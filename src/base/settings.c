@@ -117,6 +117,18 @@ static bool parse_idle(const char *text, struct rs_settings *settings)
     return true;
 }
 
+static bool parse_key_file(const char *text, struct rs_settings *settings)
+{
+    const char *path = spells_word(text, "none") ? "" : text;
+    size_t size = strlen(path) + 1;
+
+    /* --key-file "$UNSET" must not mean clear text. */
+    if (!*text || size > sizeof settings->key_file)
+        return false;
+    memcpy(settings->key_file, path, size);
+    return true;
+}
+
 const struct rs_setting rs_setting_table[] = {
     {
         .name = "links",
@@ -189,6 +201,13 @@ const struct rs_setting rs_setting_table[] = {
         .help = "What a poll that finds nothing does with the processor",
         .parse = parse_idle,
     },
+    {
+        .name = "key_file",
+        .accepts = "none, or a file made by ripstop keygen",
+        .fallback = "none",
+        .help = "The job key, under which all network links are encrypted",
+        .parse = parse_key_file,
+    },
 };
 
 const size_t rs_setting_count = rs_countof(rs_setting_table);
@@ -234,7 +253,7 @@ bool rs_settings_load(struct rs_settings *settings, char error[RS_SETTING_ERROR_
         if (text && *text && !rs_setting_apply(setting, variable, text, settings, error))
             return false;
     }
-    return true;
+    return !settings->key_file[0] || rs_key_read(settings->key_file, &settings->key, error);
 }
 
 const char *rs_link_kind_name(enum rs_link_kind kind)

@@ -2,7 +2,7 @@
 #ifndef RS_BASE_SETTINGS_H
 #define RS_BASE_SETTINGS_H
 
-#include "base/util.h"
+#include "base/key.h"
 
 /* Kinds of link, in order of preference. A set of them is a mask of 1 << kind. */
 enum rs_link_kind { RS_LINK_SHM, RS_LINK_TCP, RS_LINK_KINDS };
@@ -12,8 +12,9 @@ enum rs_idle { RS_IDLE_YIELD, RS_IDLE_SPIN, RS_IDLE_SLEEP };
 
 enum {
     RS_IFACES_TEXT_SIZE = 512,
+    RS_KEY_PATH_SIZE = 1000,
     RS_STREAMS_MOST = 8,
-    RS_SETTING_ERROR_SIZE = 512,
+    RS_SETTING_ERROR_SIZE = RS_KEY_ERROR_SIZE,
     RS_SETTING_VARIABLE_SIZE = 64,
 };
 
@@ -28,6 +29,8 @@ struct rs_settings {
     rs_time peer_timeout;             /* PEER_TIMEOUT: 120 s */
     size_t unexpected_limit;          /* UNEXPECTED_LIMIT: 64 MiB */
     enum rs_idle idle;                /* IDLE: yield */
+    char key_file[RS_KEY_PATH_SIZE];  /* KEY_FILE; empty for none */
+    struct rs_key key;                /* read from that by rs_settings_load */
 };
 
 struct rs_setting {
@@ -54,7 +57,7 @@ bool rs_setting_apply(const struct rs_setting *setting, const char *label, const
                       struct rs_settings *settings, char error[RS_SETTING_ERROR_SIZE]);
 
 /* Applies the environment over the defaults; an empty variable counts as unset. On a bad value,
- * returns false with a message that names the variable and what it accepts. */
+ * returns false with a message that names the variable and what it accepts, or the key file. */
 bool rs_settings_load(struct rs_settings *settings, char error[RS_SETTING_ERROR_SIZE]);
 
 const char *rs_link_kind_name(enum rs_link_kind kind);

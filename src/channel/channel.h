@@ -57,6 +57,7 @@ struct rs_site {
     struct rs_list linked;    /* channels with a link, longest first */
     struct rs_list strangers; /* inbound links that have not joined a channel, oldest first */
     size_t stranger_count;
+    bool told_of_tls;
     struct rs_list spent; /* paths to free once no caller can be using them */
     struct rs_pool blocks, chunks;
 };

@@ -19,6 +19,7 @@ enum refusal {
     REFUSE_BUSY,
     REFUSE_SESSION,
     REFUSE_CLOSING,
+    REFUSE_KEY = RS_REFUSE_KEY,
 };
 
 /* What each side says of the session, in JOIN and WELCOME. */
@@ -205,6 +206,8 @@ static int refusal_error(unsigned reason, bool proved)
 {
     if (reason == REFUSE_VERSION)
         return EPROTONOSUPPORT;
+    if (reason == REFUSE_KEY)
+        return ENOKEY;
     return proved && reason != REFUSE_IDENTITY ? EAGAIN : EIDRM;
 }
 
@@ -231,6 +234,25 @@ static void refuse(struct rs_path *path, enum refusal reason)
     rs_put_u8(&writer, (uint8_t)reason);
     rs_output_pump(path);
     rs_path_close(path, true);
+}
+
+bool rs_handshake_refuse_tls(struct rs_path *path, struct rs_frame_header header)
+{
+    enum { TLS_HANDSHAKE = 22, TLS_MAJOR_VERSION = 3 };
+    char address[RS_ADDRESS_TEXT_SIZE];
+    char line[RS_LINE_SIZE] = "";
+
+    if (path->state != RS_PATH_AWAIT_HELLO || header.type != TLS_HANDSHAKE ||
+        header.flags != TLS_MAJOR_VERSION)
+        return false;
+    rs_append(line, sizeof line,
+              "refused a caller at %s: it speaks TLS, and we have no job key (FI_RIPSTOP_KEY_FILE)",
+              rs_ip_text(&path->link->remote_ip, 0, address));
+    if (!path->site->told_of_tls)
+        path->site->host->say(path->site, line);
+    path->site->told_of_tls = true;
+    refuse(path, REFUSE_KEY);
+    return true;
 }
 
 static struct rs_node *target_node(const struct rs_path *path)

@@ -130,7 +130,8 @@ static void advance_frame(struct rs_path *path, size_t size)
     struct rs_frame_header header = rs_get_header(&reader);
     in->need = bytes_needed(path, header);
     if (in->need == 0) {
-        rs_path_violation(path, "it sent a frame of an illegal size");
+        if (!rs_handshake_refuse_tls(path, header))
+            rs_path_violation(path, "it sent a frame of an illegal size");
     } else if (in->have == in->need) {
         in->midway = false;
         take_frame(path, header, in->frame);

@@ -165,5 +165,7 @@ void rs_handshake_challenge(struct rs_path *path, unsigned flags, struct rs_read
 void rs_handshake_join(struct rs_path *path, unsigned flags, struct rs_reader *body);
 void rs_handshake_welcome(struct rs_path *path, unsigned flags, struct rs_reader *body);
 void rs_handshake_refusal(struct rs_path *path, unsigned flags, struct rs_reader *body);
+/* Turns away a caller with a job key, if that is what an illegal header comes from. */
+bool rs_handshake_refuse_tls(struct rs_path *path, struct rs_frame_header header);
 
 #endif

@@ -38,6 +38,10 @@ static const char *outcome(const struct rs_session *session, unsigned route)
         return "another program answers there";
     case EPROTONOSUPPORT:
         return "it speaks another version of the protocol";
+    case EKEYREJECTED:
+        return "it has another job key";
+    case ENOKEY:
+        return "only one of us has a job key";
     case EAGAIN:
         return "busy";
     case EPIPE:

@@ -240,6 +240,15 @@ static const char *why_hopeless(const struct rs_channel *channel)
     return NULL;
 }
 
+/* Until an address has led to the peer, whoever answers with the wrong key is most likely it. */
+static bool keys_differ(const struct rs_session *session)
+{
+    for (unsigned route = 0; route < RS_ROUTES && !session->channel->proved_routes; route++)
+        if (session->routes[route].error == EKEYREJECTED || session->routes[route].error == ENOKEY)
+            return true;
+    return false;
+}
+
 static void review_outage(struct rs_session *session, rs_time now)
 {
     struct rs_channel *channel = session->channel;
@@ -250,6 +259,8 @@ static void review_outage(struct rs_session *session, rs_time now)
     rs_channel_review_at(channel, now + PULSE);
     if (hopeless)
         rs_channel_abort(channel, FI_EHOSTUNREACH, hopeless);
+    else if (keys_differ(session) && due(channel, session->lost_at + REFUSAL_TIMEOUT, now))
+        rs_channel_abort(channel, FI_EKEYREJECTED, "we share no job key (FI_RIPSTOP_KEY_FILE)");
     else if (refused_since && due(channel, refused_since + REFUSAL_TIMEOUT, now))
         rs_channel_abort(channel, FI_ECONNREFUSED, "its process is gone");
     else if (due(channel, session->alive_at + timeout, now))

@@ -20,5 +20,6 @@ void rs_cli_say(const char *format, ...) RS_PRINTF(1, 2);
 int rs_cli_run(int argc, char **argv);
 /* Becomes the program in cli/tools/, for the subcommands that are there. */
 int rs_cli_delegate(int argc, char **argv);
+int rs_cli_keygen(int argc, char **argv);
 
 #endif

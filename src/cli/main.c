@@ -12,6 +12,7 @@ static const struct command {
     {"info", "Show what Ripstop can use on this host", rs_cli_delegate},
     {"check", "Test the network between every pair of a job's members", rs_cli_delegate},
     {"bench", "Measure latency, rate and bandwidth between two members", rs_cli_delegate},
+    {"keygen", "Write a job key, under which traffic is encrypted", rs_cli_keygen},
 };
 
 static void print_help(FILE *out)

@@ -6,7 +6,7 @@ if(RIPSTOP_PMIX)
 endif()
 
 add_library(ripstop-job SHARED $<TARGET_OBJECTS:rs_job>)
-target_link_libraries(ripstop-job PRIVATE rs_base)
+target_link_libraries(ripstop-job PRIVATE rs_cipher)
 target_include_directories(rs_job PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(ripstop-job INTERFACE ${PROJECT_SOURCE_DIR}/include)
 

@@ -7,6 +7,13 @@
 
 #define READ_MOST RS_MIB
 
+bool rs_conn_protect(struct rs_conn *conn, const struct rs_key *key, bool is_root)
+{
+    if (key->size > 0)
+        conn->shield = rs_shield_new(key, is_root);
+    return key->size == 0 || conn->shield;
+}
+
 struct rs_conn rs_conn_take(struct rs_conn *conn)
 {
     struct rs_conn taken = *conn;
@@ -18,8 +25,16 @@ struct rs_conn rs_conn_take(struct rs_conn *conn)
 void rs_conn_close(struct rs_conn *conn)
 {
     rs_fd_close(&conn->fd);
+    rs_shield_free(conn->shield);
+    conn->shield = NULL;
     rs_bytes_free(&conn->in);
     conn->delivered = false;
+}
+
+static ssize_t read_some(struct rs_conn *conn, void *data, size_t size)
+{
+    return conn->shield ? rs_shield_read(conn->shield, conn->fd, data, size)
+                        : rs_net_read(conn->fd, data, size);
 }
 
 int rs_conn_poll(struct rs_conn *conn, uint64_t most, struct rs_message *message)
@@ -33,7 +48,7 @@ int rs_conn_poll(struct rs_conn *conn, uint64_t most, struct rs_message *message
     while ((needed = rs_message_parse(conn->in.data, conn->in.size, most, message)) > 0) {
         size_t size = rs_min((uint64_t)needed, READ_MOST);
         uint8_t *place = rs_bytes_reserve(&conn->in, size);
-        ssize_t got = place ? rs_net_read(conn->fd, place, size) : -ENOMEM;
+        ssize_t got = place ? read_some(conn, place, size) : -ENOMEM;
 
         if (got <= 0)
             return got == 0 ? -EAGAIN : (int)got;
@@ -58,7 +73,8 @@ int rs_conn_receive(struct rs_conn *conn, uint64_t most, rs_time deadline,
 
 ssize_t rs_conn_write(struct rs_conn *conn, const void *data, size_t size)
 {
-    return rs_net_write(conn->fd, data, size);
+    return conn->shield ? rs_shield_write(conn->shield, conn->fd, data, size)
+                        : rs_net_write(conn->fd, data, size);
 }
 
 int rs_conn_send(struct rs_conn *conn, struct rs_bytes *bytes, rs_time deadline)

@@ -1,14 +1,16 @@
-/* A connection that carries the root protocol. Every byte of it passes through here, so this is the
- * place for a filter such as TLS. Failures are those of job/net.h, with no text. */
+/* A connection that carries the root protocol. Failures are those of job/net.h and
+ * job/shield.h, with no text. */
 #ifndef RS_JOB_CONN_H
 #define RS_JOB_CONN_H
 
 #include <sys/types.h>
 
 #include "job/message.h"
+#include "job/shield.h"
 
 struct rs_conn {
-    int fd; /* -1 when closed */
+    int fd;                   /* -1 when closed */
+    struct rs_shield *shield; /* NULL without a job key */
     struct rs_bytes in;
     bool delivered; /* `in` holds a message that the caller has seen */
 };
@@ -17,6 +19,9 @@ static inline struct rs_conn rs_conn_of(int fd)
 {
     return (struct rs_conn){.fd = fd};
 }
+
+/* Puts a new connection under the key, unless that is empty. False without memory. */
+bool rs_conn_protect(struct rs_conn *conn, const struct rs_key *key, bool is_root);
 
 /* Moves the connection out, leaving a closed one. */
 struct rs_conn rs_conn_take(struct rs_conn *conn);

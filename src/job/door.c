@@ -138,7 +138,8 @@ static void greet(struct rs_door *door, int fd, rs_time now)
     struct rs_bytes bytes = {0};
 
     /* A new socket always has room for a greeting, so this never waits. */
-    if (!rs_greeting_write(&bytes, &door->greeting) || rs_conn_send(&conn, &bytes, now) != 0) {
+    if (!rs_conn_protect(&conn, &door->key, true) || !rs_greeting_write(&bytes, &door->greeting) ||
+        rs_conn_send(&conn, &bytes, now) != 0) {
         rs_conn_close(&conn);
         return;
     }

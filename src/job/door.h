@@ -19,6 +19,7 @@ struct rs_door {
     uint16_t port;
     struct rs_greeting greeting; /* the owner may change it at any time */
     uint8_t pass[RS_PASS_SIZE];
+    struct rs_key key;     /* the owner sets it before the first turn */
     rs_time resting_until; /* after a failed accept, which would otherwise spin */
     size_t count, room;
     struct rs_caller *callers; /* oldest first; some may be closed */

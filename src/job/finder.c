@@ -100,6 +100,22 @@ static bool is_wanted(struct finder *finder, uint16_t port, const struct rs_gree
     return false;
 }
 
+static void note_key_trouble(struct finder *finder, const struct attempt *attempt, int error)
+{
+    const struct rs_bytes *heard = &attempt->conn.in;
+    const char *trouble = NULL;
+
+    if (error == EKEYREJECTED)
+        trouble = "another job key";
+    else if (error == ENOKEY)
+        trouble = "no job key, and this rank has one";
+    else if (heard->size > 0 && rs_shield_starts_with(heard->data[0]))
+        trouble = "a job key, and this rank has none";
+    if (trouble)
+        note(finder, CLUE_OTHER_JOB, "the root on port %u has %s (FI_RIPSTOP_KEY_FILE)",
+             attempt->port, trouble);
+}
+
 /* True if this is the root. */
 static bool advance(struct finder *finder, struct attempt *attempt)
 {
@@ -107,6 +123,9 @@ static bool advance(struct finder *finder, struct attempt *attempt)
     struct rs_message message;
     int result = attempt->connected ? 0 : rs_net_dial_result(attempt->conn.fd);
 
+    if (!result && !attempt->connected &&
+        !rs_conn_protect(&attempt->conn, &finder->search->key, false))
+        result = -ENOMEM;
     if (result) {
         dial_failed(finder, attempt, -result);
         return false;
@@ -122,6 +141,7 @@ static bool advance(struct finder *finder, struct attempt *attempt)
         /* Often the previous run of the same job, about to end. */
         back_off(attempt);
     } else {
+        note_key_trouble(finder, attempt, -result);
         give_up(attempt, PAUSE_FOR_STRANGER);
     }
     return false;

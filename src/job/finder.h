@@ -14,6 +14,7 @@ struct rs_search {
     struct rs_ip ips[RS_SEARCH_ADDRESSES_MOST];
     uint16_t first_port, last_port; /* at most RS_ROOT_PORTS of them */
     char name[RS_JOB_NAME_SIZE];
+    struct rs_key key;
     rs_time deadline;
     /* For a root that looks for a rival. */
     const struct rs_greeting *own; /* passed over; may be NULL */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/parse.h"
+#include "base/settings.h"
 #include "job/error.h"
 #include "job/round.h"
 
@@ -168,6 +169,17 @@ int rs_plan_timeout(rs_time *timeout)
                            "bad value \"%.100s\" for RIPSTOP_TIMEOUT: it accepts a duration from "
                            "100ms to 500h, such as 90s or 2min",
                            text);
+    return 0;
+}
+
+int rs_plan_key(struct rs_key *key)
+{
+    char error[RS_SETTING_ERROR_SIZE];
+    struct rs_settings settings;
+
+    if (!rs_settings_load(&settings, error))
+        return rs_job_fail(EINVAL, "%s", error);
+    *key = settings.key;
     return 0;
 }
 

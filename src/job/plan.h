@@ -2,7 +2,7 @@
 #ifndef RS_JOB_PLAN_H
 #define RS_JOB_PLAN_H
 
-#include "base/util.h"
+#include "base/key.h"
 
 enum {
     RS_JOB_NAME_SIZE = 65,
@@ -26,6 +26,9 @@ struct rs_plan {
 
 /* The name is the program's choice, or NULL. */
 int rs_plan_load(const char *name, struct rs_plan *plan);
+
+/* The job key, as the provider would read it. */
+int rs_plan_key(struct rs_key *key);
 
 /* RIPSTOP_TIMEOUT or its default. */
 int rs_plan_timeout(rs_time *timeout);

@@ -57,6 +57,7 @@ static int open_door(struct ripstop_port *port, const struct rs_settings *settin
     if (result)
         return result;
     memcpy(port->door->pass, name->pass, RS_PASS_SIZE);
+    port->door->key = settings->key;
     name->port = port->door->port;
     port->watches = calloc(port->door->room + 1, sizeof *port->watches);
     return port->watches ? 0 : rs_job_no_memory();
@@ -182,8 +183,11 @@ static int find_port(const struct rs_port_name *name, rs_time deadline, struct r
 
     memcpy(search.ips, name->ips, name->count * sizeof *name->ips);
     rs_hex_encode(search.name, name->id, sizeof name->id);
-    int result = rs_find_root(&search, conn);
+    int result = rs_plan_key(&search.key);
 
+    if (result)
+        return result;
+    result = rs_find_root(&search, conn);
     if (result)
         return rs_job_fail(-result, "the port at %s did not accept in time: %s",
                            rs_ip_text(name->ips, name->port, address), ripstop_job_error());

@@ -120,13 +120,18 @@ static int join_as_root(const struct rs_plan *plan, const struct rs_search *sear
     }
     struct rs_greeting own = door->greeting;
 
+    door->key = search->key;
     result = rs_server_start(member->server, door);
     if (result) {
         rs_member_destroy(member);
         return result;
     }
     watch_for_rival(member, plan, *search, &own);
-    return rs_member_await_start(member, search->deadline, job);
+    result = rs_member_await_start(member, search->deadline, job);
+    if (result == -ETIMEDOUT && search->key.size > 0)
+        rs_job_explain("%s; a rank with another job key, or none, is not let in",
+                       ripstop_job_error());
+    return result;
 }
 
 static int join_as_member(const struct rs_plan *plan, const struct rs_search *search,
@@ -154,8 +159,10 @@ int rs_root_join(const struct rs_plan *plan, struct ripstop_job **job)
     if (plan->size == 1)
         return rs_alone_join(plan, job);
     memcpy(search.name, plan->name, sizeof search.name);
-    int result = resolve(plan->root, &search);
+    int result = rs_plan_key(&search.key);
 
+    if (result == 0)
+        result = resolve(plan->root, &search);
     if (result)
         return result;
     if (plan->rank != 0)

@@ -29,6 +29,7 @@ struct rs_loop {
     unsigned idle_polls;  /* empty polls since the processor was last offered to others */
     atomic_uint crowding; /* how sure we are that others want the processor */
     rs_time next_yield;
+    bool key_fixed;  /* a station has opened, under the key in the settings */
     bool app_asleep; /* it has been counted as a sleeper until its next poll */
 };
 
@@ -112,6 +113,7 @@ struct rs_station {
     struct rs_driver_host host;
     struct rs_loop *loop;
     struct rs_driver *drivers[RS_LINK_KINDS];
+    struct rs_tls_filter *filter; /* NULL without a job key */
     struct rs_ifaces ifaces;
     struct rs_card card; /* where it listens, with no secret */
 };

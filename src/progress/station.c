@@ -2,6 +2,7 @@
  */
 #include <errno.h>
 
+#include "link/tls/tls.h"
 #include "progress/progress.h"
 
 /* When the choice is ours, a clash is a rare accident. */
@@ -14,7 +15,8 @@ static struct rs_station *station_of(struct rs_driver_host *host)
 
 static void accepted(struct rs_driver_host *host, struct rs_link *link)
 {
-    rs_site_accept(&station_of(host)->loop->site, &station_of(host)->dialer, link);
+    if (rs_tls_filter_apply(station_of(host)->filter, false, &link) == 0)
+        rs_site_accept(&station_of(host)->loop->site, &station_of(host)->dialer, link);
 }
 
 static void crowded(struct rs_driver_host *host)
@@ -25,9 +27,13 @@ static void crowded(struct rs_driver_host *host)
 static int dial(struct rs_dialer *dialer, enum rs_link_kind kind, const struct rs_target *target,
                 struct rs_link **link)
 {
-    struct rs_driver *driver = rs_container_of(dialer, struct rs_station, dialer)->drivers[kind];
+    struct rs_station *station = rs_container_of(dialer, struct rs_station, dialer);
+    struct rs_driver *driver = station->drivers[kind];
+    struct rs_target where = *target;
 
-    return driver->ops->dial(driver, target, link);
+    where.local_name = rs_tls_filter_local_name(station->filter, where.local_name);
+    int result = driver->ops->dial(driver, &where, link);
+    return result ? result : rs_tls_filter_apply(station->filter, true, link);
 }
 
 static void make_card(struct rs_station *station, uint16_t port)
@@ -76,7 +82,8 @@ static int listen_on(struct rs_station *station, uint16_t port, enum rs_link_kin
     while (!result && where.port == 0)
         rs_random(&where.port, sizeof where.port);
     make_card(station, where.port);
-    where.local_name = rs_card_local_name(&station->card);
+    where.local_name =
+        rs_tls_filter_local_name(station->filter, rs_card_local_name(&station->card));
     if (!result)
         result = open_drivers(station, true, &where, failed);
     if (result)
@@ -125,12 +132,20 @@ int rs_station_open(struct rs_station *station, struct rs_loop *loop)
     };
 
     int result = list_interfaces(station);
-    return result ? result : find_port(station);
+    if (!result)
+        result = rs_tls_filter_open(&loop->reactor, &loop->settings.key, &station->filter);
+    if (!result)
+        result = find_port(station);
+    if (result)
+        rs_tls_filter_close(station->filter);
+    loop->key_fixed |= !result;
+    return result;
 }
 
 void rs_station_close(struct rs_station *station)
 {
     rs_site_dismiss(&station->loop->site, &station->dialer);
+    rs_tls_filter_close(station->filter);
     close_drivers(station);
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "provider/auth_key.h"
 #include "provider/av.h"
 #include "provider/calls.h"
 #include "provider/cntr.h"
@@ -117,7 +118,10 @@ static int open_loop(struct rs_loop *loop, const struct fi_domain_attr *attr)
     };
     struct rs_settings settings;
 
-    return rs_provider_settings(&settings) ? rs_loop_open(loop, &settings, options) : -FI_EINVAL;
+    if (!rs_provider_settings(&settings) ||
+        !rs_auth_key_take(attr->auth_key, attr->auth_key_size, &settings.key))
+        return -FI_EINVAL;
+    return rs_loop_open(loop, &settings, options);
 }
 
 int rs_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **opened,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "provider/auth_key.h"
 #include "provider/av.h"
 #include "provider/calls.h"
 #include "provider/cntr.h"
@@ -323,8 +324,7 @@ static int check_info(const struct rs_endpoint_kind *kind, const struct fi_info 
     if (!kind || !rs_kind_grant(kind, info->caps))
         return -FI_EINVAL;
     if (info->ep_attr && (info->ep_attr->tx_ctx_cnt > kind->attributes.tx_ctx_cnt ||
-                          info->ep_attr->rx_ctx_cnt > kind->attributes.rx_ctx_cnt ||
-                          info->ep_attr->auth_key_size > 0))
+                          info->ep_attr->rx_ctx_cnt > kind->attributes.rx_ctx_cnt))
         return -FI_EINVAL;
     if ((info->tx_attr && (info->tx_attr->op_flags & ~RS_TRANSMIT_DEFAULTS)) ||
         (info->rx_attr && (info->rx_attr->op_flags & ~RS_RECEIVE_DEFAULTS)))
@@ -369,7 +369,9 @@ int rs_endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep
     if (result < 0)
         return result;
     rs_loop_enter(&domain->loop);
-    result = kind->open(domain, info, &endpoint);
+    result = rs_auth_key_of_endpoint(&domain->loop, info->ep_attr);
+    if (result == 0)
+        result = kind->open(domain, info, &endpoint);
     rs_loop_leave(&domain->loop);
     if (result < 0)
         return result;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "provider/auth_key.h"
 #include "provider/cq.h"
 #include "provider/endpoint.h"
 #include "provider/provider.h"
@@ -115,7 +116,8 @@ static bool endpoint_fits(const struct fi_ep_attr *ours, const struct fi_ep_attr
            wish->max_msg_size <= ours->max_msg_size &&
            wish->max_order_raw_size <= ours->max_order_raw_size &&
            wish->max_order_war_size <= ours->max_order_war_size &&
-           wish->max_order_waw_size <= ours->max_order_waw_size && wish->auth_key_size == 0;
+           wish->max_order_waw_size <= ours->max_order_waw_size &&
+           rs_auth_key_fits(wish->auth_key_size);
 }
 
 static bool models_fit(const struct fi_domain_attr *wish)
@@ -130,7 +132,7 @@ static bool domain_fits(const struct fi_domain_attr *wish)
 {
     return name_fits(wish->name) && models_fit(wish) && within(wish->caps, DOMAIN_CAPS) &&
            wish->mr_key_size <= sizeof(uint64_t) && wish->cq_data_size <= sizeof(uint64_t) &&
-           wish->mr_iov_limit <= 1 && wish->auth_key_size == 0;
+           wish->mr_iov_limit <= 1 && rs_auth_key_fits(wish->auth_key_size);
 }
 
 static bool wishes_fit(const struct rs_endpoint_kind *kind, const struct wishes *wishes)
@@ -271,7 +273,8 @@ static bool fill_offer(struct fi_info *offer, const struct rs_endpoint_kind *kin
     offer_counter_limits(offer->domain_attr);
     offer_contexts(offer, kind, wishes);
     offer->fabric_attr->name = strdup(RS_PROVIDER_NAME);
-    return offer->domain_attr->name && offer->fabric_attr->name;
+    return offer->domain_attr->name && offer->fabric_attr->name &&
+           rs_auth_key_echo(offer, &wishes->domain, &wishes->ep);
 }
 
 bool rs_offer_fits(const struct rs_endpoint_kind *kind, const struct fi_info *hints)

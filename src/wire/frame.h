@@ -55,6 +55,9 @@ enum {
     RS_FRAME_MOST = RS_PAYLOAD_MOST + 256,
 };
 
+/* The reason in a REFUSE frame when only one end has a job key. It travels in clear text. */
+enum { RS_REFUSE_KEY = 32 };
+
 struct rs_frame_header {
     uint8_t type, flags;
     uint32_t size; /* of the whole frame */

@@ -8,4 +8,7 @@ if(TARGET ripstop-fi)
   foreach(variant shm shm-confined tcp4 tcp6 libfabric2)
     ripstop_add_test(api ${variant} ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} ${variant})
   endforeach()
+  # The filter knows bytes alone, so the tests that vary the bytes and their timing are enough.
+  ripstop_add_test(api keyed ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} keyed
+                   sizes.* closing.* progress.*)
 endif()

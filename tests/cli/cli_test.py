@@ -143,6 +143,8 @@ def every_setting_is_an_option() -> None:
         bad = {setting.variable: "/?"}
         good = ripstop("run", f"{setting.option}={setting.default}", "env", **bad)
         check_environment(good, **{setting.variable: setting.default})
+        if setting.option == "--key-file":
+            continue  # any text names a file; the secure suite has the bad ones
         check_error(ripstop("run", "env", **bad), 2, setting.variable, setting.accepts)
         check_error(ripstop("run", f"{setting.option}=/?", "env"), 2, setting.option, "accepts")
     result = ripstop("run", "--links", "TCP, shm", "--verbose", "env")

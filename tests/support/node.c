@@ -29,6 +29,8 @@ struct fi_info *node_hints(const struct node_options *options)
     hints->domain_attr->threading = options->threading ? options->threading : FI_THREAD_DOMAIN;
     hints->domain_attr->av_type = options->av_type ? options->av_type : FI_AV_TABLE;
     hints->fabric_attr->prov_name = strdup(provider_name());
+    if (options->edit_hints)
+        options->edit_hints(hints);
     return hints;
 }
 

@@ -30,6 +30,7 @@ struct node_options {
     size_t cq_size, av_count;
     bool selective;
     bool counters;
+    void (*edit_hints)(struct fi_info *hints);
 };
 
 struct card {
