@@ -15,33 +15,42 @@ struct rs_pool {
 static inline void rs_pool_init(struct rs_pool *pool, size_t size, size_t most_kept)
 {
 #ifdef __SANITIZE_ADDRESS__
-    /* A cached object would hide a use after free. */
-    most_kept = 0;
+    /* A cached object would hide a use after free. A few let the shortcuts be tested too. */
+    most_kept = 2;
 #endif
     *pool = (struct rs_pool){.size = size, .room = most_kept};
 }
 
-/* Uninitialised memory, or NULL. */
-static inline void *rs_pool_get(struct rs_pool *pool)
+/* The pool has a spare. */
+static inline void *rs_pool_take_spare(struct rs_pool *pool)
 {
     void *object = pool->spare;
 
-    if (rs_unlikely(!object))
-        return malloc(pool->size);
     pool->spare = *(void **)object;
     pool->room++;
     return object;
 }
 
-static inline void rs_pool_put(struct rs_pool *pool, void *object)
+/* Uninitialised memory, or NULL. */
+static inline void *rs_pool_get(struct rs_pool *pool)
 {
-    if (rs_unlikely(pool->room == 0)) {
-        free(object);
-        return;
-    }
+    return rs_likely(pool->spare) ? rs_pool_take_spare(pool) : malloc(pool->size);
+}
+
+/* The pool has room. */
+static inline void rs_pool_keep(struct rs_pool *pool, void *object)
+{
     *(void **)object = pool->spare;
     pool->spare = object;
     pool->room--;
+}
+
+static inline void rs_pool_put(struct rs_pool *pool, void *object)
+{
+    if (rs_likely(pool->room > 0))
+        rs_pool_keep(pool, object);
+    else
+        free(object);
 }
 
 static inline void rs_pool_empty(struct rs_pool *pool)

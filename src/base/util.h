@@ -15,6 +15,8 @@
 #define RS_COLD __attribute__((cold, noinline))
 #define RS_NOINLINE __attribute__((noinline))
 #define RS_INLINE static inline __attribute__((always_inline))
+/* For an external function that link-time optimisation should inline into every caller. */
+#define RS_HOT inline __attribute__((always_inline))
 #define RS_UNUSED __attribute__((unused))
 #define RS_PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 

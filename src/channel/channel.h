@@ -195,6 +195,21 @@ int rs_channel_admit(struct rs_channel *channel);
 void *rs_channel_reserve(struct rs_channel *channel, size_t size);
 void rs_channel_commit(struct rs_channel *channel, size_t size);
 
+/* A shorter way than rs_channel_admit and rs_channel_reserve, for a frame of up to
+ * RS_LINK_ROOM_SIZE bytes. NULL means only that the long way must be taken. */
+static inline void *rs_channel_room_at_hand(const struct rs_channel *channel)
+{
+    return channel->direct ? channel->direct->room : NULL;
+}
+
+static inline void rs_channel_commit_in_place(struct rs_channel *channel, struct rs_link *link,
+                                              size_t size)
+{
+    channel->stream.end += size;
+    channel->stream.start = channel->stream.end;
+    link->ops->commit(link, size);
+}
+
 /* Where the next frame will start. */
 static inline uint64_t rs_channel_position(const struct rs_channel *channel)
 {

@@ -39,6 +39,7 @@ static void on_lane(struct rs_path *path, RS_UNUSED unsigned flags, struct rs_re
 {
     path->in.lane_position = rs_get_u64(body);
     path->in.has_lane = true;
+    path->in.is_plain = rs_path_lossless(path);
     if (path->in.lane_position > path->channel->received)
         rs_path_violation(path, "it left a gap in its messages");
 }

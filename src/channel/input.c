@@ -190,13 +190,33 @@ RS_INLINE void acknowledge_in_time(struct rs_path *path)
     }
 }
 
+static RS_NOINLINE void take_all(struct rs_path *path, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size && path->state != RS_PATH_CLOSED;)
+        done += take_next(path, (const uint8_t *)bytes + done, size - done);
+    acknowledge_in_time(path);
+}
+
+/* A ring delivers what was built in it one frame at a time, and needs no acknowledgement. */
 static void received(void *owner, const void *bytes, size_t size)
 {
     struct rs_path *path = owner;
 
-    for (size_t done = 0; done < size && path->state != RS_PATH_CLOSED;)
-        done += take_next(path, (const uint8_t *)bytes + done, size - done);
-    acknowledge_in_time(path);
+    if (rs_likely(path->in.is_plain && !path->in.midway && size >= RS_FRAME_HEADER_SIZE)) {
+        struct rs_reader reader = rs_reader_of(bytes, size);
+        struct rs_frame_header header = rs_get_header(&reader);
+        struct rs_channel *channel = path->channel;
+
+        if (rs_likely(header.size == size && size <= RS_FRAME_MOST && header.type > RS_FRAME_VOID &&
+                      path->in.lane_position == channel->received &&
+                      channel->state == RS_STATE_ACTIVE)) {
+            path->in.lane_position = channel->received += size;
+            channel->node->user->frame(channel, header.type, header.flags, reader.next,
+                                       reader.left);
+            return;
+        }
+    }
+    take_all(path, bytes, size);
 }
 
 static size_t landing(void *owner, struct iovec parts[RS_IOV_MOST])

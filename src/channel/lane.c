@@ -80,13 +80,10 @@ static RS_NOINLINE void commit_to_stream(struct rs_channel *channel, size_t size
 
 void rs_channel_commit(struct rs_channel *channel, size_t size)
 {
-    if (!channel->direct) {
+    if (channel->direct)
+        rs_channel_commit_in_place(channel, channel->direct, size);
+    else
         commit_to_stream(channel, size);
-        return;
-    }
-    channel->stream.end += size;
-    channel->stream.start = channel->stream.end;
-    channel->direct->ops->commit(channel->direct, size);
 }
 
 bool rs_channel_retract(struct rs_channel *channel, uint64_t position)

@@ -42,7 +42,8 @@ struct rs_chunk {
 struct rs_input {
     uint64_t lane_position;
     bool has_lane;
-    bool midway; /* in a frame or in a chunk's payload */
+    bool is_plain; /* and it is lossless */
+    bool midway;   /* in a frame or in a chunk's payload */
 
     /* A frame that arrives in pieces is collected here. */
     uint8_t *frame;

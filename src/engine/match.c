@@ -5,8 +5,6 @@
 /* How far to search the unexpected queue in order before an index pays. */
 enum { SHORT_SEARCH = 8 };
 
-#define NOT_HASHED UINT32_MAX
-
 /* Cheaper than rs_mix, and it sends consecutive tags to consecutive buckets, which caches like. */
 RS_INLINE uint64_t hash_of(struct rs_pattern pattern, uint64_t tag, const void *source)
 {
@@ -79,18 +77,12 @@ static struct rs_posted *posted_entry(struct rs_list *member)
     return rs_container_of(member, struct rs_posted, in_order);
 }
 
-void rs_matcher_post(struct rs_matcher *matcher, struct rs_posted *posted)
-{
-    posted->group = NOT_HASHED;
-    rs_list_append(&matcher->posted, &posted->in_order);
-}
-
 /* Those not yet hashed are the newest. Returns the first that is left so, for lack of memory. */
 static struct rs_list *hash_newcomers(struct rs_matcher *matcher)
 {
     struct rs_list *member = &matcher->posted;
 
-    while (member->prev != &matcher->posted && posted_entry(member->prev)->group == NOT_HASHED)
+    while (member->prev != &matcher->posted && posted_entry(member->prev)->group == RS_NOT_HASHED)
         member = member->prev;
     for (; member != &matcher->posted; member = member->next) {
         struct rs_posted *posted = posted_entry(member);
@@ -114,16 +106,10 @@ static struct rs_posted *oldest_in_group(const struct rs_matcher *matcher, uint3
 
     rs_hash_each(member, &matcher->posted_table, hash) {
         struct rs_posted *posted = rs_hash_entry(member, struct rs_posted, in_table);
-        if (posted->group == group &&
-            matches(posted->tag, posted->ignore, posted->source, tag, source))
+        if (posted->group == group && rs_posted_takes(posted, tag, source))
             return posted;
     }
     return NULL;
-}
-
-RS_INLINE bool takes(const struct rs_posted *posted, uint64_t tag, const void *source)
-{
-    return matches(posted->tag, posted->ignore, posted->source, tag, source);
 }
 
 static RS_NOINLINE struct rs_posted *search_posted(struct rs_matcher *matcher, uint64_t tag,
@@ -140,7 +126,7 @@ static RS_NOINLINE struct rs_posted *search_posted(struct rs_matcher *matcher, u
             oldest = found;
     }
     for (; !oldest && unhashed != &matcher->posted; unhashed = unhashed->next)
-        if (takes(posted_entry(unhashed), tag, source))
+        if (rs_posted_takes(posted_entry(unhashed), tag, source))
             oldest = posted_entry(unhashed);
     return oldest;
 }
@@ -148,20 +134,9 @@ static RS_NOINLINE struct rs_posted *search_posted(struct rs_matcher *matcher, u
 struct rs_posted *rs_matcher_find_posted(struct rs_matcher *matcher, uint64_t tag,
                                          const void *source)
 {
-    if (rs_list_empty(&matcher->posted))
-        return NULL;
-    if (rs_likely(takes(posted_entry(matcher->posted.next), tag, source)))
-        return posted_entry(matcher->posted.next);
-    return search_posted(matcher, tag, source);
-}
+    struct rs_posted *next = rs_matcher_next_in_order(matcher, tag, source);
 
-void rs_matcher_unpost(struct rs_matcher *matcher, struct rs_posted *posted)
-{
-    rs_list_unlink(&posted->in_order);
-    if (posted->group == NOT_HASHED)
-        return;
-    matcher->groups[posted->group].members--;
-    rs_hash_remove(&matcher->posted_table, &posted->in_table);
+    return next || rs_list_empty(&matcher->posted) ? next : search_posted(matcher, tag, source);
 }
 
 static void add_to_index(struct rs_matcher *matcher, unsigned slot, struct rs_unexpected *message)

@@ -60,11 +60,41 @@ void rs_matcher_init(struct rs_matcher *matcher);
 /* The caller has removed all members. */
 void rs_matcher_destroy(struct rs_matcher *matcher);
 
-void rs_matcher_post(struct rs_matcher *matcher, struct rs_posted *posted);
+#define RS_NOT_HASHED UINT32_MAX
+
+static inline void rs_matcher_post(struct rs_matcher *matcher, struct rs_posted *posted)
+{
+    posted->group = RS_NOT_HASHED;
+    rs_list_append(&matcher->posted, &posted->in_order);
+}
+
+static inline bool rs_posted_takes(const struct rs_posted *posted, uint64_t tag, const void *source)
+{
+    return ((posted->tag ^ tag) & ~posted->ignore) == 0 &&
+           (posted->source == source || !posted->source);
+}
+
+/* The oldest receive of all if it takes this message, or else NULL. It stays posted. */
+static inline struct rs_posted *rs_matcher_next_in_order(const struct rs_matcher *matcher,
+                                                         uint64_t tag, const void *source)
+{
+    struct rs_posted *oldest = rs_container_of(matcher->posted.next, struct rs_posted, in_order);
+
+    return !rs_list_empty(&matcher->posted) && rs_posted_takes(oldest, tag, source) ? oldest : NULL;
+}
+
 /* The oldest receive that takes this message, or NULL. It stays posted. */
 struct rs_posted *rs_matcher_find_posted(struct rs_matcher *matcher, uint64_t tag,
                                          const void *source);
-void rs_matcher_unpost(struct rs_matcher *matcher, struct rs_posted *posted);
+
+static inline void rs_matcher_unpost(struct rs_matcher *matcher, struct rs_posted *posted)
+{
+    rs_list_unlink(&posted->in_order);
+    if (rs_likely(posted->group == RS_NOT_HASHED))
+        return;
+    matcher->groups[posted->group].members--;
+    rs_hash_remove(&matcher->posted_table, &posted->in_table);
+}
 
 void rs_matcher_keep(struct rs_matcher *matcher, struct rs_unexpected *message);
 /* The oldest message that this receive takes, or NULL. It stays kept. */

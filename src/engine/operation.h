@@ -42,6 +42,7 @@ struct rs_operation {
         struct {
             struct rs_posted posted;
             struct rs_operation *whole; /* the multi-receive buffer that this is a piece of */
+            bool is_plain;              /* it may be completed by the shortcut */
             size_t used, pieces;        /* of a multi-receive buffer */
             bool released;              /* it takes no more */
             int error;                  /* with which it was released */
@@ -176,8 +177,36 @@ const char *rs_on_offer(struct rs_peer *peer, unsigned flags, struct rs_reader *
 /* For one that is on no list. */
 void rs_message_free(struct rs_message *message);
 
+/* shortcut.c */
+
+void rs_shortcut_frame(struct rs_channel *channel, unsigned type, unsigned flags, const void *bytes,
+                       size_t size);
+
+/* send.c */
+
+enum { RS_MESSAGE_HEADER_SIZE = RS_FRAME_HEADER_SIZE + 2 * sizeof(uint64_t) };
+
+/* Starts a MESSAGE or OFFER that fills the writer. */
+RS_INLINE void rs_put_envelope(struct rs_writer *frame, enum rs_frame_type type,
+                               unsigned more_flags, uint64_t tag, uint64_t data, uint64_t flags)
+{
+    unsigned frame_flags = more_flags | (flags & FI_TAGGED ? RS_FLAG_TAGGED : 0) |
+                           (flags & FI_REMOTE_CQ_DATA ? RS_FLAG_DATA : 0);
+
+    rs_put_header(frame, type, frame_flags, frame->left);
+    rs_put_u64(frame, tag);
+    rs_put_u64(frame, flags & FI_REMOTE_CQ_DATA ? data : 0);
+}
+
+/* As rs_engine_inject, in every case. */
+int rs_send_inject(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
+                   uint64_t data, uint64_t flags);
+
 /* receive.c */
 
+/* As rs_engine_receive, in every case. */
+int rs_receive_post(struct rs_engine *engine, struct rs_peer *from,
+                    const struct rs_receive *request);
 /* Gives a message to the oldest posted receive that takes it, if there is one. */
 bool rs_receive_match(struct rs_matcher *matcher, const struct rs_arrival *arrival);
 /* Ends a receive that has matched and is on no list. Its tag, data, size and peer are set. */
@@ -211,6 +240,11 @@ static inline int rs_peer_await(struct rs_peer *peer)
 /* Ends all its operations in flight, and returns how many were the user's. */
 size_t rs_peer_end_operations(struct rs_peer *peer, int error, const char *text);
 void rs_peer_destroy(struct rs_peer *peer);
+/* Destroys it if nothing needs it any more. */
+void rs_peer_collect(struct rs_peer *peer);
+/* As rs_node_user.frame. */
+void rs_peer_frame(struct rs_channel *channel, unsigned type, unsigned flags, const void *bytes,
+                   size_t size);
 extern const struct rs_node_user rs_engine_user;
 
 /* credit.c */

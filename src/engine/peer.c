@@ -42,10 +42,22 @@ static RS_COLD bool worth_keeping(struct rs_peer *peer)
            rs_peer_address(peer) != FI_ADDR_NOTAVAIL;
 }
 
+static bool is_wanted(struct rs_peer *peer)
+{
+    return peer->channel.session || peer->references > 0 || peer->awaited > 0 ||
+           worth_keeping(peer);
+}
+
+void rs_peer_collect(struct rs_peer *peer)
+{
+    if (rs_unlikely(!is_wanted(peer)))
+        rs_peer_destroy(peer);
+}
+
 void rs_peer_release(struct rs_peer *peer)
 {
-    if (rs_unlikely(--peer->references == 0) && !peer->channel.session && !worth_keeping(peer))
-        rs_peer_destroy(peer);
+    peer->references--;
+    rs_peer_collect(peer);
 }
 
 static bool is_request(const struct rs_operation *operation)
@@ -119,8 +131,8 @@ static RS_NOINLINE const char *handle_by_table(struct rs_peer *peer, unsigned ty
     return handlers[type].handle(peer, flags, &body);
 }
 
-static void frame(struct rs_channel *channel, unsigned type, unsigned flags, const void *bytes,
-                  size_t size)
+RS_NOINLINE void rs_peer_frame(struct rs_channel *channel, unsigned type, unsigned flags,
+                               const void *bytes, size_t size)
 {
     struct rs_peer *peer = rs_peer_of(channel);
     struct rs_reader body = rs_reader_of(bytes, size);
@@ -184,7 +196,7 @@ static void at_rest(struct rs_channel *channel)
 {
     struct rs_peer *peer = rs_peer_of(channel);
 
-    if (peer->references == 0 && !worth_keeping(peer))
+    if (!is_wanted(peer))
         rs_peer_destroy(peer);
     else if (waiting(channel))
         miss_soon(peer);
@@ -192,7 +204,7 @@ static void at_rest(struct rs_channel *channel)
 
 const struct rs_node_user rs_engine_user = {
     .adopt = adopt,
-    .frame = frame,
+    .frame = rs_shortcut_frame,
     .ended = ended,
     .waiting = waiting,
     .alarm = alarm_rang,

@@ -51,12 +51,18 @@ static inline void rs_queue_unreserve(struct rs_queue *queue)
     queue->spare++;
 }
 
+/* As rs_queue_add, for a queue that has no listener. */
+static inline struct rs_completion *rs_queue_add_unheard(struct rs_queue *queue)
+{
+    return &queue->entries[queue->end++ & (queue->capacity - 1)];
+}
+
 /* Uses up a reservation. The caller fills the entry in before it gives up the lock. */
 static inline struct rs_completion *rs_queue_add(struct rs_queue *queue)
 {
     if (rs_unlikely(queue->listener))
         queue->listener->changed(queue->listener);
-    return &queue->entries[queue->end++ & (queue->capacity - 1)];
+    return rs_queue_add_unheard(queue);
 }
 
 /* The oldest entry, or NULL. */

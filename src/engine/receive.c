@@ -116,10 +116,8 @@ RS_INLINE void unpost(struct rs_matcher *matcher, struct rs_operation *receive)
     struct rs_peer *from = receive->receive.posted.source;
 
     rs_matcher_unpost(matcher, &receive->receive.posted);
-    if (from) {
-        from->awaited--;
-        rs_peer_release(from);
-    }
+    if (from && --from->awaited == 0)
+        rs_peer_collect(from);
 }
 
 void rs_receive_withdraw(struct rs_engine *engine, struct rs_matcher *matcher,
@@ -204,10 +202,8 @@ RS_INLINE void post(struct rs_matcher *matcher, struct rs_operation *receive, st
     posted->ignore = request->ignore;
     posted->source = from;
     rs_matcher_post(matcher, posted);
-    if (from) {
+    if (from)
         from->awaited++;
-        from->references++;
-    }
 }
 
 static RS_NOINLINE int post_multi(struct rs_engine *engine, struct rs_matcher *matcher,
@@ -233,8 +229,8 @@ static RS_NOINLINE int post_multi(struct rs_engine *engine, struct rs_matcher *m
     return 0;
 }
 
-int rs_engine_receive(struct rs_engine *engine, struct rs_peer *from,
-                      const struct rs_receive *request)
+RS_NOINLINE int rs_receive_post(struct rs_engine *engine, struct rs_peer *from,
+                                const struct rs_receive *request)
 {
     struct rs_matcher *matcher = request->flags & FI_TAGGED ? &engine->tagged : &engine->untagged;
 
@@ -248,6 +244,7 @@ int rs_engine_receive(struct rs_engine *engine, struct rs_peer *from,
     if (rs_unlikely(!receive))
         return -FI_ENOMEM;
     receive->receive.whole = NULL;
+    receive->receive.is_plain = false;
     rs_buffer_init(&receive->transfer.buffer, request->iov, request->count);
     if (rs_unlikely(request->flags & FI_MULTI_RECV))
         return post_multi(engine, matcher, receive, from, request);

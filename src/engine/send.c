@@ -2,24 +2,10 @@
  * transfer once a receive has accepted it. */
 #include "engine/operation.h"
 
-enum {
-    MESSAGE_HEADER_SIZE = RS_FRAME_HEADER_SIZE + 2 * sizeof(uint64_t),
-    OFFER_SIZE = MESSAGE_HEADER_SIZE + 2 * sizeof(uint64_t),
-};
+enum { OFFER_SIZE = RS_MESSAGE_HEADER_SIZE + 2 * sizeof(uint64_t) };
 
 #define KIND_FLAGS (FI_MSG | FI_TAGGED)
 #define CONFIRM_FLAGS (FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
-
-RS_INLINE void put_envelope(struct rs_writer *frame, enum rs_frame_type type, unsigned more_flags,
-                            uint64_t tag, uint64_t data, uint64_t flags)
-{
-    unsigned frame_flags = more_flags | (flags & FI_TAGGED ? RS_FLAG_TAGGED : 0) |
-                           (flags & FI_REMOTE_CQ_DATA ? RS_FLAG_DATA : 0);
-
-    rs_put_header(frame, type, frame_flags, frame->left);
-    rs_put_u64(frame, tag);
-    rs_put_u64(frame, flags & FI_REMOTE_CQ_DATA ? data : 0);
-}
 
 RS_INLINE int admit(struct rs_peer *peer, size_t cost)
 {
@@ -33,7 +19,7 @@ RS_INLINE int admit(struct rs_peer *peer, size_t cost)
 RS_INLINE int send_copied(struct rs_peer *peer, const struct iovec *iov, size_t count, size_t size,
                           uint64_t tag, uint64_t data, uint64_t flags)
 {
-    size_t frame_size = MESSAGE_HEADER_SIZE + size;
+    size_t frame_size = RS_MESSAGE_HEADER_SIZE + size;
     int refusal = admit(peer, RS_MESSAGE_COST + size);
 
     if (rs_unlikely(refusal))
@@ -44,7 +30,7 @@ RS_INLINE int send_copied(struct rs_peer *peer, const struct iovec *iov, size_t 
         return -FI_ENOMEM;
 
     struct rs_writer frame = rs_writer_of(room, frame_size);
-    put_envelope(&frame, RS_FRAME_MESSAGE, 0, tag, data, flags);
+    rs_put_envelope(&frame, RS_FRAME_MESSAGE, 0, tag, data, flags);
     rs_iov_gather(frame.next, iov, count);
     rs_channel_commit(&peer->channel, frame_size);
     peer->credit.available -= RS_MESSAGE_COST + size;
@@ -52,8 +38,8 @@ RS_INLINE int send_copied(struct rs_peer *peer, const struct iovec *iov, size_t 
     return 0;
 }
 
-int rs_engine_inject(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
-                     uint64_t data, uint64_t flags)
+RS_NOINLINE int rs_send_inject(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
+                               uint64_t data, uint64_t flags)
 {
     struct iovec iov = {(void *)bytes, size};
 
@@ -65,7 +51,7 @@ static RS_NOINLINE int send_request(struct rs_peer *peer, const struct rs_send *
                                     bool offer)
 {
     size_t cost = RS_MESSAGE_COST + (offer ? 0 : size);
-    size_t frame_size = offer ? OFFER_SIZE : MESSAGE_HEADER_SIZE + sizeof(uint64_t) + size;
+    size_t frame_size = offer ? OFFER_SIZE : RS_MESSAGE_HEADER_SIZE + sizeof(uint64_t) + size;
     uint64_t flags = FI_SEND | (send->flags & (KIND_FLAGS | FI_COMPLETION));
     struct rs_writer frame;
     int refusal = admit(peer, cost);
@@ -77,8 +63,8 @@ static RS_NOINLINE int send_request(struct rs_peer *peer, const struct rs_send *
         rs_request_start(peer, RS_OP_SEND, flags, send->context, frame_size, &frame);
     if (!request)
         return -FI_ENOMEM;
-    put_envelope(&frame, offer ? RS_FRAME_OFFER : RS_FRAME_MESSAGE, offer ? 0 : RS_FLAG_CONFIRM,
-                 send->tag, send->data, send->flags);
+    rs_put_envelope(&frame, offer ? RS_FRAME_OFFER : RS_FRAME_MESSAGE, offer ? 0 : RS_FLAG_CONFIRM,
+                    send->tag, send->data, send->flags);
     rs_put_u64(&frame, request->id);
     if (offer) {
         rs_put_u64(&frame, size);

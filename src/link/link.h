@@ -55,8 +55,12 @@ struct rs_link_ops {
     size_t eager_size, chunk_size;
 };
 
+enum { RS_LINK_ROOM_SIZE = 120 };
+
 struct rs_link {
     const struct rs_link_ops *ops;
+    /* Optional: what `reserve` would now return for up to RS_LINK_ROOM_SIZE bytes. */
+    void *room;
     enum rs_link_kind kind;
     /* Set by the owner as soon as it has the link. */
     const struct rs_link_events *events;

@@ -16,6 +16,8 @@ enum {
     LARGE_PART = 4096,
 };
 
+_Static_assert((size_t)RS_LINK_ROOM_SIZE <= RS_SLOT_PAYLOAD, "a link's room is a slot");
+
 struct pair {
     struct rs_link link;
     struct rs_poller poller;
@@ -23,7 +25,7 @@ struct pair {
     struct rs_doorbell *ours, *theirs;
     size_t blocked_size; /* of the record that did not fit; 0 if there is none */
     unsigned streak;     /* records read since it last cooled */
-    unsigned burst;      /* records written since it last read one */
+    bool in_burst;       /* it has written since it last read */
     bool polling, connecting;
     struct rs_watch watch;
     struct rs_acceptor *acceptor;
@@ -82,15 +84,29 @@ static void *reserve(struct rs_link *link, size_t size)
     return rs_ring_reserve(&pair_of(link)->writer, size);
 }
 
+RS_INLINE void announce(struct pair *pair, size_t size)
+{
+    rs_ring_commit(&pair->writer, size);
+    pair->link.room = rs_ring_next_slot(&pair->writer);
+    if (pair->in_burst)
+        rs_ring_prefetch_to_write(&pair->writer);
+    pair->in_burst = true;
+    notify(pair, false);
+}
+
+static RS_NOINLINE void commit_in_arena(struct pair *pair, size_t size)
+{
+    announce(pair, size);
+    /* Its arena is to be given back when it falls idle, even if it only ever writes. */
+    rs_reactor_note_memory(reactor_of(pair), &pair->poller);
+}
+
 static void commit(struct rs_link *link, size_t size)
 {
-    rs_ring_commit(&pair_of(link)->writer, size);
-    if (pair_of(link)->burst++ > 0)
-        rs_ring_prefetch_to_write(&pair_of(link)->writer);
-    /* Its arena is to be given back when it falls idle, even if it only ever writes. */
     if (size > RS_SLOT_PAYLOAD)
-        rs_reactor_note_memory(reactor_of(pair_of(link)), &pair_of(link)->poller);
-    notify(pair_of(link), false);
+        commit_in_arena(pair_of(link), size);
+    else
+        announce(pair_of(link), size);
 }
 
 static void wait_for_room(struct pair *pair, size_t size)
@@ -169,7 +185,7 @@ static RS_NOINLINE bool read_records(struct pair *pair, unsigned most)
     }
     if (count == 0)
         return false;
-    pair->burst = 0;
+    pair->in_burst = false;
     notify(pair, true);
     if (rs_unlikely(!pair->polling) && (pair->streak += count) >= BUSY_AFTER)
         start_polling(pair);

@@ -56,6 +56,14 @@ struct rs_ring_reader {
 bool rs_ring_refresh(struct rs_ring_writer *writer, size_t size);
 void *rs_ring_reserve_in_arena(struct rs_ring_writer *writer, size_t size);
 
+/* Room for up to RS_SLOT_PAYLOAD bytes, if it is known to be free without a look at the reader. */
+RS_INLINE void *rs_ring_next_slot(const struct rs_ring_writer *writer)
+{
+    if (rs_unlikely(writer->written - writer->consumed == RS_SLOTS))
+        return NULL;
+    return writer->ring->slots[writer->written % RS_SLOTS].payload;
+}
+
 /* Room for 1 to RS_RECORD_MOST bytes, or NULL. Nothing changes until the commit. */
 RS_INLINE void *rs_ring_reserve(struct rs_ring_writer *writer, size_t size)
 {
@@ -90,7 +98,8 @@ RS_INLINE void rs_ring_prefetch_to_write(const struct rs_ring_writer *writer)
     const void *slot = &writer->ring->slots[(writer->written + RS_SLOTS_AHEAD) % RS_SLOTS];
 
 #ifdef __x86_64__
-    /* The builtin only reads unless the whole build assumes PREFETCHW, which is at worst a no-op. */
+    /* The builtin only reads unless the whole build assumes PREFETCHW, which is at worst a no-op.
+     */
     __asm__("prefetchw %0" : : "m"(*(const char *)slot));
 #else
     __builtin_prefetch(slot, 1);

@@ -1,0 +1,89 @@
+"""Guards the hot paths by counts that noise does not move.
+
+Each budget is for one message, both ends together, and about a tenth above what GCC 12 gives on
+x86-64. Lower it when the count falls.
+"""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+from launch import BUILD, Cluster, Unavailable
+from suite import Suite
+
+suite = Suite()
+
+# The C library's ways into the kernel that the provider uses while it moves messages.
+KERNEL_ENTRIES = {
+    *("syscall", "send", "recv", "sendmsg", "recvmsg", "epoll_wait", "epoll_ctl", "ppoll"),
+    *("sched_yield", "getrusage", "eventfd_write", "eventfd_read", "getsockopt", "madvise"),
+}
+
+
+def calls_by_function(profile):
+    pairs = re.findall(r"^cfn=([^\n@']+).*\ncalls=(\d+)", profile, re.MULTILINE)
+    calls = Counter()
+    for function, number in pairs:
+        calls[function] += int(number)
+    return calls
+
+
+def count(link, window, size):
+    if not shutil.which("valgrind") or platform.machine() != "x86_64":
+        raise Unavailable("the budgets need valgrind on x86-64")
+    environment = {
+        "FI_PROVIDER": "ripstop",
+        "FI_PROVIDER_PATH": str(BUILD / "lib/libfabric"),
+        "FI_RIPSTOP_LINKS": link,
+    }
+    command = [
+        *("valgrind", "-q", "--tool=callgrind", "--fair-sched=yes", "--compress-strings=no"),
+        *("--toggle-collect=measured", "--callgrind-out-file=profile"),
+        *(BUILD / "tests/counts/counts_traffic", str(window), str(size)),
+    ]
+    output = subprocess.check_output(command, env={**os.environ, **environment}, timeout=100)
+    messages, allocations = map(int, output.split())
+    profile = Path("profile").read_text()
+    calls = calls_by_function(profile)
+    return {
+        "instructions": int(re.search(r"^totals: (\d+)", profile, re.MULTILINE)[1]) / messages,
+        "system_calls": sum(calls[name] for name in KERNEL_ENTRIES) / messages,
+        "allocations": allocations / messages,
+    }
+
+
+def check(link, window, size, **budgets):
+    counts = count(link, window, size)
+    print(counts)
+    assert counts["instructions"] > 100, "nothing was measured"
+    assert link == "shm" or counts["system_calls"] > 0, "system calls were not seen"
+    for name, budget in budgets.items():
+        assert counts[name] <= budget, f"{name}: {counts[name]:.4g} is over {budget}"
+
+
+@suite.in_cluster(Cluster(hosts=1))
+def shm_burst():
+    check("shm", 64, 8, instructions=580, system_calls=0.002, allocations=0)
+
+
+@suite.in_cluster(Cluster(hosts=1))
+def shm_lone():
+    check("shm", 1, 8, instructions=980, system_calls=0.002, allocations=0)
+
+
+@suite.in_cluster(Cluster(hosts=1))
+def tcp_burst():
+    check("tcp", 64, 8, instructions=900, system_calls=0.1, allocations=0.001)
+
+
+@suite.in_cluster(Cluster(hosts=1))
+def tcp_lone():
+    # A send, a receive, and the sender's one poll that finds nothing.
+    check("tcp", 1, 8, instructions=2500, system_calls=3.1, allocations=0.001)
+
+
+suite.main()
