@@ -42,12 +42,13 @@ def count(link, window, size):
     }
     command = [
         *("valgrind", "-q", "--tool=callgrind", "--fair-sched=yes", "--compress-strings=no"),
-        *("--toggle-collect=measured", "--callgrind-out-file=profile"),
+        *("--zero-before=measured", "--dump-after=measured", "--separate-threads=yes"),
+        "--callgrind-out-file=profile",
         *(BUILD / "tests/counts/counts_traffic", str(window), str(size)),
     ]
     output = subprocess.check_output(command, env={**os.environ, **environment}, timeout=100)
     messages, allocations = map(int, output.split())
-    profile = Path("profile").read_text()
+    profile = Path("profile.1-01").read_text()
     calls = calls_by_function(profile)
     return {
         "instructions": int(re.search(r"^totals: (\d+)", profile, re.MULTILINE)[1]) / messages,
@@ -77,13 +78,13 @@ def shm_lone():
 
 @suite.in_cluster(Cluster(hosts=1))
 def tcp_burst():
-    check("tcp", 64, 8, instructions=900, system_calls=0.1, allocations=0.001)
+    check("tcp", 64, 8, instructions=790, system_calls=0.1, allocations=0.001)
 
 
 @suite.in_cluster(Cluster(hosts=1))
 def tcp_lone():
     # A send, a receive, and the sender's one poll that finds nothing.
-    check("tcp", 1, 8, instructions=2500, system_calls=3.1, allocations=0.001)
+    check("tcp", 1, 8, instructions=1740, system_calls=3.1, allocations=0.001)
 
 
 suite.main()

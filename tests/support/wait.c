@@ -122,7 +122,7 @@ size_t poll_all(void)
 struct wait wait_begin(struct place place, const char *condition, double limit)
 {
     double start = now();
-    return (struct wait){place, condition, limit, start, start, 0};
+    return (struct wait){place, condition, limit, start, start};
 }
 
 /* A small share of the time already spent idle: it adds little delay, and a crowd little load. */
