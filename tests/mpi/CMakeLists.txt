@@ -1,1 +1,2 @@
 ripstop_add_python_tests(mpi mpi_test.py)
+ripstop_add_python_tests(mpi endurance_test.py)

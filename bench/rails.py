@@ -1,0 +1,68 @@
+"""Measures striping: bw-1m over shaped rails, alone and together.
+
+    PYTHONPATH=tests/rigs python3 bench/rails.py [ROUNDS]
+"""
+
+import statistics
+import sys
+
+from launch import (
+    TWO_HOSTS,
+    Cluster,
+    Mpi,
+    Unavailable,
+    enter_cluster,
+    find_mpi,
+    on,
+    ripstop_run,
+    run,
+)
+from stacks import YARDSTICK
+
+RATES = {"eth1": "1gbit", "eth2": "1gbit", "eth3": "100mbit"}
+CASES = {
+    "1 Gb/s alone": "eth1",
+    "1 Gb/s and 1 Gb/s": "eth1,eth2",
+    "1 Gb/s and 100 Mb/s": "eth1,eth3",
+}
+
+
+def shape_rails() -> None:
+    for host in ("h1", "h2"):
+        for interface, rate in RATES.items():
+            on(host, f"tc qdisc add dev {interface} root tbf rate {rate} burst 72k latency 50ms")
+
+
+def bandwidth(mpi: Mpi, interfaces: str) -> float:
+    rank = [*ripstop_run("--ifaces", interfaces), mpi.build(YARDSTICK), "bw-1m"]
+    result = run(mpi.launch(TWO_HOSTS, rank))
+    result.check("bw-1m")
+    return float(result.stdout.split()[1])
+
+
+def any_mpi() -> Mpi:
+    try:
+        return find_mpi("openmpi5")
+    except Unavailable:
+        return find_mpi("openmpi4")
+
+
+def main() -> None:
+    rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 3
+    enter_cluster(Cluster(rails=1 + len(RATES)))
+    shape_rails()
+    mpi = any_mpi()
+    figures: dict[str, list[float]] = {name: [] for name in CASES}
+    for _ in range(rounds):
+        for name, interfaces in CASES.items():
+            figures[name].append(bandwidth(mpi, interfaces))
+
+    medians = {name: statistics.median(values) for name, values in figures.items()}
+    alone = next(iter(medians.values()))
+    print(f"| Rails (median of {rounds}) | bw-1m, GB/s | Ratio to one rail |\n|---|---|---|")
+    for name, value in medians.items():
+        print(f"| {name} | {value:.3f} | {value / alone:.2f} |")
+
+
+if __name__ == "__main__":
+    main()
