@@ -4,7 +4,7 @@
  *
  * Hosts are in racks of 16, each a subnet, and all have docker0's address. Host 3 is cut off, host
  * 7 accepts no connection, 10 and 12 have a black hole between them, 20 is narrow and 22 late. Host
- * 1 has a name that is markup. */
+ * 24 is only busy, and host 1 has a name that is markup. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,10 +33,10 @@ static struct rs_surveyed member_on(uint32_t host)
 
 static struct rs_cell cell_between(uint32_t from, uint32_t to)
 {
-    struct rs_cell cell = {.probe = RS_PROBE_PASSED, .speed = {20, 3e9F}};
+    struct rs_cell cell = {.probe = RS_PROBE_PASSED, .speed = {20, 3e9F, 15}};
 
     if (from / RACK != to / RACK)
-        cell.speed = (struct rs_speed){30, 2e9F};
+        cell.speed = (struct rs_speed){30, 2e9F, 25};
     if (from == to)
         return cell;
     if (from == 3 || to == 3 || to == 7)
@@ -46,7 +46,9 @@ static struct rs_cell cell_between(uint32_t from, uint32_t to)
     if (from == 20 || to == 20)
         cell.speed.bytes_per_second = 1.2e8F;
     if ((from == 22 && to == 23) || (from == 23 && to == 22))
-        cell.speed.latency_us = 900;
+        cell.speed.latency_us = cell.speed.path_us = 900;
+    if (from == 24)
+        cell.speed.latency_us = 2000;
     return cell;
 }
 

@@ -8,8 +8,8 @@
  * in grey and with red-green colour blindness. */
 const struct rs_shade_style rs_shade_styles[RS_SHADE_NONE + 1] = {
     [RS_SHADE_USUAL] = {'.', NULL, "within 2x of usual", 152, "#cfe8e4", false},
-    [RS_SHADE_SLOWER] = {'-', NULL, "2-5x worse", 229, "#fbeaa0", false},
-    [RS_SHADE_SLOW] = {'+', NULL, "5-20x worse", 215, "#f7b267", false},
+    [RS_SHADE_SLOWER] = {'-', NULL, "2-7x worse", 229, "#fbeaa0", false},
+    [RS_SHADE_SLOW] = {'+', NULL, "7-20x worse", 215, "#f7b267", false},
     [RS_SHADE_SLOWEST] = {'#', NULL, "over 20x worse", 166, "#d9621e", true},
     [RS_SHADE_ONE_WAY] = {'>', "one-way", "cannot dial", 26, "#2f6fce", true},
     [RS_SHADE_FAILED] = {'F', "failed", "Ripstop failed", 240, "#555555", true},
@@ -75,7 +75,7 @@ static struct rs_tile speed_tile(struct rs_speed speed, struct rs_speed referenc
     if (value <= 0)
         return (struct rs_tile){RS_SHADE_NONE, 0};
     double times = latency ? value / reference.latency_us : reference.bytes_per_second / value;
-    int steps = (times > 2) + (times > 5) + (times > 20);
+    int steps = (times > 2) + (times > 7) + (times > 20);
 
     return (struct rs_tile){(enum rs_shade)steps, latency ? value : value / 1e6};
 }

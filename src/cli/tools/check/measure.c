@@ -14,7 +14,14 @@
 /* A burst that lasts this long has outrun the buffers and shapers on its way. */
 #define BURST_TIME (20 * RS_MILLISECOND)
 
-enum { PING_SAMPLES = 6, PINGS = 4, BURST_SAMPLES = 3, SECOND_LOOKS = 2, SUSPECTS_MOST = 16 };
+enum {
+    PING_SAMPLES = 8,
+    PINGS = 2,
+    BURST_SAMPLES = 3,
+    THOROUGH = 4,
+    SECOND_LOOKS = 2,
+    SUSPECTS_MOST = 16
+};
 
 struct measurer {
     struct ripstop_job *job;
@@ -22,6 +29,7 @@ struct measurer {
     const struct rs_settings *settings;
     rs_time timeout;
     uint32_t self;
+    unsigned effort; /* multiplies the samples */
     const struct rs_rail *rail;
     struct rs_station *station;
 };
@@ -41,27 +49,27 @@ static rs_time best_time(struct rs_pair *pair, struct rs_loop loop, unsigned sam
     return best;
 }
 
-static float bandwidth_to(struct rs_pair *pair)
+static float bandwidth_to(struct rs_pair *pair, unsigned effort)
 {
     for (size_t burst = MESSAGE_LEAST;; burst *= 4) {
         uint32_t size = (uint32_t)rs_min(burst, MESSAGE_MOST);
         struct rs_loop loop = {.size = size, .window = (uint32_t)(burst / size), .turns = 1};
         bool last = burst == BURST_MOST;
-        rs_time time = best_time(pair, loop, BURST_SAMPLES, last ? 0 : BURST_TIME);
+        rs_time time = best_time(pair, loop, BURST_SAMPLES * effort, last ? 0 : BURST_TIME);
 
         if (last || time >= BURST_TIME || pair->error)
             return (float)((double)burst / rs_seconds(time));
     }
 }
 
-static void lead(struct rs_pair *pair, struct rs_cell *cell)
+static void lead(struct rs_pair *pair, struct rs_cell *cell, unsigned effort)
 {
     const struct rs_loop ping = {.size = 8, .answer_size = 8, .window = 1, .turns = PINGS};
-    struct rs_speed speed;
+    struct rs_speed speed = {0};
 
     speed.latency_us =
-        (float)(rs_seconds(best_time(pair, ping, PING_SAMPLES, 0)) * 1e6 / PINGS / 2);
-    speed.bytes_per_second = bandwidth_to(pair);
+        (float)(rs_seconds(best_time(pair, ping, PING_SAMPLES * effort, 0)) * 1e6 / PINGS / 2);
+    speed.bytes_per_second = bandwidth_to(pair, effort);
     rs_pair_release(pair);
     if (!pair->error)
         cell->speed = rs_speed_best(cell->speed, speed);
@@ -82,7 +90,7 @@ static void measure_with(struct measurer *m, uint32_t peer)
 
     if (!first)
         rs_pair_follow(&pair);
-    lead(&pair, out);
+    lead(&pair, out, m->effort);
     if (first)
         rs_pair_follow(&pair);
     rs_pair_end(&pair);
@@ -186,12 +194,14 @@ static bool look_again(struct measurer *m, const struct rs_rail *rail)
 bool rs_measure_all(struct ripstop_job *job, struct rs_survey *survey,
                     const struct rs_settings *settings, rs_time timeout)
 {
-    struct measurer m = {job, survey, settings, timeout, .self = (uint32_t)ripstop_job_rank(job)};
+    struct measurer m = {
+        job, survey, settings, timeout, .self = (uint32_t)ripstop_job_rank(job), .effort = 1};
     bool ok = true;
 
     for (size_t i = 0; ok && i < survey->rail_count; i++)
         ok = measure_rail(&m, &survey->rails[i]);
     ok = ok && rs_share_cells(job, survey);
+    m.effort = THOROUGH;
     for (unsigned look = 0; look < SECOND_LOOKS; look++)
         for (size_t i = 0; ok && i < survey->rail_count; i++)
             ok = look_again(&m, &survey->rails[i]);

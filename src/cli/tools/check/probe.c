@@ -1,6 +1,7 @@
 #include "cli/tools/check/probe.h"
 
 #include <errno.h>
+#include <linux/tcp.h>
 #include <poll.h>
 
 #include "base/fd.h"
@@ -43,8 +44,19 @@ struct prober {
     struct probe probes[AT_ONCE];
 };
 
+static float path_latency_us(int fd)
+{
+    struct tcp_info info = {0};
+    socklen_t size = sizeof info;
+
+    return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 ? (float)info.tcpi_min_rtt / 2
+                                                                    : 0;
+}
+
 static void finish(struct probe *probe, enum rs_probe outcome)
 {
+    if (outcome == RS_PROBE_PASSED)
+        probe->cell->speed.path_us = path_latency_us(probe->fd);
     probe->cell->probe = (uint8_t)outcome;
     probe->cell = NULL;
     rs_fd_close(&probe->fd);

@@ -12,7 +12,7 @@ enum {
     FORMAT = 1,
     PLACE_SIZE = IF_NAMESIZE + sizeof(struct rs_ip) + 1,
     MEMBER_SIZE_MOST = 1 + RS_LABEL_SIZE + 8 + 2 + 8 + RS_PLACES_MOST * PLACE_SIZE,
-    CELL_SIZE = 12,
+    CELL_SIZE = 16,
 };
 
 static void put_member(struct rs_writer *writer, const struct rs_surveyed *member)
@@ -97,6 +97,7 @@ static void put_cell(struct rs_writer *writer, const struct rs_cell *cell)
 {
     put_float(writer, cell->speed.latency_us);
     put_float(writer, cell->speed.bytes_per_second);
+    put_float(writer, cell->speed.path_us);
     rs_put_u16(writer, cell->largest_packet);
     rs_put_u8(writer, cell->probe);
     rs_put_u8(writer, cell->failed);
@@ -113,7 +114,8 @@ static bool get_figure(struct rs_reader *reader, float *value)
 static bool get_cell(struct rs_reader *reader, struct rs_cell *cell)
 {
     if (!get_figure(reader, &cell->speed.latency_us) ||
-        !get_figure(reader, &cell->speed.bytes_per_second))
+        !get_figure(reader, &cell->speed.bytes_per_second) ||
+        !get_figure(reader, &cell->speed.path_us))
         return false;
     cell->largest_packet = rs_get_u16(reader);
     cell->probe = rs_get_u8(reader);

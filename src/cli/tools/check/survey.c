@@ -6,7 +6,7 @@
 #include "cli/tools/tool.h"
 
 /* Above the spread of a healthy, busy cluster, and below the step from one Ethernet to the next. */
-#define SLOW_FACTOR 5.0F
+#define SLOW_FACTOR 7.0F
 /* A few more switches can multiply a small latency, and are no fault. */
 #define LATE_LEAST_US 250.0F
 
@@ -85,10 +85,15 @@ size_t rs_survey_cut_pairs(const struct rs_survey *survey)
     return cut;
 }
 
+static float shorter(float a, float b)
+{
+    return b > 0 && (a <= 0 || b < a) ? b : a;
+}
+
 struct rs_speed rs_speed_best(struct rs_speed a, struct rs_speed b)
 {
-    if (b.latency_us > 0 && (a.latency_us <= 0 || b.latency_us < a.latency_us))
-        a.latency_us = b.latency_us;
+    a.latency_us = shorter(a.latency_us, b.latency_us);
+    a.path_us = shorter(a.path_us, b.path_us);
     if (b.bytes_per_second > a.bytes_per_second)
         a.bytes_per_second = b.bytes_per_second;
     return a;
@@ -103,7 +108,7 @@ bool rs_speed_is_narrow(struct rs_speed speed, struct rs_speed reference)
 bool rs_speed_is_late(struct rs_speed speed, struct rs_speed reference)
 {
     return speed.latency_us > reference.latency_us * SLOW_FACTOR &&
-           speed.latency_us > reference.latency_us + LATE_LEAST_US;
+           speed.latency_us > reference.latency_us + LATE_LEAST_US && speed.path_us > LATE_LEAST_US;
 }
 
 bool rs_speed_stands_out(struct rs_speed speed, struct rs_speed reference)
@@ -122,20 +127,24 @@ static int ascending(const void *left, const void *right)
 /* Not the median: of three hosts, one slow one makes most of the links slow. */
 static struct rs_speed better_quartile(const struct rs_speed *speeds, size_t count)
 {
-    float *latencies = rs_tool_calloc(2 * count, sizeof *latencies), *widths = latencies + count;
+    float *latencies = rs_tool_calloc(3 * count, sizeof *latencies);
+    float *widths = latencies + count, *paths = widths + count;
     struct rs_speed quartile = {0};
     size_t known = 0;
 
     for (size_t i = 0; i < count; i++) {
         if (speeds[i].bytes_per_second > 0) {
             latencies[known] = speeds[i].latency_us;
+            paths[known] = speeds[i].path_us;
             widths[known++] = speeds[i].bytes_per_second;
         }
     }
     qsort(latencies, known, sizeof *latencies, ascending);
     qsort(widths, known, sizeof *widths, ascending);
+    qsort(paths, known, sizeof *paths, ascending);
     if (known > 0)
-        quartile = (struct rs_speed){latencies[known / 4], widths[known - 1 - known / 4]};
+        quartile = (struct rs_speed){latencies[known / 4], widths[known - 1 - known / 4],
+                                     paths[known / 4]};
     free(latencies);
     return quartile;
 }

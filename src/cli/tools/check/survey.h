@@ -40,10 +40,13 @@ enum rs_probe {
     RS_PROBES,
 };
 
-/* Both are 0 if they were not measured. */
+/* Each is 0 if it was not measured. */
 struct rs_speed {
     float latency_us;
     float bytes_per_second;
+    /* Half the shortest round trip that the kernel saw in a probe. Unlike the latency, it does not
+     * grow when the members have to wait for a processor. */
+    float path_us;
 };
 
 /* From one member to another. */
