@@ -139,13 +139,25 @@ static void close_channel(struct sim_process *process)
     if (sim_one_in(2)) {
         sim_pass(sim_spread(1, 4 * sim_plan.latency));
         close_one_way(other, process);
+    } else if (sim_has(SIM_DEPARTURES) && sim_process_can_act(other) && sim_one_in(2)) {
+        sim_process_leave(other);
     }
 }
 
 static void depart(struct sim_process *process)
 {
-    if (sim_one_in(3))
-        sim_process_leave(process);
+    if (!sim_one_in(3))
+        return;
+    /* One that leaves with its links parked is missed only later. */
+    bool parks = sim_has(SIM_PARKING) && sim_one_in(2);
+    if (parks) {
+        sim_pass(RS_SECOND / 4);
+        park(process);
+        sim_pass(RS_SECOND / 4);
+    }
+    sim_process_leave(process);
+    if (parks && !sim_has(SIM_FIREWALL))
+        sim_pass(6 * RS_SECOND);
 }
 
 static void kill_and_restart(struct sim_process *process)
