@@ -171,7 +171,7 @@ void sim_drain(void)
     repeat(cancel_receives, is_pending);
     sim_each_process(process)
     {
-        if (process->life == SIM_RUNNING)
+        if (process->life == SIM_RUNNING && process->engine.counters[RS_COUNT_SEND])
             check_counter(process);
     }
 }

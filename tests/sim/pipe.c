@@ -41,12 +41,21 @@ static uint8_t *tail_of(struct sim_end *to, size_t size)
     return to->bytes + to->written;
 }
 
+static void offer_room(struct sim_end *end)
+{
+    bool offers = end->link.ops->lossless && room_towards(end->other) >= RS_LINK_ROOM_SIZE;
+
+    end->link.room = offers ? tail_of(end->other, RS_LINK_ROOM_SIZE) : NULL;
+    end->reserved = offers ? RS_LINK_ROOM_SIZE : 0;
+}
+
 static void send_tail(struct sim_end *end, size_t size)
 {
     if (sim_tracing)
         sim_trace_write(end, end->other->bytes + end->other->written, size);
     end->other->written += size;
     sim_kernel_carry(end->other);
+    offer_room(end);
 }
 
 static size_t link_write(struct rs_link *link, const struct iovec *iov, size_t count)
@@ -76,6 +85,7 @@ static void *link_reserve(struct rs_link *link, size_t size)
 
     if (size > room_towards(end->other) || (end->fragments && sim_one_in(8)))
         return NULL;
+    end->link.room = NULL;
     end->reserved = size;
     return tail_of(end->other, size);
 }
@@ -85,7 +95,6 @@ static void link_commit(struct rs_link *link, size_t size)
     struct sim_end *end = end_of(link);
 
     sim_check(size <= end->reserved, "link %u commits more than it reserved", end->number);
-    end->reserved = 0;
     send_tail(end, size);
 }
 

@@ -173,8 +173,11 @@ static void open_endpoint(struct sim_process *process)
     rs_regions_init(&process->regions);
     rs_engine_init(engine, &process->site, &process->dialer, &process->card, &process->regions);
     engine->send_queue = engine->receive_queue = &process->queue;
-    engine->counters[RS_COUNT_SEND] = &process->started;
-    engine->counters[RS_COUNT_READ] = engine->counters[RS_COUNT_WRITE] = &process->started;
+    /* A counter turns the engine's shortcuts off. */
+    if (sim_one_in(2)) {
+        engine->counters[RS_COUNT_SEND] = &process->started;
+        engine->counters[RS_COUNT_READ] = engine->counters[RS_COUNT_WRITE] = &process->started;
+    }
     engine->identify = identify;
     engine->least_multi_receive = sim_spread(SIM_NAME_SIZE, sim_plan.largest);
     engine->remote_access = FI_REMOTE_READ | FI_REMOTE_WRITE;
