@@ -1,0 +1,105 @@
+/* The job protocols: a live root fed by three members, what a member reads, and PMI-1's text.
+ * The input is a run of messages, each after one byte for its sender and one for its length. */
+#include "fuzz.h"
+#include "job/hub.h"
+#include "job/pmi_text.h"
+
+enum { MEMBERS = 3 };
+
+static void read_as_member(const struct rs_message *message)
+{
+    struct ripstop_blob blobs[MEMBERS];
+    struct rs_greeting greeting;
+    struct rs_failure failure;
+
+    if (rs_greeting_read(message, &greeting) && greeting.version == RS_JOB_PROTOCOL)
+        REQUIRE(is_printable(greeting.name));
+    if (rs_failure_read(message, &failure))
+        REQUIRE(failure.error > 0 && is_printable(failure.text));
+    if (rs_result_read(message, blobs, MEMBERS))
+        free(rs_blobs_copy(blobs, MEMBERS));
+}
+
+/* Whatever it has been told, a root says only what a member can read. */
+static void drain(struct rs_hub *hub, uint32_t rank)
+{
+    struct ripstop_blob output;
+    struct rs_message message;
+
+    while (rs_hub_is_seated(hub, rank) && (output = rs_hub_output(hub, rank)).size > 0) {
+        REQUIRE(rs_message_parse(output.data, output.size, UINT32_MAX, &message) == 0);
+        read_as_member(&message);
+        rs_hub_sent(hub, rank, output.size);
+    }
+}
+
+static void tell_root(struct rs_hub *hub, uint32_t rank, const struct rs_message *message)
+{
+    struct rs_failure refusal;
+    struct rs_hello hello;
+
+    if (rs_hello_read(message, &hello)) {
+        REQUIRE(is_printable(hello.label));
+        if (rs_hub_admit(hub, &hello, RS_SECOND, &refusal))
+            REQUIRE(hello.rank < MEMBERS);
+    } else if (hub->seats[rank].state == RS_SEAT_EMPTY) {
+        hello = (struct rs_hello){.rank = rank, .size = MEMBERS, .patience = RS_SECOND};
+        rs_hub_admit(hub, &hello, RS_SECOND, &refusal);
+    } else if (rs_hub_is_seated(hub, rank)) {
+        rs_hub_receive(hub, rank, message);
+    }
+}
+
+static void take_step(struct rs_hub *hub, struct rs_reader *input)
+{
+    uint8_t choice = rs_get_u8(input);
+    uint32_t rank = (choice & 3U) % MEMBERS;
+    size_t size = rs_get_u8(input);
+    uint8_t *body = malloc(rs_max(size, 1));
+    struct rs_message message = {(choice >> 2 & 7U) % 5 + 1, body, rs_min(size, input->left)};
+
+    REQUIRE(body);
+    rs_get_bytes(input, body, message.size);
+    read_as_member(&message);
+    if (choice >> 5 == 7)
+        rs_hub_tick(hub, size * RS_SECOND);
+    else if (choice >> 5 == 6 && rs_hub_is_seated(hub, rank))
+        rs_hub_lose(hub, rank, size % 2 ? EPIPE : EPROTO);
+    else
+        tell_root(hub, rank, &message);
+    free(body);
+    for (rank = 0; rank < MEMBERS; rank++)
+        drain(hub, rank);
+}
+
+static void read_as_pmi(const char *line)
+{
+    struct rs_bytes bytes = {0};
+    struct rs_word value;
+    uint64_t number;
+
+    rs_pmi_succeeded(line);
+    rs_pmi_field_is(line, "cmd", "get_result");
+    rs_pmi_number(line, "vallen_max", &number);
+    if (rs_pmi_field(line, "value", &value) && rs_pmi_piece_read(value, &bytes) >= 0)
+        REQUIRE(bytes.size == value.length / 2);
+    rs_bytes_free(&bytes);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct rs_reader input = rs_reader_of(data, size);
+    struct rs_message message;
+    struct rs_hub hub;
+    char *line = text_of(data, size);
+
+    read_as_pmi(line);
+    free(line);
+    if (rs_message_parse(data, size, RS_MESSAGE_SHORT, &message) == 0)
+        read_as_member(&message);
+    REQUIRE(rs_hub_init(&hub, MEMBERS));
+    while (input.left > 0 && !rs_hub_is_over(&hub))
+        take_step(&hub, &input);
+    rs_hub_destroy(&hub);
+    return 0;
+}

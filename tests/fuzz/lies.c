@@ -1,0 +1,127 @@
+/* A peer that has proved itself and then lies. It loses its channel or has its request refused,
+ * and the scene's end shows that nothing else was harmed. */
+#include "../unit/unit.h"
+#include "scene.h"
+
+enum { NONE = SCENE_OPERATIONS, WORDS_MOST = 6, OPEN = SCENE_OPEN_KEY, END = SCENE_REGION_SIZE };
+
+#define SUM_OF_BYTES (1 | (uint64_t)FI_UINT8 << 32 | (uint64_t)FI_SUM << 48)
+
+struct frame {
+    unsigned type, flags;
+    size_t count;
+    uint64_t words[WORDS_MOST];
+    size_t filler;
+};
+
+/* What the victim has started, what it is then told, and what it says of that. */
+static const struct lie {
+    unsigned operation;
+    size_t size;
+    struct frame frame;
+    const char *cause;
+} lies[] = {
+    {NONE, 0, {RS_FRAME_MESSAGE, 0, 2, {0}, RS_FRAME_MOST}, "illegal size"},
+    {NONE, 0, {RS_FRAME_MESSAGE, 0, 1, {0}, 0}, "short frame"},
+    {NONE, 0, {RS_FRAME_TYPES + 50, 0, 4, {0}, 0}, "unknown type"},
+    {NONE, 0, {RS_FRAME_HELLO, 0, 6, {0}, 0}, "not legal here"},
+    {NONE, 0, {RS_FRAME_LANE, 0, 1, {1000}, 0}, "gap"},
+    {NONE, 0, {RS_FRAME_STATUS, 0, 2, {1000, 0}, 0}, "acknowledged more"},
+    {NONE, 0, {RS_FRAME_STATUS, 0, 2, {0, 1}, 0}, "acknowledged more"},
+    {NONE, 0, {RS_FRAME_CREDIT, 0, 2, {UINT64_MAX}, 0}, "more credit"},
+    {NONE, 0, {RS_FRAME_WRITE, 0, 6, {1, 0, 1, OPEN, 0, 8}, 9}, "malformed"},
+    {NONE, 0, {RS_FRAME_WRITE, 0, 6, {1, 0, RS_IOV_MOST + 1, OPEN, 0, 8}, 200}, "malformed"},
+    {NONE, 0, {RS_FRAME_ATOMIC, 0, 6, {1, 0, SUM_OF_BYTES, OPEN, 0, 16}, 8}, "malformed"},
+    {SCENE_SEND, SCENE_LARGE, {RS_FRAME_ACCEPT, 0, 2, {1, SCENE_LARGE + 1}, 0}, "not offered"},
+    {SCENE_READ, SCENE_SMALL, {RS_FRAME_REPLY, 0, 2, {1, 0}, SCENE_SMALL + 1}, "wrong size"},
+    {SCENE_READ, SCENE_LARGE, {RS_FRAME_CHUNK, 0, 2, {3, SCENE_LARGE - 7}, 8}, "does not fit"},
+    {SCENE_READ, SCENE_LARGE, {RS_FRAME_CHUNK, 0, 2, {3, UINT64_MAX - 3}, 8}, "does not fit"},
+};
+
+/* An honest peer can get these wrong too, so they cost only the request. */
+static const struct frame trespasses[] = {
+    {RS_FRAME_WRITE, 0, 6, {1, 0, 1, 99, 0, 8}, 8},
+    {RS_FRAME_WRITE, 0, 6, {1, 0, 1, SCENE_READ_ONLY_KEY, 0, 8}, 8},
+    {RS_FRAME_WRITE, 0, 6, {1, 0, 1, OPEN, END - 7, 8}, 8},
+    {RS_FRAME_WRITE, 0, 6, {1, 0, 1, OPEN, UINT64_MAX - 3, 8}, 8},
+    {RS_FRAME_WRITE, RS_FLAG_BULK, 6, {1, 0, 1, OPEN, 8, UINT64_MAX - 3}, 0},
+    {RS_FRAME_READ, 0, 6, {1, 0, 1, OPEN, 0, END + 1}, 0},
+    {RS_FRAME_ATOMIC, 0, 6, {1, 0, SUM_OF_BYTES, SCENE_READ_ONLY_KEY, 0, 8}, 8},
+};
+
+static void say(const struct frame *frame)
+{
+    scene_say_frame(frame->type, frame->flags, frame->words, frame->count, frame->filler);
+}
+
+static void open_connected(bool lossless)
+{
+    scene_open((struct scene_options){.lossless = lossless, .steps = SCENE_CONNECTED});
+}
+
+static void close_condemned(const char *cause)
+{
+    if (!strstr(scene_last_line(), cause))
+        fail_msg("expected \"%s\" in \"%s\"", cause, scene_last_line());
+    assert_int_equal(scene_verdict(), FI_EIO);
+    assert_true(scene_open_region_untouched());
+    scene_close();
+}
+
+static void a_lie_costs_the_channel(void **state RS_UNUSED)
+{
+    for (size_t i = 0; i < 2 * rs_countof(lies); i++) {
+        const struct lie *lie = &lies[i / 2];
+
+        open_connected(i % 2);
+        if (lie->operation != NONE)
+            scene_post(lie->operation, lie->size);
+        assert_int_equal(scene_verdict(), 0);
+        say(&lie->frame);
+        close_condemned(lie->cause);
+    }
+}
+
+static void sending_without_credit_costs_the_channel(void **state RS_UNUSED)
+{
+    open_connected(false);
+    for (int i = 0; i < 3; i++)
+        say(&(struct frame){RS_FRAME_MESSAGE, 0, 2, {0}, RS_PAYLOAD_MOST});
+    close_condemned("more than its credit");
+}
+
+static void hoarding_transfers_costs_the_channel(void **state RS_UNUSED)
+{
+    open_connected(false);
+    for (uint64_t id = 1; id <= 257; id++) {
+        assert_int_equal(scene_verdict(), 0);
+        say(&(struct frame){RS_FRAME_WRITE, RS_FLAG_BULK, 6, {id, 0, 1, OPEN, 0, END}, 0});
+    }
+    close_condemned("malformed");
+}
+
+static void a_wrong_key_or_range_is_refused(void **state RS_UNUSED)
+{
+    for (size_t i = 0; i < rs_countof(trespasses); i++) {
+        open_connected(false);
+        say(&trespasses[i]);
+        assert_int_equal(scene_last_reply(), FI_EACCES);
+        assert_true(scene_open_region_untouched());
+        say(&(struct frame){RS_FRAME_WRITE, 0, 6, {2, 0, 1, OPEN, END - 8, 8}, 8});
+        assert_int_equal(scene_last_reply(), 0);
+        assert_false(scene_open_region_untouched());
+        scene_close();
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_lie_costs_the_channel),
+        cmocka_unit_test(sending_without_credit_costs_the_channel),
+        cmocka_unit_test(hoarding_transfers_costs_the_channel),
+        cmocka_unit_test(a_wrong_key_or_range_is_refused),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
