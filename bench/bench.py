@@ -28,7 +28,7 @@ def list_of(names: Collection[str]) -> Callable[[str], list[str]]:
 
 
 def parse_arguments() -> argparse.Namespace:
-    stacks = "\n".join(f"  {stack.name:15} {stack.description}" for stack in STACKS.values())
+    stacks = "\n".join(f"  {stack.name:19} {stack.description}" for stack in STACKS.values())
     parser = argparse.ArgumentParser(
         description=__doc__,
         epilog=f"stacks:\n{stacks}\n\nexample:\n"
@@ -70,7 +70,7 @@ def sample(name: str, scene: Scene, options: Sequence[str], into: dict[str, list
     stack = STACKS[name.removesuffix(AGAIN)]
     result = run_yardstick(stack, scene, list(into), options)
     figures = read_figures(result)
-    print(f"  {name:16}", *(f"{m} {value:g}" for m, value in figures.items()), file=sys.stderr)
+    print(f"  {name:20}", *(f"{m} {value:g}" for m, value in figures.items()), file=sys.stderr)
     try:
         result.check()
         result.require(figures.keys() == into.keys(), "a figure is missing")
@@ -111,7 +111,11 @@ def main() -> int:
         samples, sound = run_scene(scene, measures, arguments)
         everything[scene.name] = samples
         status |= not sound
-        tables = report.figures(samples, measures), report.ratios(samples, measures, scene)
+        tables = (
+            report.figures(samples, measures),
+            report.ratios(samples, measures, scene),
+            report.cost_of_key(samples, measures),
+        )
         title = f"\n## {scene.title} (rounds: {arguments.rounds})"
         print(title, *filter(None, tables), sep="\n\n", end="\n\n", flush=True)
     if not everything:

@@ -1,9 +1,9 @@
 """Turns the benchmark's samples into Markdown tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import median
 
-from stacks import STACKS, UNITS, Scene, is_time
+from stacks import KEYED_GOALS, STACKS, UNITS, Scene, is_time
 
 # Every round's figure, by entrant and then by measure.
 Samples = dict[str, dict[str, list[float]]]
@@ -47,10 +47,10 @@ def _ratio(measure: str, values: Sequence[float], rivals: Sequence[Sequence[floa
     return f"{of_bests:.2f} ({of_medians:.2f})"
 
 
-def _goal(scene: Scene, measure: str) -> str:
-    if measure not in scene.goals:
+def _goal(goals: Mapping[str, float], measure: str) -> str:
+    if measure not in goals:
         return ""
-    return f"{'at most' if is_time(measure) else 'at least'} {scene.goals[measure]:g}"
+    return f"{'at most' if is_time(measure) else 'at least'} {goals[measure]:g}"
 
 
 def ratios(samples: Samples, measures: Sequence[str], scene: Scene) -> str:
@@ -58,6 +58,7 @@ def ratios(samples: Samples, measures: Sequence[str], scene: Scene) -> str:
     repeats = [name for name in samples if name.endswith(AGAIN)]
     ours = [name for name in samples if name not in repeats and STACKS[name].is_ripstop]
     rivals = [name for name in samples if name not in repeats + ours]
+    ours = [name for name in ours if not STACKS[name].clear_twin]
     if not rivals or not ours + repeats:
         return ""
     noise_headings = [f"Noise: {name}" for name in repeats]
@@ -67,9 +68,26 @@ def ratios(samples: Samples, measures: Sequence[str], scene: Scene) -> str:
         bests = {_best(measure, values): name for name, values in field.items()}
         row = [measure, bests[_best(measure, list(bests))] if bests else "-"]
         row += [_ratio(measure, samples[name][measure], list(field.values())) for name in ours]
-        row.append(_goal(scene, measure))
+        row.append(_goal(scene.goals, measure))
         for name in repeats:
             first = samples[name.removesuffix(AGAIN)][measure]
             row.append(_ratio(measure, samples[name][measure], [first]))
         rows.append(row)
     return table(rows)
+
+
+def cost_of_key(samples: Samples, measures: Sequence[str]) -> str:
+    """Empty unless a stack ran both with a job key and without."""
+    twins = {
+        name: stack.clear_twin
+        for name, stack in STACKS.items()
+        if stack.clear_twin and name in samples and stack.clear_twin in samples
+    }
+    rows = [["Ratio to clear text of best (median)", *twins, "Goal"]]
+    for measure in measures:
+        cells = [
+            _ratio(measure, samples[keyed][measure], [samples[clear][measure]])
+            for keyed, clear in twins.items()
+        ]
+        rows.append([measure, *cells, _goal(KEYED_GOALS, measure)])
+    return table(rows) if twins else ""

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from launch import (
+    BUILD,
     ONE_HOST,
+    RIPSTOP,
     TWO_HOSTS,
     Command,
     Placement,
@@ -44,6 +46,7 @@ class Stack:
     mpi: str
     description: str
     environment: Mapping[str, str] = field(default_factory=dict)
+    clear_twin: str | None = None  # set for a stack under a job key: the same one without
 
     @property
     def is_ripstop(self) -> bool:
@@ -68,6 +71,8 @@ STACKS = {
         Stack("ripstop", "openmpi5", "Ripstop under Open MPI 5"),
         Stack("ripstop-mpich", "mpich5", "Ripstop under MPICH 5, with --all-traffic"),
         Stack("ripstop-ompi4", "openmpi4", "Ripstop under Open MPI 4"),
+        Stack("ripstop-keyed", "openmpi5", "ripstop, under a job key", clear_twin="ripstop"),
+        Stack("ripstop-ompi4-keyed", "openmpi4", "the same for MPI 4", clear_twin="ripstop-ompi4"),
         Stack("ompi", "openmpi5", "Open MPI 5's own: ob1 with sm or tcp", _OB1),
         Stack("ompi-yield", "openmpi5", "the same with mpi_yield_when_idle=1", _YIELD),
         Stack("ompi4", "openmpi4", "Open MPI 4's own: ob1 with vader or tcp", _OB1),
@@ -112,8 +117,8 @@ SCENES = {
             "Two ranks on two hosts",
             TWO_HOSTS,
             TWO_RANK_MEASURES,
-            ("ripstop", "ripstop-mpich", "ompi", "ucx", "ofi-tcp", "mpich"),
-            ("ripstop-ompi4", "ompi4"),
+            ("ripstop", "ripstop-keyed", "ripstop-mpich", "ompi", "ucx", "ofi-tcp", "mpich"),
+            ("ripstop-ompi4", "ripstop-ompi4-keyed", "ompi4"),
             {"latency": 1.15, "rate": 5, "bw-1m": 0.8, "match-4096": 0.3},
         ),
         Scene(
@@ -128,6 +133,19 @@ SCENES = {
         ),
     )
 }
+
+
+# The ratio to clear text that a job key may cost.
+KEYED_GOALS = {"latency": 1.25, "rate": 0.7, "bw-1m": 0.5}
+
+
+def _key_options(stack: Stack) -> Sequence[str]:
+    if not stack.clear_twin:
+        return []
+    key = BUILD / "bench.key"
+    if not key.exists():
+        run([RIPSTOP, "keygen", key]).check()
+    return ["--key-file", str(key)]
 
 
 def _confined_to(cores: int | None) -> Command:
@@ -148,7 +166,7 @@ def run_yardstick(
     """The options are for `ripstop run`."""
     mpi = find_mpi(stack.mpi)
     wrapper = (
-        ripstop_run("--verbose", *options)
+        ripstop_run("--verbose", *_key_options(stack), *options)
         if stack.is_ripstop
         else with_environment(stack.environment)
     )
