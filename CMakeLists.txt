@@ -14,6 +14,7 @@ find_package(OpenSSL 3 REQUIRED)
 pkg_check_modules(FABRIC REQUIRED IMPORTED_TARGET libfabric>=1.17)
 
 add_subdirectory(src)
+add_subdirectory(packaging)
 
 install(FILES LICENSE DESTINATION share/doc/ripstop)
 install(FILES README.md DESTINATION share/doc/ripstop OPTIONAL)

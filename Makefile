@@ -1,11 +1,11 @@
-# A thin layer over CMake. demo, test, lint and bench first install what they lack.
+# A thin layer over CMake. Each target first installs what it lacks.
 
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
 PYTHON = PYTHONPATH=tests/rigs python3 -B
 PRESETS = release asan tsan
 
-.PHONY: all install demo test lint format bench clean $(PRESETS)
+.PHONY: all install demo test lint format bench package fuzz coverage test-aarch64 clean $(PRESETS)
 .NOTPARALLEL:
 
 all: release
@@ -24,7 +24,7 @@ demo:
 	@$(PYTHON) bench/demo.py
 
 test:
-	@scripts/install-packages build mpi hosts test
+	@scripts/install-packages build mpi hosts test package
 	@scripts/install-mpis
 	@$(MAKE) --no-print-directory $(PRESETS)
 	ctest --preset asan --parallel $(JOBS)
@@ -45,6 +45,37 @@ bench:
 	@scripts/install-mpis
 	@$(MAKE) --no-print-directory release
 	@$(PYTHON) bench/bench.py $(ARGS)
+
+package:
+	@scripts/install-packages build package
+	@$(MAKE) --no-print-directory release
+	@packaging/make-packages build/release build/packages
+
+# Each target for 15 minutes; make fuzz ARGS=--help lists the options.
+fuzz:
+	@scripts/install-packages build test fuzz
+	cmake --preset fuzz --log-level=WARNING
+	cmake --build --preset fuzz --parallel $(JOBS)
+	@$(PYTHON) tests/fuzz/fuzz.py $(ARGS)
+
+# Options for ctest go in ARGS. The report is made even if a test fails.
+coverage:
+	@scripts/install-packages build mpi hosts test package coverage
+	@scripts/install-mpis
+	cmake --preset coverage --log-level=WARNING
+	cmake --build --preset coverage --parallel $(JOBS)
+	find build/coverage -name '*.gcda' -delete
+	mkdir -p build/coverage/report
+	ctest --preset coverage $(ARGS); tests=$$?; \
+	gcovr -j $(JOBS) --filter src/ --txt --html-details build/coverage/report/index.html \
+	  --fail-under-line 90 build/coverage/src && exit $$tests
+
+test-aarch64:
+	@scripts/install-packages build aarch64
+	@scripts/install-aarch64
+	cmake --preset aarch64 --log-level=WARNING
+	cmake --build --preset aarch64 --parallel $(JOBS)
+	ctest --preset aarch64 --parallel $(JOBS)
 
 clean:
 	rm -rf build

@@ -1,5 +1,5 @@
 # Every folder here that has a CMakeLists.txt is a suite. Tests are named SUITE.NAME and carry the
-# label SUITE; the sanitizer presets run the labels unit, api and sim.
+# label SUITE; the sanitizer presets run the labels unit, api, sim and fuzz.
 
 # A test that cannot run prints why and exits with this status.
 set(RIPSTOP_SKIP_STATUS 77)

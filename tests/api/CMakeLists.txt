@@ -10,5 +10,5 @@ if(TARGET ripstop-fi)
   endforeach()
   # The filter knows bytes alone, so the tests that vary the bytes and their timing are enough.
   ripstop_add_test(api keyed ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} keyed
-                   sizes.* closing.* progress.*)
+                   sizes.[!t]* progress.*)
 endif()

@@ -1,0 +1,1 @@
+ripstop_add_python_tests(packaging packaging_test.py)

@@ -1,0 +1,91 @@
+"""The packages, the man pages and the completion."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+from launch import BUILD, RIGS, RIPSTOP, ROOT, TWO_HOSTS, Cluster, Mpi, Unavailable, run
+from suite import Suite
+
+suite = Suite()
+
+
+def require(program: str, package: str) -> None:
+    if not shutil.which(program):
+        raise Unavailable(f"{program} is not installed (Debian: {package})")
+
+
+def check_soak(mpi: Mpi, ripstop: Path) -> None:
+    rank: list[str | Path] = [ripstop, "run", "--verbose", mpi.build(RIGS / "soak.c"), "0"]
+    result = run(mpi.launch(TWO_HOSTS, rank))
+    result.check("soak ok")
+    result.check_links(processes=2)
+
+
+@suite.for_each_mpi(Cluster(), mpis=["openmpi4"])
+def packages_run_a_job(mpi: Mpi) -> None:
+    require("dpkg-shlibdeps", "dpkg-dev")
+    require("fi_info", "libfabric-bin")
+    made = run([ROOT / "packaging/make-packages", BUILD, "out"])
+    made.check(".deb")
+    tarball, deb = made.stdout.split()
+
+    moved = Path("some where").resolve()
+    moved.mkdir()
+    run(["tar", "-xf", tarball, "-C", moved, "--strip-components=1"]).check()
+    run([moved / "bin/ripstop", "info"]).check(str(moved))
+
+    run(["dpkg-deb", "--field", deb, "Depends"]).check("libfabric1")
+    run(["dpkg-deb", "--extract", deb, "root"]).check()
+    check_soak(mpi, Path("root/usr/bin/ripstop").resolve())
+
+    # Where libfabric looks by itself, it finds a provider that answers only when it is named.
+    usual = re.findall(r"default: /(\S+/libfabric)\)", run(["fi_info", "-g", "PROVIDER_P"]).stdout)
+    fi_info = ["env", f"FI_PROVIDER_PATH={Path('root', usual[0]).resolve()}", "fi_info"]
+    run([*fi_info, "-p", "ripstop"]).check("provider: ripstop")
+    assert run(fi_info).stdout == run(["fi_info"]).stdout
+
+
+@suite.test
+def man_pages_hold_the_docs() -> None:
+    require("lowdown", "lowdown")
+    settings = re.findall(r"FI_RIPSTOP_[A-Z_]+", run([RIPSTOP, "run", "--help"]).stdout)
+    calls = re.findall(r"\b(ripstop_\w+)\(", (ROOT / "include/ripstop/job.h").read_text())
+    assert settings and calls
+    for page, words in [
+        ("man1/ripstop.1", [*settings, "keygen", "srun"]),
+        ("man7/fi_ripstop.7", [*settings, "auth_key"]),
+        ("man3/ripstop-job.3", calls),
+    ]:
+        text = (BUILD / "share/man" / page).read_text()
+        missing = [word for word in [".SH\nNAME", *words] if word not in text]
+        assert not missing, f"{page} lacks {missing}"
+
+
+def completions(*words: str) -> list[str]:
+    line = shlex.join([str(RIPSTOP), *words])
+    script = f'. "$0"; COMP_WORDS=({line}); COMP_CWORD={len(words)}; _ripstop'
+    result = run(
+        ["bash", "-c", script + '; echo "${COMPREPLY[@]}"', ROOT / "packaging/ripstop.bash"]
+    )
+    result.require(result.status == 0 and not result.stderr, "the completion failed")
+    return result.stdout.split()
+
+
+@suite.test
+def completion() -> None:
+    assert {"run", "check", "keygen", "--version"} <= set(completions(""))
+    assert completions("run", "--ke") == ["--key-file"]
+    assert completions("run", "--streams", "2", "--verbose", "--no-c") == ["--no-check"]
+    assert completions("run", "--streams", "=", "2", "--no-c") == ["--no-check"]
+    assert completions("check", "--s")[:2] == ["--svg", "--strict"]
+    assert completions("check", "--if") == ["--ifaces"]
+    assert "lo" in completions("run", "--ifaces", "l")
+    assert "bash" in completions("run", "bas")
+    assert completions("run", "--key-file", "bas") == []
+    assert completions("run", "./app", "--ke") == []
+
+
+if __name__ == "__main__":
+    suite.main()
