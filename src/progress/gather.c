@@ -26,14 +26,16 @@ bool rs_gather_sent(struct rs_gather *gather, rs_time now, bool holding)
     if (prompt && gather->probation > 0 && ++gather->run == RS_GATHER_LONG_RUN)
         gather->probation = 0;
     gather->last_send = now;
+    if (holding && !gather->held_since)
+        gather->held_since = now;
+    return holding && (now - gather->held_since >= LONGEST_HOLD || gather->probation > 0);
+}
+
+void rs_gather_wrote(struct rs_gather *gather, rs_time now, bool holding)
+{
+    gather->last_send = now;
     if (!holding)
         gather->held_since = 0;
-    else if (!gather->held_since)
-        gather->held_since = now;
-    if (!holding || (now - gather->held_since < LONGEST_HOLD && gather->probation == 0))
-        return false;
-    gather->held_since = 0;
-    return true;
 }
 
 void rs_gather_polled(struct rs_gather *gather, rs_time now)

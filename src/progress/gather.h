@@ -18,8 +18,10 @@ struct rs_gather {
     unsigned lateness;  /* rises with each delayed burst, and falls with each prompt one */
 };
 
-/* A send has been written or held. Returns true if what is held has waited long enough. */
+/* The application has sent. Returns true if what is held has waited long enough. */
 bool rs_gather_sent(struct rs_gather *gather, rs_time now, bool holding);
+/* Output has been written, which took time of its own. */
+void rs_gather_wrote(struct rs_gather *gather, rs_time now, bool holding);
 /* A poll, by the application or the keeper, follows a send and releases all that is held. */
 void rs_gather_polled(struct rs_gather *gather, rs_time now);
 

@@ -97,21 +97,30 @@ RS_INLINE void urge_keeper(struct rs_loop *loop)
         rs_keeper_alert(&loop->kept, RS_ATTENTION_CLOSE);
 }
 
+/* Time spent writing is ours, and must not be taken for the application's computing. */
+static void dispatch_in_burst(struct rs_loop *loop)
+{
+    struct rs_site *site = &loop->site;
+
+    if (rs_gather_sent(&loop->gather, rs_now(), !rs_list_empty(&site->held)))
+        rs_site_release(site);
+    site->gathering = rs_gather_allowed(&loop->gather);
+    if (rs_site_unsettled(site)) {
+        rs_site_settle(site);
+        rs_gather_wrote(&loop->gather, rs_now(), !rs_list_empty(&site->held));
+    }
+}
+
 void rs_loop_dispatch(struct rs_loop *loop)
 {
     struct rs_site *site = &loop->site;
 
-    rs_site_settle(site);
-
-    bool holding = !rs_list_empty(&site->held);
-    if (holding || loop->gather.held_since || !site->gathering) {
-        if (rs_gather_sent(&loop->gather, rs_now(), holding)) {
-            rs_site_release(site);
-            rs_site_settle(site);
-        }
-        site->gathering = rs_gather_allowed(&loop->gather);
-    }
-    if (holding || site->transfers > 0 || attention_of(loop) == RS_ATTENTION_SERVING)
+    if (!rs_list_empty(&site->held) || loop->gather.held_since || !site->gathering)
+        dispatch_in_burst(loop);
+    else
+        rs_site_settle(site);
+    if (!rs_list_empty(&site->held) || site->transfers > 0 ||
+        attention_of(loop) == RS_ATTENTION_SERVING)
         urge_keeper(loop);
 }
 
