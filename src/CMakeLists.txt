@@ -12,13 +12,14 @@ ripstop_layer(base Threads::Threads)
 ripstop_layer(wire rs_base)
 ripstop_layer(cipher rs_base OpenSSL::SSL)
 ripstop_layer(link rs_cipher)
+ripstop_layer(datagram rs_base)
 ripstop_layer(channel rs_wire OpenSSL::Crypto)
 ripstop_layer(engine rs_channel)
 ripstop_layer(progress rs_channel rs_link)
 
 file(GLOB provider_sources CONFIGURE_DEPENDS provider/*.c)
 add_library(ripstop-fi MODULE ${provider_sources})
-target_link_libraries(ripstop-fi PRIVATE rs_engine rs_progress PkgConfig::FABRIC)
+target_link_libraries(ripstop-fi PRIVATE rs_datagram rs_engine rs_progress PkgConfig::FABRIC)
 target_link_options(ripstop-fi PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/provider/exports.map)
 set_target_properties(ripstop-fi PROPERTIES

@@ -13,6 +13,8 @@ static void send_what_is_owed(struct rs_loop *loop)
     /* This very thread may hold the lock, if a signal handler has called exit. */
     if (!rs_lock_borrow(&loop->lock))
         return;
+    /* Datagrams that are held for the next poll belong to no channel. */
+    rs_reactor_poll_hot(&loop->reactor);
     while (rs_site_owes(&loop->site) && rs_now() < end)
         if (rs_loop_serve(loop))
             rs_block(rs_loop_fd(loop), -1, rs_now() + STEP);

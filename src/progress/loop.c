@@ -111,6 +111,11 @@ static void dispatch_in_burst(struct rs_loop *loop)
     }
 }
 
+void rs_loop_urge(struct rs_loop *loop)
+{
+    urge_keeper(loop);
+}
+
 void rs_loop_dispatch(struct rs_loop *loop)
 {
     struct rs_site *site = &loop->site;

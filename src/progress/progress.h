@@ -71,6 +71,10 @@ RS_INLINE void rs_loop_leave(struct rs_loop *loop)
     rs_lock_leave(&loop->lock);
 }
 
+/* For output that the caller holds back until the next poll: if the application does not make one
+ * within a millisecond, the keeper will. */
+void rs_loop_urge(struct rs_loop *loop);
+
 /* In place of those two for control calls, which libfabric lets any thread make at any time. */
 void rs_loop_enter_control(struct rs_loop *loop);
 void rs_loop_leave_control(struct rs_loop *loop);

@@ -2,6 +2,7 @@
 #include "engine/arithmetic.h"
 #include "provider/calls.h"
 #include "provider/post.h"
+#include "provider/request.h"
 
 #define ATOMIC_FLAGS (FI_COMPLETION | FI_REMOTE_CQ_DATA | FI_INJECT)
 
@@ -137,6 +138,10 @@ static ssize_t post(struct fid_ep *fid, const struct fi_msg_atomic *message,
     if (!is_valid(extras->form, message->datatype, message->op))
         return -FI_EOPNOTSUPP;
     result = convert_lists(message, extras, &lists);
+    if (rs_unlikely(extras->flags & RS_WAITING_FLAGS) && result == 0)
+        return rs_request_post(&(struct rs_request){endpoint, RS_REQUEST_ATOMIC, message->addr,
+                                                    extras->flags, message->context,
+                                                    .atomic = describe(message, extras, &lists)});
     if (result == 0)
         result = rs_post_begin_with(endpoint, directions, &address);
     if (result)

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "provider/trigger.h"
+
 /* News is returned without a poll, but a counter that always has some must not starve the links. */
 enum { READS_PER_POLL = 16 };
 
@@ -50,6 +52,7 @@ static int end_change(struct rs_cntr *cntr)
 {
     if (cntr->counter.listener)
         cntr->counter.listener->changed(cntr->counter.listener);
+    rs_trigger_run(cntr->domain);
     rs_loop_leave(&cntr->domain->loop);
     return 0;
 }
@@ -197,6 +200,8 @@ int rs_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fi
         free(cntr);
         return result;
     }
+    rs_list_init(&cntr->triggered);
+    rs_list_init(&cntr->in_triggering);
     cntr->fid = (struct fid_cntr){{FI_CLASS_CNTR, context, &object_ops}, &cntr_ops};
     if (cntr->waiter.kind == FI_WAIT_FD)
         cntr->counter.listener = &cntr->waiter.listener;

@@ -15,6 +15,8 @@ struct rs_cntr {
     uint64_t successes_seen, errors_seen;
     atomic_size_t users;
     struct rs_waiter waiter;
+    struct rs_list triggered;     /* operations that wait for it */
+    struct rs_list in_triggering; /* while there are any */
 };
 
 int rs_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **opened,

@@ -4,9 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "provider/format.h"
+
 /* Waiting entries are returned without a poll, but a queue that is never empty must not starve the
  * links. */
 enum { READS_PER_POLL = 16 };
+
+/* The provider's error number for an entry whose data is an address, and no text. */
+enum { UNKNOWN_SENDER = 1 << 16 };
 
 /* An error entry as API 1.20 lays it out. */
 struct error_entry_1_20 {
@@ -128,20 +133,51 @@ static ssize_t wait_and_read(struct fid_cq *fid, void *entries, size_t count, co
     return wait_and_read_from(fid, entries, count, NULL, condition, timeout);
 }
 
-/* The text goes to the caller's buffer if there is one, and otherwise stays ours. */
-static void report_text(struct rs_cq *cq, const char *text, struct fi_cq_err_entry *report)
+/* The sender is kept as text, which any error entry has room for. */
+void rs_cq_note_stranger(struct rs_completion *completion, const struct rs_place *sender)
+{
+    char text[RS_FORMATTED_SIZE];
+
+    rs_format_write(FI_ADDR_STR, sender, text);
+    completion->text = strdup(text);
+}
+
+/* The data goes to the caller's buffer if there is one, and otherwise stays ours. Returns the
+ * number of bytes that fitted, which are none if it is NULL. */
+static size_t report_data(struct rs_cq *cq, const void *data, size_t size,
+                          struct fi_cq_err_entry *report)
 {
     bool has_size = rs_fabric_speaks(cq->domain->fabric, 1, 5);
     bool has_buffer = has_size && report->err_data_size > 0 && report->err_data;
-    char *buffer = has_buffer ? report->err_data : cq->error_text;
-    size_t room = has_buffer ? report->err_data_size : sizeof cq->error_text;
+    char *buffer = has_buffer ? report->err_data : cq->error_data;
 
+    size = rs_min(size, has_buffer ? report->err_data_size : sizeof cq->error_data);
     buffer[0] = '\0';
-    if (text)
-        snprintf(buffer, room, "%s", text);
-    report->err_data = text || has_buffer ? buffer : NULL;
+    rs_copy(buffer, data, size);
+    report->err_data = data || has_buffer ? buffer : NULL;
     if (has_size)
-        report->err_data_size = text ? strlen(buffer) + 1 : 0;
+        report->err_data_size = size;
+    return size;
+}
+
+static void report_detail(struct rs_cq *cq, const struct rs_completion *failure,
+                          struct fi_cq_err_entry *report)
+{
+    const char *text = failure->text;
+    char address[RS_FORMATTED_SIZE];
+    struct rs_place sender;
+    size_t size;
+
+    if (failure->error == FI_EADDRNOTAVAIL &&
+        !rs_format_read(FI_ADDR_STR, text, SIZE_MAX, &sender)) {
+        report_data(cq, address, rs_format_write(cq->domain->address_format, &sender, address),
+                    report);
+        report->prov_errno = UNKNOWN_SENDER;
+        return;
+    }
+    size = report_data(cq, text, text ? strlen(text) + 1 : 0, report);
+    if (size > 0)
+        ((char *)report->err_data)[size - 1] = '\0';
 }
 
 static void report_error(struct rs_cq *cq, const struct rs_completion *failure,
@@ -155,7 +191,7 @@ static void report_error(struct rs_cq *cq, const struct rs_completion *failure,
     report->tag = failure->entry.tag;
     report->olen = failure->overflow;
     report->err = report->prov_errno = failure->error;
-    report_text(cq, failure->text, report);
+    report_detail(cq, failure, report);
     if (rs_fabric_speaks(cq->domain->fabric, 1, 20))
         memcpy((char *)report + offsetof(struct error_entry_1_20, src_addr), &failure->source,
                sizeof failure->source);
@@ -195,6 +231,8 @@ static int signal_cq(struct fid_cq *fid)
 static const char *describe_error(RS_UNUSED struct fid_cq *fid, int error, const void *error_data,
                                   char *buffer, size_t size)
 {
+    if (error == UNKNOWN_SENDER)
+        error_data = "the sender is not in the address vector";
     return rs_error_text(error, error_data, buffer, size);
 }
 

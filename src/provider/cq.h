@@ -2,6 +2,7 @@
 #ifndef RS_PROVIDER_CQ_H
 #define RS_PROVIDER_CQ_H
 
+#include "base/place.h"
 #include "provider/domain.h"
 #include "provider/waiter.h"
 
@@ -16,12 +17,14 @@ struct rs_cq {
     bool has_threshold;
     atomic_size_t users;
     struct rs_waiter waiter;
-    char error_text[RS_ERROR_DATA_SIZE]; /* of the last error that was read */
+    _Alignas(max_align_t) char error_data[RS_ERROR_DATA_SIZE]; /* of the last error that was read */
 };
 
 int rs_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **opened,
                void *context);
 int rs_cq_try_wait(struct rs_cq *cq);
+/* FI_SOURCE_ERR: makes the sender's address the error data of an FI_EADDRNOTAVAIL entry. */
+void rs_cq_note_stranger(struct rs_completion *completion, const struct rs_place *sender);
 
 static inline struct rs_cq *rs_cq_of(struct fid *fid)
 {

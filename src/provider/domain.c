@@ -144,6 +144,7 @@ int rs_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_d
     domain->fid =
         (struct fid_domain){{FI_CLASS_DOMAIN, context, &object_ops}, &domain_ops, &rs_mr_calls};
     rs_regions_init(&domain->regions);
+    rs_list_init(&domain->triggering);
     domain->fabric = rs_fabric_of(fabric);
     domain->virtual_addresses = attr->mr_mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR);
     domain->chooses_keys = attr->mr_mode & (FI_MR_BASIC | FI_MR_PROV_KEY);

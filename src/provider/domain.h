@@ -12,6 +12,7 @@ struct rs_domain {
     struct fid_domain fid;
     struct rs_loop loop;
     struct rs_regions regions;
+    struct rs_list triggering; /* counters for which operations wait */
     struct rs_fabric *fabric;
     struct rs_eq *eq;     /* may be NULL */
     bool reports_regions; /* FI_REG_MR: each registration is an event */

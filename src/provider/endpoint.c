@@ -8,6 +8,7 @@
 #include "provider/cntr.h"
 #include "provider/cq.h"
 #include "provider/eq.h"
+#include "provider/trigger.h"
 
 #define COUNTED_FLAGS (FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
 
@@ -150,8 +151,9 @@ static int enable(struct rs_endpoint *endpoint)
     result = endpoint->kind->enable(endpoint);
     if (result < 0)
         return result;
-    start_engine(endpoint);
-    endpoint->usable = endpoint->caps;
+    if (endpoint->engine)
+        start_engine(endpoint);
+    endpoint->usable = endpoint->caps & ~(endpoint->engine ? 0 : FI_SEND | FI_RECV);
     return 0;
 }
 
@@ -176,7 +178,8 @@ static int get_default_flags(struct rs_endpoint *endpoint, uint64_t *flags)
 static int set_default_flags(struct rs_endpoint *endpoint, const uint64_t *flags)
 {
     struct rs_side *side = named_side(endpoint, flags);
-    uint64_t allowed = side == &endpoint->transmit ? RS_TRANSMIT_DEFAULTS : RS_RECEIVE_DEFAULTS;
+    uint64_t allowed = side == &endpoint->transmit ? rs_kind_transmit_defaults(endpoint->kind)
+                                                   : rs_kind_receive_defaults(endpoint->kind);
 
     if (!side)
         return -FI_EINVAL;
@@ -224,7 +227,10 @@ static int close_endpoint(struct fid *fid)
 
     if (rs_loop_inherited(last.loop))
         return 0;
+    if (atomic_load(&last.users) > 0)
+        return -FI_EBUSY;
     rs_loop_enter(last.loop);
+    rs_trigger_discard(endpoint_of(fid));
     last.kind->close(endpoint_of(fid));
     rs_loop_leave(last.loop);
     release_bindings(&last);
@@ -240,7 +246,11 @@ static ssize_t cancel(fid_t fid, void *context)
     if (!context)
         return -FI_ENOENT;
     rs_loop_enter(endpoint->loop);
-    result = rs_engine_cancel(endpoint->engine, context);
+    if (!endpoint->engine)
+        result = endpoint->kind->cancel(endpoint, context);
+    else
+        result =
+            rs_trigger_cancel(endpoint, context) ? 0 : rs_engine_cancel(endpoint->engine, context);
     rs_loop_leave(endpoint->loop);
     return result;
 }
@@ -250,7 +260,7 @@ static int get_option(fid_t fid, int level, int name, void *value, size_t *size)
     struct rs_endpoint *endpoint = endpoint_of(fid);
     size_t least;
 
-    if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
+    if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV || !endpoint->engine)
         return -FI_ENOPROTOOPT;
     if (!size)
         return -FI_EINVAL;
@@ -265,7 +275,7 @@ static int set_option(fid_t fid, int level, int name, const void *value, size_t 
 {
     struct rs_endpoint *endpoint = endpoint_of(fid);
 
-    if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
+    if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV || !endpoint->engine)
         return -FI_ENOPROTOOPT;
     if (!value || size != sizeof(size_t))
         return -FI_EINVAL;
@@ -326,8 +336,8 @@ static int check_info(const struct rs_endpoint_kind *kind, const struct fi_info 
     if (info->ep_attr && (info->ep_attr->tx_ctx_cnt > kind->attributes.tx_ctx_cnt ||
                           info->ep_attr->rx_ctx_cnt > kind->attributes.rx_ctx_cnt))
         return -FI_EINVAL;
-    if ((info->tx_attr && (info->tx_attr->op_flags & ~RS_TRANSMIT_DEFAULTS)) ||
-        (info->rx_attr && (info->rx_attr->op_flags & ~RS_RECEIVE_DEFAULTS)))
+    if ((info->tx_attr && (info->tx_attr->op_flags & ~rs_kind_transmit_defaults(kind))) ||
+        (info->rx_attr && (info->rx_attr->op_flags & ~rs_kind_receive_defaults(kind))))
         return -FI_EBADFLAGS;
     return 0;
 }
@@ -336,7 +346,8 @@ static void set_calls(struct fid_ep *fid, void *context)
 {
     fid->fid = (struct fid){FI_CLASS_EP, context, &object_ops};
     fid->ops = &endpoint_ops;
-    fid->msg = &rs_msg_calls;
+    if (!fid->msg)
+        fid->msg = &rs_msg_calls;
     fid->tagged = &rs_tagged_calls;
     fid->rma = &rs_rma_calls;
     fid->atomic = &rs_atomic_calls;

@@ -29,7 +29,7 @@ struct rs_endpoint {
     /* What every operation reads. */
     struct rs_loop *loop;
     struct rs_engine *engine;
-    uint64_t usable;        /* its capabilities once it is enabled, and none before */
+    uint64_t usable;        /* what its engine may do; 0 exactly until it is enabled */
     struct rs_peer **peers; /* by address; NULL until first used. The kind owns it. */
     size_t peer_count;
     fi_addr_t ignored_address_bits; /* all of them if it is connected */
@@ -42,6 +42,7 @@ struct rs_endpoint {
     struct rs_av *av;
     struct rs_eq *eq;
     struct rs_cntr *cntrs[RS_COUNTS];
+    atomic_size_t users; /* objects that must be closed before it */
 };
 
 int rs_endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **opened,

@@ -7,6 +7,9 @@
 
 #include "base/util.h"
 
+/* What a plain kind cannot promise. */
+#define RS_UNPLAIN_FLAGS (FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE | FI_MULTI_RECV)
+
 struct rs_domain;
 struct rs_endpoint;
 
@@ -18,6 +21,7 @@ struct rs_endpoint_kind {
     /* Discovery offers it for a node, a service, or a format that provider/format.h knows. */
     bool takes_socket_addresses;
     bool shares_receives; /* its receive context may be FI_SHARED_CONTEXT */
+    bool is_plain;        /* it has no engine, and adds nothing to a message, not even CQ data */
     struct fi_ep_attr attributes;
     size_t inject_size;
 
@@ -26,8 +30,8 @@ struct rs_endpoint_kind {
 
     /* The rest are called with the domain's lock. */
 
-    /* Makes a zeroed endpoint, with its engine and its table of connection calls set. Returns 0 or
-     * a negative FI_E* code. */
+    /* Makes a zeroed endpoint, with its table of connection calls set, and its engine or, if it is
+     * plain, its table of message calls. Returns 0 or a negative FI_E* code. */
     int (*open)(struct rs_domain *domain, const struct fi_info *info,
                 struct rs_endpoint **endpoint);
     /* The last step of fi_enable that may fail. */
@@ -35,10 +39,13 @@ struct rs_endpoint_kind {
     /* Fills in the endpoint's `peers[address]`, on first use. Returns 0 or a negative FI_E* code.
      */
     int (*find_peer)(struct rs_endpoint *endpoint, fi_addr_t address);
+    /* fi_cancel, for a plain kind. */
+    int (*cancel)(struct rs_endpoint *endpoint, const void *context);
     /* Undoes `open` and `enable`. It may give up the lock while it waits for peers. */
     void (*close)(struct rs_endpoint *endpoint);
 };
 
+extern const struct rs_endpoint_kind rs_dgram_kind;
 extern const struct rs_endpoint_kind rs_rdm_kind;
 
 /* In the order in which discovery lists them. */
@@ -50,5 +57,9 @@ const struct rs_endpoint_kind *rs_kind_of_type(enum fi_ep_type type);
 
 /* All the capabilities that a request gets, with those that it implies; 0 if it cannot be met. */
 uint64_t rs_kind_grant(const struct rs_endpoint_kind *kind, uint64_t wanted);
+
+/* The flags that a program may make the default on each side. */
+uint64_t rs_kind_transmit_defaults(const struct rs_endpoint_kind *kind);
+uint64_t rs_kind_receive_defaults(const struct rs_endpoint_kind *kind);
 
 #endif

@@ -48,11 +48,11 @@ static int bind_counter(struct mr *mr, struct rs_cntr *cntr, uint64_t flags)
         return -FI_EDOMAIN;
     if (mr->cntr)
         return -FI_EINVAL;
-    rs_loop_enter(&mr->domain->loop);
+    rs_loop_enter_control(&mr->domain->loop);
     mr->cntr = cntr;
     mr->region.counter = &cntr->counter;
     atomic_fetch_add(&cntr->users, 1);
-    rs_loop_leave(&mr->domain->loop);
+    rs_loop_leave_control(&mr->domain->loop);
     return 0;
 }
 

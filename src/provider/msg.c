@@ -1,6 +1,7 @@
 /* Untagged messages. */
 #include "provider/calls.h"
 #include "provider/post.h"
+#include "provider/request.h"
 
 static ssize_t receive_vector(struct fid_ep *fid, const struct iovec *iov, RS_UNUSED void **descs,
                               size_t count, fi_addr_t source, void *context)
@@ -30,8 +31,8 @@ static ssize_t receive_message(struct fid_ep *fid, const struct fi_msg *message,
         .context = message->context,
     };
 
-    if (flags & (RS_REFUSED_FLAGS | RS_PROBE_FLAGS))
-        return -FI_EBADFLAGS;
+    if (flags & (RS_REFUSED_FLAGS | RS_WAITING_FLAGS | RS_PROBE_FLAGS))
+        return rs_request_receive(fid, message->addr, flags, receive);
     return rs_post_receive(fid, message->addr, &receive);
 }
 
@@ -69,11 +70,17 @@ static ssize_t send_vector(struct fid_ep *fid, const struct iovec *iov, RS_UNUSE
 
 static ssize_t send_message(struct fid_ep *fid, const struct fi_msg *message, uint64_t flags)
 {
-    if (flags & RS_REFUSED_FLAGS)
-        return -FI_EBADFLAGS;
-    return send_parts(fid, message->msg_iov, message->iov_count, message->addr,
-                      flags & FI_REMOTE_CQ_DATA ? message->data : 0,
-                      rs_send_flags_from(fid, FI_MSG, flags), message->context);
+    struct rs_send send = {
+        .iov = message->msg_iov,
+        .count = message->iov_count,
+        .data = flags & FI_REMOTE_CQ_DATA ? message->data : 0,
+        .flags = rs_send_flags_from(fid, FI_MSG, flags),
+        .context = message->context,
+    };
+
+    if (flags & (RS_REFUSED_FLAGS | RS_WAITING_FLAGS))
+        return rs_request_send(fid, message->addr, flags, send);
+    return rs_post_send(fid, message->addr, &send);
 }
 
 static ssize_t inject(struct fid_ep *fid, const void *buffer, size_t size, fi_addr_t address)

@@ -8,11 +8,11 @@
 #include "provider/endpoint.h"
 #include "provider/provider.h"
 
-#define OPERATION_CAPS (FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC)
-#define TRANSMIT_CAPS (OPERATION_CAPS | FI_SEND | FI_READ | FI_WRITE)
+#define OPERATION_CAPS (FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_MULTICAST | FI_TRIGGER)
+#define TRANSMIT_CAPS (OPERATION_CAPS | FI_SEND | FI_READ | FI_WRITE | FI_FENCE)
 #define RECEIVE_CAPS                                                                  \
     (OPERATION_CAPS | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_DIRECTED_RECV | \
-     FI_MULTI_RECV | FI_SOURCE | FI_RMA_EVENT)
+     FI_MULTI_RECV | FI_SOURCE | FI_SOURCE_ERR | FI_RMA_EVENT)
 #define DOMAIN_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM)
 
 enum {
@@ -86,15 +86,17 @@ bool rs_offer_suits_cards(const struct rs_endpoint_kind *kind, const struct fi_i
 
 static bool transmit_fits(const struct rs_endpoint_kind *kind, const struct fi_tx_attr *wish)
 {
-    return within(wish->op_flags, RS_TRANSMIT_DEFAULTS) && within(wish->msg_order, kind->order) &&
-           wish->comp_order == FI_ORDER_NONE && wish->inject_size <= kind->inject_size &&
-           wish->iov_limit <= RS_IOV_MOST && wish->rma_iov_limit <= RS_IOV_MOST;
+    return within(wish->op_flags, rs_kind_transmit_defaults(kind)) &&
+           within(wish->msg_order, kind->order) && wish->comp_order == FI_ORDER_NONE &&
+           wish->inject_size <= kind->inject_size && wish->iov_limit <= RS_IOV_MOST &&
+           wish->rma_iov_limit <= RS_IOV_MOST;
 }
 
 static bool receive_fits(const struct rs_endpoint_kind *kind, const struct fi_rx_attr *wish)
 {
-    return within(wish->op_flags, RS_RECEIVE_DEFAULTS) && within(wish->msg_order, kind->order) &&
-           wish->comp_order == FI_ORDER_NONE && wish->iov_limit <= RS_IOV_MOST;
+    return within(wish->op_flags, rs_kind_receive_defaults(kind)) &&
+           within(wish->msg_order, kind->order) && wish->comp_order == FI_ORDER_NONE &&
+           wish->iov_limit <= RS_IOV_MOST;
 }
 
 static bool contexts_fit(const struct rs_endpoint_kind *kind, const struct wishes *wishes)
@@ -139,7 +141,8 @@ static bool wishes_fit(const struct rs_endpoint_kind *kind, const struct wishes 
 {
     return contexts_fit(kind, wishes) && transmit_fits(kind, &wishes->tx) &&
            receive_fits(kind, &wishes->rx) && endpoint_fits(&kind->attributes, &wishes->ep) &&
-           domain_fits(&wishes->domain) && name_fits(wishes->fabric.name);
+           domain_fits(&wishes->domain) && (!kind->is_plain || wishes->domain.cq_data_size == 0) &&
+           name_fits(wishes->fabric.name);
 }
 
 static uint64_t granted_caps(const struct rs_endpoint_kind *kind, const struct wishes *wishes)
@@ -270,6 +273,8 @@ static bool fill_offer(struct fi_info *offer, const struct rs_endpoint_kind *kin
     *offer->rx_attr = offer_receive(kind, offer->caps, &wishes->rx);
     *offer->ep_attr = kind->attributes;
     *offer->domain_attr = offer_domain(version, &wishes->domain);
+    if (kind->is_plain)
+        offer->domain_attr->cq_data_size = 0;
     offer_counter_limits(offer->domain_attr);
     offer_contexts(offer, kind, wishes);
     offer->fabric_attr->name = strdup(RS_PROVIDER_NAME);

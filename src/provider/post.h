@@ -7,7 +7,7 @@
 
 /* Flags whose promise we cannot keep. Others that do not apply to a call are ignored, because
  * programs pass one set of flags to calls of several kinds. */
-#define RS_REFUSED_FLAGS (FI_TRIGGER | FI_FENCE | FI_COMMIT_COMPLETE | FI_MULTICAST)
+#define RS_REFUSED_FLAGS (FI_COMMIT_COMPLETE | FI_MULTICAST)
 
 #define RS_SEND_FLAGS                                                                              \
     (FI_COMPLETION | FI_REMOTE_CQ_DATA | FI_INJECT | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | \
@@ -105,17 +105,30 @@ RS_INLINE uint64_t rs_send_flags_from(struct fid_ep *fid, uint64_t kind, uint64_
     return (flags & RS_SEND_FLAGS) | rs_endpoint_of(fid)->transmit.forced | kind;
 }
 
-RS_INLINE ssize_t rs_post_send(struct fid_ep *fid, fi_addr_t address, const struct rs_send *send)
+RS_INLINE int rs_check_send(const struct rs_send *send)
 {
-    struct rs_endpoint *endpoint = rs_endpoint_of(fid);
-    int result;
-
     if (rs_unlikely(!rs_parts_fit(send->iov, send->count)))
         return -FI_EINVAL;
     if (rs_unlikely(send->flags & FI_INJECT) &&
         rs_iov_size(send->iov, send->count) > RS_INJECT_SIZE)
         return -FI_EMSGSIZE;
-    result = rs_post_begin_with(endpoint, FI_SEND, &address);
+    return 0;
+}
+
+RS_INLINE int rs_check_receive(const struct rs_receive *receive)
+{
+    if (rs_unlikely(!rs_parts_fit(receive->iov, receive->count)))
+        return -FI_EINVAL;
+    return rs_unlikely((receive->flags & FI_MULTI_RECV) && receive->count != 1) ? -FI_EINVAL : 0;
+}
+
+RS_INLINE ssize_t rs_post_send(struct fid_ep *fid, fi_addr_t address, const struct rs_send *send)
+{
+    struct rs_endpoint *endpoint = rs_endpoint_of(fid);
+    int result = rs_check_send(send);
+
+    if (rs_likely(result == 0))
+        result = rs_post_begin_with(endpoint, FI_SEND, &address);
     if (rs_unlikely(result))
         return result;
     return rs_post_end(endpoint, rs_engine_send(endpoint->peers[address], send));
@@ -126,13 +139,10 @@ RS_INLINE ssize_t rs_post_receive(struct fid_ep *fid, fi_addr_t source,
 {
     struct rs_endpoint *endpoint = rs_endpoint_of(fid);
     struct rs_peer *from;
-    int result;
+    int result = rs_check_receive(receive);
 
-    if (rs_unlikely(!rs_parts_fit(receive->iov, receive->count)))
-        return -FI_EINVAL;
-    if (rs_unlikely((receive->flags & FI_MULTI_RECV) && receive->count != 1))
-        return -FI_EINVAL;
-    result = rs_post_begin_receive(endpoint, source, &from);
+    if (rs_likely(result == 0))
+        result = rs_post_begin_receive(endpoint, source, &from);
     if (rs_unlikely(result))
         return result;
     return rs_post_end(endpoint, rs_engine_receive(endpoint->engine, from, receive));

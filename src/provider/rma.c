@@ -1,6 +1,7 @@
 /* Reads and writes of a peer's memory. */
 #include "provider/calls.h"
 #include "provider/post.h"
+#include "provider/request.h"
 
 #define READ_FLAGS FI_COMPLETION
 #define WRITE_FLAGS (FI_COMPLETION | FI_REMOTE_CQ_DATA | FI_INJECT)
@@ -44,6 +45,10 @@ static ssize_t post(struct fid_ep *fid, uint64_t direction, const struct fi_msg_
     fi_addr_t address = message->addr;
     struct rs_peer *peer;
 
+    if (rs_unlikely(flags & RS_WAITING_FLAGS) && result == 0)
+        return rs_request_post(&(struct rs_request){
+            endpoint, direction == FI_READ ? RS_REQUEST_READ : RS_REQUEST_WRITE, message->addr,
+            flags, message->context, .rma = rma});
     if (result == 0)
         result = rs_post_begin_with(endpoint, direction, &address);
     if (result)

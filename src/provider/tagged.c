@@ -1,6 +1,7 @@
 /* Tagged messages. */
 #include "provider/calls.h"
 #include "provider/post.h"
+#include "provider/request.h"
 
 RS_INLINE ssize_t receive_parts(struct fid_ep *fid, const struct iovec *iov, size_t count,
                                 fi_addr_t source, uint64_t tag, uint64_t ignore, void *context)
@@ -43,8 +44,9 @@ static ssize_t receive_message(struct fid_ep *fid, const struct fi_msg_tagged *m
         .context = message->context,
     };
 
-    if (flags & (RS_REFUSED_FLAGS | FI_MULTI_RECV))
-        return -FI_EBADFLAGS;
+    if (flags & (RS_REFUSED_FLAGS | RS_WAITING_FLAGS | FI_MULTI_RECV))
+        return flags & FI_MULTI_RECV ? -FI_EBADFLAGS
+                                     : rs_request_receive(fid, message->addr, flags, receive);
     if (flags & RS_PROBE_FLAGS)
         return rs_post_probe(endpoint, message->addr, &receive);
     return rs_post_receive(fid, message->addr, &receive);
@@ -86,11 +88,18 @@ static ssize_t send_vector(struct fid_ep *fid, const struct iovec *iov, RS_UNUSE
 
 static ssize_t send_message(struct fid_ep *fid, const struct fi_msg_tagged *message, uint64_t flags)
 {
-    if (flags & RS_REFUSED_FLAGS)
-        return -FI_EBADFLAGS;
-    return send_parts(fid, message->msg_iov, message->iov_count, message->addr, message->tag,
-                      flags & FI_REMOTE_CQ_DATA ? message->data : 0,
-                      rs_send_flags_from(fid, FI_TAGGED, flags), message->context);
+    struct rs_send send = {
+        .iov = message->msg_iov,
+        .count = message->iov_count,
+        .tag = message->tag,
+        .data = flags & FI_REMOTE_CQ_DATA ? message->data : 0,
+        .flags = rs_send_flags_from(fid, FI_TAGGED, flags),
+        .context = message->context,
+    };
+
+    if (flags & (RS_REFUSED_FLAGS | RS_WAITING_FLAGS))
+        return rs_request_send(fid, message->addr, flags, send);
+    return rs_post_send(fid, message->addr, &send);
 }
 
 static ssize_t inject(struct fid_ep *fid, const void *buffer, size_t size, fi_addr_t address,

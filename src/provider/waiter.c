@@ -197,11 +197,11 @@ static int get_descriptor(struct rs_waiter *waiter, int *fd)
 
     if (waiter->kind != FI_WAIT_FD)
         return -FI_ENODATA;
-    rs_loop_enter(waiter->loop);
+    rs_loop_enter_control(waiter->loop);
     result = open_outer(waiter);
     if (result == 0)
         *fd = waiter->outer_set;
-    rs_loop_leave(waiter->loop);
+    rs_loop_leave_control(waiter->loop);
     return result;
 }
 

@@ -28,6 +28,7 @@ struct fi_info *node_hints(const struct node_options *options)
     hints->rx_attr->op_flags = options->rx_flags;
     hints->domain_attr->threading = options->threading ? options->threading : FI_THREAD_DOMAIN;
     hints->domain_attr->av_type = options->av_type ? options->av_type : FI_AV_TABLE;
+    hints->domain_attr->data_progress = options->automatic ? FI_PROGRESS_AUTO : FI_PROGRESS_UNSPEC;
     hints->fabric_attr->prov_name = strdup(provider_name());
     if (options->edit_hints)
         options->edit_hints(hints);
@@ -37,7 +38,8 @@ struct fi_info *node_hints(const struct node_options *options)
 static int open_domain(struct node *node, const struct node_options *options)
 {
     struct fi_info *hints = node_hints(options);
-    int error = fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &node->info);
+    node->info = options->offer ? fi_dupinfo(options->offer) : NULL;
+    int error = node->info ? 0 : fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &node->info);
     fi_freeinfo(hints);
     if (!error)
         error = fi_fabric(node->info->fabric_attr, &node->fabric, NULL);
@@ -48,7 +50,8 @@ static int open_queues(struct node *node, const struct node_options *options)
 {
     struct fi_av_attr av = {.type = node->info->domain_attr->av_type, .count = options->av_count};
     struct fi_cq_attr cq = {.format = options->format ? options->format : FI_CQ_FORMAT_TAGGED,
-                            .size = options->cq_size};
+                            .size = options->cq_size,
+                            .wait_obj = options->wait};
     int error = fi_av_open(node->domain, &av, &node->av, NULL);
     return error ? error : fi_cq_open(node->domain, &cq, &node->cq, NULL);
 }
@@ -73,6 +76,10 @@ static int open_endpoint(struct node *node, const struct node_options *options)
     CHECK_OK(fi_ep_bind(node->ep, &node->cq->fid, FI_TRANSMIT | FI_RECV | selective));
     if (options->counters)
         bind_counters(node);
+    if (options->events) {
+        CHECK_OK(fi_eq_open(node->fabric, &(struct fi_eq_attr){0}, &node->eq, NULL));
+        CHECK_OK(fi_ep_bind(node->ep, &node->eq->fid, 0));
+    }
     return fi_enable(node->ep);
 }
 
@@ -124,6 +131,7 @@ void node_close(struct node *node)
         CLOSE(node->counters[i]);
     CLOSE(node->av);
     CLOSE(node->cq);
+    CLOSE(node->eq);
     CLOSE(node->domain);
     CLOSE(node->fabric);
     fi_freeinfo(node->info);

@@ -31,6 +31,10 @@ struct node_options {
     bool selective;
     bool counters;
     void (*edit_hints)(struct fi_info *hints);
+    bool automatic;              /* FI_PROGRESS_AUTO */
+    enum fi_wait_obj wait;       /* of the completion queue */
+    bool events;                 /* an event queue is bound */
+    const struct fi_info *offer; /* to open, in place of asking for one */
 };
 
 struct card {
@@ -44,6 +48,7 @@ struct node {
     struct fid_domain *domain;
     struct fid_av *av;
     struct fid_cq *cq;
+    struct fid_eq *eq;
     struct fid_ep *ep;
     struct fid_cntr *counters[COUNTERS];
     struct fid_mr *regions[REGIONS_MOST];
