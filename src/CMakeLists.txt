@@ -15,7 +15,10 @@ ripstop_layer(link rs_cipher)
 ripstop_layer(datagram rs_base)
 ripstop_layer(channel rs_wire OpenSSL::Crypto)
 ripstop_layer(engine rs_channel)
-ripstop_layer(progress rs_channel rs_link)
+# Reductions are vectorised at -O2, and round alike with and without fused multiply-add.
+set_source_files_properties(engine/collective/reduction.c PROPERTIES
+                            COMPILE_OPTIONS "-fopenmp-simd;-ffp-contract=off")
+ripstop_layer(progress rs_engine rs_link)
 
 file(GLOB provider_sources CONFIGURE_DEPENDS provider/*.c)
 add_library(ripstop-fi MODULE ${provider_sources})

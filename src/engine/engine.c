@@ -18,6 +18,7 @@ void rs_engine_init(struct rs_engine *engine, struct rs_site *site, struct rs_di
     rs_pool_init(&engine->operations, sizeof(struct rs_operation), OPERATIONS_KEPT);
     rs_pool_init(&engine->small_messages, sizeof(struct rs_message) + RS_SMALL_PAYLOAD,
                  MESSAGES_KEPT);
+    rs_collectives_init(&engine->collectives);
     rs_node_init(&engine->node, site, &rs_engine_user, dialer, card);
 }
 
@@ -79,6 +80,7 @@ static void discard_everything(struct rs_engine *engine)
     engine->send_queue = NULL;
     engine->receive_queue = NULL;
     memset(engine->counters, 0, sizeof engine->counters);
+    rs_collectives_discard(engine);
     rs_list_each(member, &engine->node.all) {
         peer_entry(member)->probed = false;
         rs_peer_end_operations(peer_entry(member), FI_ECANCELED, NULL);

@@ -14,6 +14,7 @@
 #include <rdma/fi_rma.h>
 
 #include "channel/channel.h"
+#include "engine/collective.h"
 #include "engine/match.h"
 #include "engine/queue.h"
 #include "engine/region.h"
@@ -42,7 +43,7 @@ struct rs_peer {
     fi_addr_t address;
 
     size_t references;
-    size_t awaited;            /* posted receives that name it */
+    size_t awaited;            /* posted receives and collective steps that name it */
     struct rs_list operations; /* in flight, ours and those we serve */
     size_t requests;           /* our reads, writes and atomics among them */
     size_t served;             /* its reads and writes among them */
@@ -58,6 +59,7 @@ struct rs_peer {
         uint64_t polls_seen;
         bool begged, starved, consumed, warned;
     } credit;
+    struct rs_early_frames early;
 };
 
 struct rs_engine {
@@ -77,6 +79,7 @@ struct rs_engine {
     struct rs_list claimed;
     size_t promised; /* the sum of the peers' credit windows, beyond what each starts with */
     struct rs_pool operations, small_messages;
+    struct rs_collectives collectives;
 };
 
 /* A send. Flags: FI_MSG or FI_TAGGED; FI_COMPLETION, FI_REMOTE_CQ_DATA, FI_INJECT (at most

@@ -272,6 +272,10 @@ RS_INLINE void rs_credit_free(struct rs_peer *peer, size_t cost)
         rs_credit_grant(peer);
 }
 
+/* collective/group.c */
+
+const char *rs_on_collective(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+
 /* serve.c: the target's side of reads, writes and atomics. */
 
 const char *rs_on_write(struct rs_peer *peer, unsigned flags, struct rs_reader *body);

@@ -12,6 +12,7 @@ static struct rs_peer *new_peer(struct rs_engine *engine, const struct rs_card *
         return NULL;
     *peer = (struct rs_peer){.engine = engine, .address = FI_ADDR_NOTAVAIL};
     rs_list_init(&peer->operations);
+    rs_list_init(&peer->early.frames);
     rs_credit_reset(peer);
     rs_channel_init(&peer->channel, &engine->node, card);
     return peer;
@@ -76,6 +77,7 @@ size_t rs_peer_end_operations(struct rs_peer *peer, int error, const char *text)
             rs_request_retract(operation);
         rs_operation_end(operation, error, text);
     }
+    rs_collectives_lose(peer);
     return users;
 }
 
@@ -118,7 +120,7 @@ static const struct handler {
     [RS_FRAME_REPLY] = {16, rs_on_reply},   [RS_FRAME_RELEASE] = {16, rs_on_release},
     [RS_FRAME_CREDIT] = {16, rs_on_credit}, [RS_FRAME_STARVED] = {16, rs_on_starved},
     [RS_FRAME_WRITE] = {24, rs_on_write},   [RS_FRAME_READ] = {24, rs_on_read},
-    [RS_FRAME_ATOMIC] = {24, rs_on_atomic},
+    [RS_FRAME_ATOMIC] = {24, rs_on_atomic}, [RS_FRAME_COLLECTIVE] = {24, rs_on_collective},
 };
 
 static RS_NOINLINE const char *handle_by_table(struct rs_peer *peer, unsigned type, unsigned flags,

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "provider/av_set.h"
 #include "provider/candidate.h"
 #include "provider/eq.h"
 #include "provider/format.h"
@@ -230,12 +231,6 @@ static const char *name_to_text(struct fid_av *fid, const void *name, char *buff
     return buffer;
 }
 
-static int no_set(RS_UNUSED struct fid_av *fid, RS_UNUSED struct fi_av_set_attr *attr,
-                  RS_UNUSED struct fid_av_set **opened, RS_UNUSED void *context)
-{
-    return -FI_ENOSYS;
-}
-
 static int bind_av(struct fid *fid, struct fid *other, uint64_t flags)
 {
     return flags ? -FI_EBADFLAGS : rs_eq_bind(&rs_av_of(fid)->eq, other);
@@ -266,7 +261,7 @@ static struct fi_ops_av av_ops = {
     .remove = remove_addresses,
     .lookup = look_up,
     .straddr = name_to_text,
-    .av_set = no_set,
+    .av_set = rs_av_set_open,
 };
 
 static int check_attributes(const struct fi_av_attr *attr)

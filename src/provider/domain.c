@@ -87,12 +87,6 @@ static int no_shared_receive(RS_UNUSED struct fid_domain *domain, RS_UNUSED stru
     return -FI_ENOSYS;
 }
 
-static int no_collective(RS_UNUSED struct fid_domain *domain, RS_UNUSED enum fi_collective_op op,
-                         RS_UNUSED struct fi_collective_attr *attr, RS_UNUSED uint64_t flags)
-{
-    return -FI_ENOSYS;
-}
-
 static struct fi_ops object_ops = RS_OBJECT_OPS(close_domain, bind_domain, control_domain);
 
 static struct fi_ops_domain domain_ops = {
@@ -106,7 +100,7 @@ static struct fi_ops_domain domain_ops = {
     .stx_ctx = no_shared_transmit,
     .srx_ctx = no_shared_receive,
     .query_atomic = rs_atomic_query,
-    .query_collective = no_collective,
+    .query_collective = rs_collective_query,
     .endpoint2 = open_endpoint_with_flags,
 };
 

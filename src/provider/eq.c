@@ -68,12 +68,14 @@ static ssize_t take_event(struct rs_eq *eq, uint32_t *type, void *entry, size_t 
         return -FI_EAVAIL;
     if (!event)
         return -FI_EAGAIN;
-    size = event->size;
-    if (!entry || room < size)
+    /* With no buffer at all, the caller wants the type alone. */
+    size = entry || room > 0 ? event->size : 0;
+    if (size > (entry ? room : 0))
         return -FI_ETOOSMALL;
     if (type)
         *type = event->type;
-    memcpy(entry, event->entry, size);
+    if (entry)
+        memcpy(entry, event->entry, size);
     if (!peek)
         remove_event(eq, event);
     return (ssize_t)size;

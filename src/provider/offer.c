@@ -8,7 +8,8 @@
 #include "provider/endpoint.h"
 #include "provider/provider.h"
 
-#define OPERATION_CAPS (FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_MULTICAST | FI_TRIGGER)
+#define OPERATION_CAPS \
+    (FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_COLLECTIVE | FI_MULTICAST | FI_TRIGGER)
 #define TRANSMIT_CAPS (OPERATION_CAPS | FI_SEND | FI_READ | FI_WRITE | FI_FENCE)
 #define RECEIVE_CAPS                                                                  \
     (OPERATION_CAPS | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_DIRECTED_RECV | \

@@ -4,6 +4,7 @@
 
 #include "provider/av.h"
 #include "provider/cm.h"
+#include "provider/collective_group.h"
 #include "provider/endpoint.h"
 
 /* Another thread may serve the loop while we sleep, and nothing tells us when the close is over. */
@@ -140,7 +141,7 @@ static struct fi_ops_cm connection_calls = {
     .accept = rs_no_accept,
     .reject = rs_no_reject,
     .shutdown = rs_no_shutdown,
-    .join = rs_no_join,
+    .join = rs_collective_open,
 };
 
 /* It listens from the start, because programs ask for its name before they enable it. */
@@ -169,7 +170,7 @@ const struct rs_endpoint_kind rs_rdm_kind = {
     .caps = FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_SEND | FI_RECV | FI_READ | FI_WRITE |
             FI_REMOTE_READ | FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_LOCAL_COMM |
             FI_REMOTE_COMM,
-    .caps_on_request = FI_SOURCE | FI_RMA_EVENT | FI_TRIGGER | FI_FENCE,
+    .caps_on_request = FI_COLLECTIVE | FI_SOURCE | FI_RMA_EVENT | FI_TRIGGER | FI_FENCE,
     .order = FI_ORDER_SAS | FI_ORDER_RAS | FI_ORDER_WAS | FI_ORDER_RAR | FI_ORDER_RAW |
              FI_ORDER_WAR | FI_ORDER_WAW | FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAR |
              FI_ORDER_RMA_WAW | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR |

@@ -2,15 +2,29 @@
 #include "pipe.h"
 #include "process.h"
 
-static const char *const names[RS_FRAME_TYPES] = {
-    [RS_FRAME_HELLO] = "HELLO",     [RS_FRAME_CHALLENGE] = "CHALLENGE", [RS_FRAME_JOIN] = "JOIN",
-    [RS_FRAME_WELCOME] = "WELCOME", [RS_FRAME_REFUSE] = "REFUSE",       [RS_FRAME_STATUS] = "STATUS",
-    [RS_FRAME_LANE] = "LANE",       [RS_FRAME_DROP] = "DROP",           [RS_FRAME_RETIRE] = "RETIRE",
-    [RS_FRAME_CHUNK] = "CHUNK",     [RS_FRAME_CLOSE] = "CLOSE",         [RS_FRAME_VOID] = "VOID",
-    [RS_FRAME_MESSAGE] = "MESSAGE", [RS_FRAME_OFFER] = "OFFER",         [RS_FRAME_ACCEPT] = "ACCEPT",
-    [RS_FRAME_REPLY] = "REPLY",     [RS_FRAME_RELEASE] = "RELEASE",     [RS_FRAME_CREDIT] = "CREDIT",
-    [RS_FRAME_STARVED] = "STARVED", [RS_FRAME_WRITE] = "WRITE",         [RS_FRAME_READ] = "READ",
-    [RS_FRAME_ATOMIC] = "ATOMIC"};
+static const char *const names[RS_FRAME_TYPES] = {[RS_FRAME_HELLO] = "HELLO",
+                                                  [RS_FRAME_CHALLENGE] = "CHALLENGE",
+                                                  [RS_FRAME_JOIN] = "JOIN",
+                                                  [RS_FRAME_WELCOME] = "WELCOME",
+                                                  [RS_FRAME_REFUSE] = "REFUSE",
+                                                  [RS_FRAME_STATUS] = "STATUS",
+                                                  [RS_FRAME_LANE] = "LANE",
+                                                  [RS_FRAME_DROP] = "DROP",
+                                                  [RS_FRAME_RETIRE] = "RETIRE",
+                                                  [RS_FRAME_CHUNK] = "CHUNK",
+                                                  [RS_FRAME_CLOSE] = "CLOSE",
+                                                  [RS_FRAME_VOID] = "VOID",
+                                                  [RS_FRAME_MESSAGE] = "MESSAGE",
+                                                  [RS_FRAME_OFFER] = "OFFER",
+                                                  [RS_FRAME_ACCEPT] = "ACCEPT",
+                                                  [RS_FRAME_REPLY] = "REPLY",
+                                                  [RS_FRAME_RELEASE] = "RELEASE",
+                                                  [RS_FRAME_CREDIT] = "CREDIT",
+                                                  [RS_FRAME_STARVED] = "STARVED",
+                                                  [RS_FRAME_WRITE] = "WRITE",
+                                                  [RS_FRAME_READ] = "READ",
+                                                  [RS_FRAME_ATOMIC] = "ATOMIC",
+                                                  [RS_FRAME_COLLECTIVE] = "COLLECTIVE"};
 
 static void trace_byte(struct sim_end *end, uint8_t byte)
 {

@@ -1,0 +1,86 @@
+/* How a group fails. Only a member's partners can see that it is gone, so each member that learns
+ * of a breach tells those it has a link to, and those at each power of two from it in rank. */
+#include <stdio.h>
+
+#include "engine/collective/group.h"
+
+static const struct {
+    int error;
+    const char *text;
+} breaches[RS_BREACHES] = {
+    [RS_BREACH_LOST] = {FI_ECONNABORTED, "has died, closed its endpoint or become unreachable"},
+    [RS_BREACH_LEFT] = {FI_ENOTCONN, "has closed the group"},
+    [RS_BREACH_ABANDONED] = {FI_ENOTCONN, "has closed the group in the middle of a call"},
+    [RS_BREACH_DISAGREED] = {FI_EINVAL, "and another member differ in the kind of call, or in its "
+                                        "count, type, operation or root"},
+    [RS_BREACH_NO_MEMORY] = {FI_ENOMEM, "has run out of memory"},
+};
+
+static bool is_neighbour(const struct rs_collective_group *group, uint32_t rank)
+{
+    uint32_t ahead = (rank + group->size - group->rank) % group->size;
+    uint32_t behind = group->size - ahead;
+
+    return (ahead & (ahead - 1)) == 0 || (behind & (behind - 1)) == 0;
+}
+
+/* Every program closes its groups as it ends, which is no reason to dial one that may have ended.
+ */
+static bool should_hear(const struct rs_collective_group *group, uint32_t rank)
+{
+    enum rs_channel_state state = group->members[rank].peer->channel.state;
+
+    if (rank == group->rank || state > RS_STATE_PARKED)
+        return false;
+    return state < RS_STATE_IDLE || (group->breach != RS_BREACH_LEFT && is_neighbour(group, rank));
+}
+
+void rs_group_break(struct rs_collective_group *group, uint64_t from, enum rs_breach breach,
+                    uint32_t culprit)
+{
+    if (from >= group->broken_from)
+        return;
+    group->broken_from = from;
+    group->breach = breach;
+    group->culprit = culprit;
+    for (uint32_t rank = 0; rank < group->size; rank++)
+        if (should_hear(group, rank))
+            rs_memo_send(&(struct rs_memo){.peer = group->members[rank].peer,
+                                           .kind = RS_MEMO_BROKEN,
+                                           .group = group->id,
+                                           .sequence = from,
+                                           .first = breach,
+                                           .second = culprit});
+}
+
+/* The group's size for a stranger. */
+static uint32_t rank_of(const struct rs_collective_group *group, const struct rs_peer *peer)
+{
+    uint32_t rank = 0;
+
+    while (rank < group->size && group->members[rank].peer != peer)
+        rank++;
+    return rank;
+}
+
+void rs_group_hear_breach(struct rs_collective_group *group, const struct rs_memo *memo)
+{
+    if (memo->sequence < group->broken_from && memo->first < RS_BREACHES &&
+        memo->second < group->size && rank_of(group, memo->peer) < group->size)
+        rs_group_break(group, memo->sequence, (enum rs_breach)memo->first, (uint32_t)memo->second);
+}
+
+void rs_group_disagree(struct rs_collective_group *group, const struct rs_peer *peer)
+{
+    uint32_t rank = rank_of(group, peer);
+
+    if (rank < group->size)
+        rs_group_break(group, group->sequence, RS_BREACH_DISAGREED, rank);
+}
+
+int rs_group_explain(const struct rs_collective_group *group, char text[RS_LINE_SIZE])
+{
+    snprintf(text, RS_LINE_SIZE, "a collective of %u members failed: member %u %s", group->size,
+             group->culprit, breaches[group->breach].text);
+    return breaches[group->breach].error;
+}

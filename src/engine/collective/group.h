@@ -1,0 +1,76 @@
+/* What the files that run groups share. */
+#ifndef RS_ENGINE_COLLECTIVE_GROUP_H
+#define RS_ENGINE_COLLECTIVE_GROUP_H
+
+#include "engine/operation.h"
+
+/* The flags byte of a COLLECTIVE frame. */
+enum rs_memo_kind {
+    RS_MEMO_DATA,   /* the bytes of a small step */
+    RS_MEMO_READY,  /* a large receive has started: its transfer's ID and size */
+    RS_MEMO_DONE,   /* it has all: that ID, and 0 */
+    RS_MEMO_BROKEN, /* calls from this sequence on fail: the breach, and the culprit's rank */
+    RS_MEMO_KINDS
+};
+
+/* A COLLECTIVE frame, as it arrives or as it was kept. */
+struct rs_memo {
+    struct rs_peer *peer;
+    enum rs_memo_kind kind;
+    uint64_t group, sequence, signature;
+    uint64_t first, second; /* unless it is DATA */
+    const void *payload;
+    size_t size;
+};
+
+/* memo.c */
+
+/* Without memory it aborts the channel. */
+void rs_memo_send(const struct rs_memo *memo);
+/* False if the frame is malformed. */
+bool rs_memo_parse(struct rs_memo *memo, unsigned flags, struct rs_reader *body);
+
+struct rs_early {
+    struct rs_memo memo;
+    struct rs_list in_peer, in_engine;
+    _Alignas(16) char payload[];
+};
+
+#define rs_early_entry(member) rs_container_of(member, struct rs_early, in_engine)
+
+/* Returns NULL, or how the peer broke the protocol. Without memory it aborts the channel. */
+const char *rs_early_keep(const struct rs_memo *memo);
+/* The oldest from a peer for a group's running call, or NULL. */
+struct rs_early *rs_early_find(const struct rs_collective_group *group, struct rs_peer *peer,
+                               enum rs_memo_kind kind);
+void rs_early_free(struct rs_early *early);
+
+/* step.c: the steps of the running call. These may break the group, and the caller advances it. */
+
+void rs_step_start(struct rs_collective_group *group, struct rs_step *step);
+/* Gives a memo to the step that waits for it. False if none does. */
+bool rs_steps_offer(struct rs_collective_group *group, const struct rs_memo *memo);
+/* The oldest step that waits for this peer, or for any if it is NULL; NULL if none does. */
+const struct rs_step *rs_steps_awaiting(const struct rs_collective_group *group,
+                                        const struct rs_peer *peer);
+/* Gives up those that are under way, and detaches their buffers. */
+void rs_steps_stop(struct rs_collective_group *group);
+
+/* breach.c */
+
+/* Makes calls from a sequence on fail, here and at every other member. */
+void rs_group_break(struct rs_collective_group *group, uint64_t from, enum rs_breach breach,
+                    uint32_t culprit);
+/* Takes a BROKEN memo. One from a stranger to the group changes nothing. */
+void rs_group_hear_breach(struct rs_collective_group *group, const struct rs_memo *memo);
+/* Blames the sender of a memo that does not fit the running call. */
+void rs_group_disagree(struct rs_collective_group *group, const struct rs_peer *peer);
+/* The error with which its calls end, and the reason in words. */
+int rs_group_explain(const struct rs_collective_group *group, char text[RS_LINE_SIZE]);
+
+/* group.c */
+
+/* Does all that can be done: starts steps, and ends and begins calls. */
+void rs_group_advance(struct rs_collective_group *group);
+
+#endif

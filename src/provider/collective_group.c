@@ -1,0 +1,190 @@
+#include "provider/collective_group.h"
+
+#include "provider/av_set.h"
+#include "provider/eq.h"
+#include "provider/format.h"
+#include "provider/post.h"
+
+/* It may outlive its endpoint, whose engine then leaves the group for it. */
+struct group {
+    struct fid_mc fid;
+    struct rs_collective_group core;
+    struct rs_domain *domain;
+    struct rs_eq *eq;
+    fi_addr_t *addresses; /* by rank */
+};
+
+static struct group *group_of(const struct rs_collective_group *core)
+{
+    return rs_container_of(core, struct group, core);
+}
+
+uint32_t rs_collective_rank_of(const struct rs_collective_group *core, fi_addr_t address)
+{
+    const fi_addr_t *addresses = group_of(core)->addresses;
+    uint32_t rank = 0;
+
+    if (address < core->size && addresses[address] == address)
+        return (uint32_t)address;
+    while (rank < core->size && addresses[rank] != address)
+        rank++;
+    return rank;
+}
+
+static void joined(struct rs_collective_group *core, int error)
+{
+    struct group *group = group_of(core);
+    struct fi_eq_entry event = {.fid = &group->fid.fid, .context = group->fid.fid.context};
+
+    if ((error ? rs_eq_post_error(group->eq, &event, error)
+               : rs_eq_post(group->eq, FI_JOIN_COMPLETE, &event, sizeof event)) < 0)
+        rs_say("there is no memory to report the end of fi_join_collective");
+}
+
+static void free_group(struct group *group)
+{
+    atomic_fetch_sub(&group->domain->users, 1);
+    free(group->core.members);
+    free(group->addresses);
+    free(group);
+}
+
+static int close_group(struct fid *fid)
+{
+    struct group *group = rs_container_of(fid, struct group, fid.fid);
+    struct rs_loop *loop = &group->domain->loop;
+
+    if (rs_loop_inherited(loop))
+        return 0;
+    rs_loop_enter(loop);
+    rs_collective_leave(&group->core);
+    rs_loop_leave(loop);
+    free_group(group);
+    return 0;
+}
+
+static struct fi_ops object_ops = RS_OBJECT_OPS(close_group, rs_no_bind, rs_no_control);
+
+/* NULL without memory. */
+static struct group *new_group(struct rs_endpoint *endpoint, const struct rs_av_set *set,
+                               void *context)
+{
+    struct group *group = calloc(1, sizeof *group);
+
+    if (!group)
+        return NULL;
+    group->fid = (struct fid_mc){{FI_CLASS_MC, context, &object_ops}, FI_ADDR_NOTAVAIL};
+    group->domain = endpoint->domain;
+    atomic_fetch_add(&group->domain->users, 1);
+    group->eq = endpoint->eq;
+    group->core.size = (uint32_t)set->count;
+    group->core.rank = group->core.size;
+    group->core.joined = joined;
+    group->core.members = calloc(set->count, sizeof *group->core.members);
+    group->addresses = calloc(set->count, sizeof *group->addresses);
+    if (!group->core.members || !group->addresses) {
+        free_group(group);
+        return NULL;
+    }
+    memcpy(group->addresses, set->addresses, set->count * sizeof *group->addresses);
+    return group;
+}
+
+static int refuse(const char *reason)
+{
+    rs_say("fi_join_collective: %s", reason);
+    return -FI_EINVAL;
+}
+
+static int compare_peers(const void *a, const void *b)
+{
+    uintptr_t x = (uintptr_t)((const struct rs_member *)a)->peer;
+    uintptr_t y = (uintptr_t)((const struct rs_member *)b)->peer;
+
+    return (x > y) - (x < y);
+}
+
+/* One endpoint can have several addresses. This leaves the members in no useful order. */
+static bool has_twins(struct rs_collective_group *core)
+{
+    qsort(core->members, core->size, sizeof *core->members, compare_peers);
+    for (uint32_t i = 1; i < core->size; i++)
+        if (core->members[i].peer == core->members[i - 1].peer)
+            return true;
+    return false;
+}
+
+static int find_members(struct rs_endpoint *endpoint, struct group *group)
+{
+    for (uint32_t rank = 0; rank < group->core.size; rank++) {
+        fi_addr_t address = group->addresses[rank];
+        bool known = address < endpoint->peer_count && endpoint->peers[address];
+        int result = known ? 0 : endpoint->kind->find_peer(endpoint, address);
+
+        if (result < 0)
+            return result == -FI_EINVAL ? refuse("an address of the set has been removed") : result;
+        group->core.members[rank].peer = endpoint->peers[address];
+        if (rs_card_same_endpoint(&endpoint->peers[address]->channel.card,
+                                  &endpoint->engine->node.card))
+            group->core.rank = rank;
+    }
+    return 0;
+}
+
+static int join(struct rs_endpoint *endpoint, struct group *group, fi_addr_t parent)
+{
+    struct rs_collective_group *core = &group->core;
+    int result = find_members(endpoint, group);
+
+    if (result < 0)
+        return result;
+    if (has_twins(core))
+        return refuse("two addresses of the set name one endpoint");
+    find_members(endpoint, group);
+    if (core->rank < core->size) {
+        result = rs_collective_join(endpoint->engine, core);
+        group->fid.fi_addr = core->id;
+        return result;
+    }
+    /* Some providers need every member of the parent to call, so programs do. */
+    if (!rs_collective_find(endpoint->engine, parent))
+        return refuse("the set does not hold this endpoint's own address");
+    joined(core, 0);
+    return 0;
+}
+
+int rs_collective_open(struct fid_ep *fid, const void *address, uint64_t flags,
+                       struct fid_mc **opened, void *context)
+{
+    struct rs_endpoint *endpoint = rs_endpoint_of(fid);
+    const struct fi_collective_addr *request = address;
+
+    if (!(flags & FI_COLLECTIVE))
+        return -FI_ENOSYS;
+    if (flags & ~(FI_COLLECTIVE | FI_SEND | FI_RECV))
+        return -FI_EBADFLAGS;
+    if (!(endpoint->usable & FI_COLLECTIVE))
+        return rs_post_refusal(endpoint);
+    if (!endpoint->eq)
+        return -FI_ENOEQ;
+    if (rs_format_holds_places(endpoint->domain->address_format))
+        return refuse("collectives need endpoints that are named by card, not by socket address");
+
+    const struct rs_av_set *set = request ? rs_av_set_of(request->set, endpoint->av) : NULL;
+    if (!set || !opened)
+        return refuse("it needs a set of the endpoint's own address vector");
+    if (set->count == 0 || set->count > RS_MEMBERS_MOST)
+        return refuse("the set is empty, or has more members than fi_query_collective allows");
+
+    struct group *group = new_group(endpoint, set, context);
+    if (!group)
+        return -FI_ENOMEM;
+    rs_loop_enter(endpoint->loop);
+    int result = join(endpoint, group, request->coll_addr);
+    rs_loop_leave(endpoint->loop);
+    if (result < 0)
+        free_group(group);
+    else
+        *opened = &group->fid;
+    return result;
+}

@@ -1,0 +1,16 @@
+/* Collective groups, which libfabric treats as multicast groups. A group's address is its ID. */
+#ifndef RS_PROVIDER_COLLECTIVE_GROUP_H
+#define RS_PROVIDER_COLLECTIVE_GROUP_H
+
+#include <rdma/fi_cm.h>
+
+#include "engine/engine.h"
+
+/* fi_join. Only FI_COLLECTIVE groups can be joined. */
+int rs_collective_open(struct fid_ep *fid, const void *address, uint64_t flags,
+                       struct fid_mc **opened, void *context);
+
+/* The rank of the member with this address in the group's set, or else the group's size. */
+uint32_t rs_collective_rank_of(const struct rs_collective_group *group, fi_addr_t address);
+
+#endif
