@@ -164,6 +164,7 @@ void rs_lane_choose_path(struct rs_session *session)
     if (!session->announced || changes_kind || session->interrupted)
         rs_report_link(session, session->announced && !changes_kind);
     session->announced = true;
+    session->resumptions += session->interrupted;
     session->interrupted = false;
 }
 

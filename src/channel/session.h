@@ -68,6 +68,8 @@ struct rs_session {
     uint64_t close_position; /* of our CLOSE frame; UINT64_MAX before there is one */
     rs_time linger_until;    /* 0 until the endpoint closes */
     bool closed_by_user, peer_closed;
+
+    uint64_t bulk_sent, bulk_received, resumptions; /* for `ripstop status` */
 };
 
 /* session.c */

@@ -63,6 +63,7 @@ struct rs_transfer *rs_sink_find(struct rs_channel *channel, uint64_t id)
 void rs_sink_filled(struct rs_transfer *sink, size_t start, size_t end)
 {
     sink->channel->session->stalled_at = 0;
+    sink->channel->session->bulk_received += end - start;
     if (!rs_ranges_add(&sink->sink.received, start, end)) {
         rs_channel_abort(sink->channel, FI_ENOMEM, "we have no room to track its transfer");
     } else if (sink->sink.received.prefix == sink->size) {
@@ -222,6 +223,7 @@ struct rs_chunk *rs_chunk_assign(struct rs_path *path)
     chunk->written = 0;
     rs_list_append(&path->out.unwritten, &chunk->in_path);
     session->unassigned -= chunk->size;
+    session->bulk_sent += chunk->size;
     rs_stripe_sent(path, chunk->size);
     return chunk;
 }

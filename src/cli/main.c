@@ -11,6 +11,7 @@ static const struct command {
     {"run", "Run one rank of an MPI or libfabric program on Ripstop", rs_cli_run},
     {"info", "Show what Ripstop can use on this host", rs_cli_delegate},
     {"check", "Test the network between every pair of a job's members", rs_cli_delegate},
+    {"status", "Show what running processes wait for, and how their peers are", rs_cli_delegate},
     {"bench", "Measure latency, rate and bandwidth between two members", rs_cli_delegate},
     {"keygen", "Write a job key, under which traffic is encrypted", rs_cli_keygen},
 };

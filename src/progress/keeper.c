@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "progress/progress.h"
+#include "progress/status.h"
 
 /* Two looks without a poll between them show that the application is away. */
 #define CLOSE_LOOK (450 * RS_MICROSECOND)
@@ -26,6 +27,7 @@ static pthread_t thread;
 static bool running, stopping;
 static int epoll = -1;
 static int alarm_fd = -1;
+static struct rs_status status = {.listener = -1};
 
 static struct rs_loop *loop_entry(struct rs_list *member)
 {
@@ -152,6 +154,8 @@ static void *keep(RS_UNUSED void *unused)
     pthread_mutex_lock(&visits);
     while (!stopping) {
         rs_time deadline = RS_NEVER;
+        if (is_among(events, count, status.listener))
+            rs_status_serve(&status, &loops);
         rs_list_each(member, &loops) {
             struct rs_loop *loop = loop_entry(member);
             look_at(loop, is_among(events, count, rs_loop_fd(loop)));
@@ -169,6 +173,7 @@ static void *keep(RS_UNUSED void *unused)
 
 static void close_descriptors(void)
 {
+    rs_status_close(&status);
     rs_fd_close(&alarm_fd);
     rs_fd_close(&epoll);
 }
@@ -181,6 +186,7 @@ static int open_descriptors(void)
     struct epoll_event event = {.events = EPOLLIN, .data.fd = alarm_fd};
     if (alarm_fd < 0)
         return alarm_fd;
+    rs_status_open(&status, epoll);
     return epoll_ctl(epoll, EPOLL_CTL_ADD, alarm_fd, &event) == 0 ? 0 : -errno;
 }
 
@@ -222,6 +228,7 @@ static void forget_in_child(void)
     running = false;
     epoll = -1;
     alarm_fd = -1;
+    status = (struct rs_status){.listener = -1};
 }
 
 static void prepare_process(void)

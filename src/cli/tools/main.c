@@ -8,7 +8,10 @@
 static const struct {
     const char *name;
     int (*run)(char **argv);
-} tools[] = {{"info", rs_tool_info}, {"check", rs_tool_check}, {"bench", rs_tool_bench}};
+} tools[] = {{"info", rs_tool_info},
+             {"check", rs_tool_check},
+             {"bench", rs_tool_bench},
+             {"status", rs_tool_status}};
 
 int main(int argc, char **argv)
 {

@@ -17,6 +17,7 @@ enum {
 int rs_tool_info(char **argv);
 int rs_tool_check(char **argv);
 int rs_tool_bench(char **argv);
+int rs_tool_status(char **argv);
 
 /* An option is a switch if it has a `flag`, and otherwise takes a value. */
 struct rs_option {

@@ -1,0 +1,264 @@
+/* The answers as text. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "cli/tools/figure.h"
+#include "cli/tools/status/status.h"
+
+#define json_each(item, array) \
+    for (size_t item##_index = 0; ((item) = json_array_get(array, item##_index)); item##_index++)
+
+enum { TEXT_SIZE = 160 };
+
+/* Returned by value, so that a call can be an argument of printf. */
+struct text {
+    char text[TEXT_SIZE];
+};
+
+struct view {
+    const json_t *processes;
+    const char *bold, *warning, *plain;
+};
+
+static struct text text_of(const json_t *object, const char *key)
+{
+    const char *value = json_string_value(json_object_get(object, key));
+    struct text plain = {""};
+
+    for (size_t i = 0; value && value[i] && i < TEXT_SIZE - 1; i++)
+        plain.text[i] = (char)(value[i] >= ' ' && value[i] <= '~' ? value[i] : '?');
+    return plain;
+}
+
+static long long number_of(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static uint64_t bits_of(const json_t *object, const char *key)
+{
+    return strtoull(text_of(object, key).text, NULL, 16);
+}
+
+static const json_t *oldest(const json_t *endpoint, const char *queue)
+{
+    return json_object_get(json_object_get(endpoint, queue), "oldest");
+}
+
+/* With its rank, if it is one of the processes that have answered. */
+static struct text name_of(const struct view *view, const json_t *object, const char *key)
+{
+    const json_t *label = json_object_get(object, key), *process;
+    struct text name = text_of(object, key);
+
+    if (!json_is_string(label))
+        return (struct text){"any peer"};
+    json_each(process, view->processes)
+        if (json_object_get(process, "rank") &&
+            json_equal(json_object_get(process, "process"), label))
+            snprintf(name.text, TEXT_SIZE, "rank %lld (%.100s)", number_of(process, "rank"),
+                     text_of(object, key).text);
+    return name;
+}
+
+static struct text amount(long long bytes)
+{
+    static const char *const units[] = {"kB", "MB", "GB", "TB"};
+    double value = (double)bytes / 1e3;
+    struct text text;
+    size_t unit = 0;
+
+    for (; value >= 999.5 && unit + 1 < rs_countof(units); unit++)
+        value /= 1e3;
+    if (bytes < 1000)
+        snprintf(text.text, TEXT_SIZE, "%lld B", bytes);
+    else
+        snprintf(text.text, TEXT_SIZE, "%s %s", rs_figure_number(value).text, units[unit]);
+    return text;
+}
+
+static struct text links_of(const json_t *peer)
+{
+    struct text text = {""};
+    const json_t *link;
+
+    json_each(link, json_object_get(peer, "links")) {
+        rs_append(text.text, TEXT_SIZE, "%s%s", link_index ? ", " : "", text_of(link, "kind").text);
+        if (json_object_get(link, "address"))
+            rs_append(text.text, TEXT_SIZE, " %s", text_of(link, "address").text);
+        if (strcmp(text_of(link, "state").text, "up") != 0)
+            rs_append(text.text, TEXT_SIZE, " (%s)", text_of(link, "state").text);
+    }
+    return text.text[0] ? text : (struct text){"-"};
+}
+
+static struct rs_figure round_trip_of(const json_t *peer)
+{
+    const json_t *link;
+
+    json_each(link, json_object_get(peer, "links"))
+        if (json_is_true(json_object_get(link, "ordered")) && number_of(link, "round_trip_us") > 0)
+            return rs_figure_latency((double)number_of(link, "round_trip_us"));
+    return (struct rs_figure){"-"};
+}
+
+static void show_peers(const struct view *view, const json_t *peers)
+{
+    size_t width = strlen("Peer");
+    const json_t *peer;
+
+    json_each(peer, peers)
+        width = rs_max(width, strlen(name_of(view, peer, "peer").text));
+    if (json_array_size(peers) > 0)
+        printf("  %-*s  %-10s %8s %8s %8s %10s  Links\n", (int)width, "Peer", "State", "RTT",
+               "Sent", "Received", "Reconnects");
+    json_each(peer, peers) {
+        struct text state = text_of(peer, "state");
+        bool troubled = !strcmp(state.text, "failed") || !strcmp(state.text, "recovering");
+        printf("  %-*s  %s%-10s%s %8s %8s %8s %10lld  %s\n", (int)width,
+               name_of(view, peer, "peer").text, troubled ? view->warning : "", state.text,
+               troubled ? view->plain : "", round_trip_of(peer).text,
+               amount(number_of(peer, "sent_bytes")).text,
+               amount(number_of(peer, "received_bytes")).text, number_of(peer, "reconnects"),
+               links_of(peer).text);
+    }
+}
+
+static void show_waits_for_peer(const struct view *view, const json_t *peer)
+{
+    struct text name = name_of(view, peer, "peer");
+
+    if (number_of(peer, "unfinished_sends") > 0)
+        printf("  Sends that wait for %s: %lld\n", name.text, number_of(peer, "unfinished_sends"));
+    if (number_of(peer, "unfinished_rma") > 0)
+        printf("  Reads, writes and atomics that wait for %s: %lld\n", name.text,
+               number_of(peer, "unfinished_rma"));
+    if (json_is_true(json_object_get(peer, "out_of_credit")))
+        printf("  Out of credit for %s, which holds too many unexpected messages\n", name.text);
+    if (json_is_true(json_object_get(peer, "probed")))
+        printf("  The last probe for a message from %s found none\n", name.text);
+}
+
+static void show_entry(const struct view *view, const json_t *entry, size_t times)
+{
+    printf("    from %s, %s, ", name_of(view, entry, "peer").text,
+           amount(number_of(entry, "bytes")).text);
+    if (json_object_get(entry, "tag"))
+        printf("tag 0x%" PRIx64, bits_of(entry, "tag"));
+    else
+        printf("untagged");
+    if (bits_of(entry, "ignore"))
+        printf(" ignoring 0x%" PRIx64, bits_of(entry, "ignore"));
+    if (json_object_get(entry, "data"))
+        printf(", data 0x%" PRIx64, bits_of(entry, "data"));
+    if (times > 1)
+        printf(" (%zu times)", times);
+    putchar('\n');
+}
+
+static void show_queue(const struct view *view, const json_t *endpoint, const char *key,
+                       const char *title)
+{
+    long long count = number_of(json_object_get(endpoint, key), "count");
+    const json_t *entries = oldest(endpoint, key), *entry;
+    size_t times = 0;
+
+    if (count > 0)
+        printf("  %s: %lld%s\n", title, count, count > 1 ? ", oldest first" : "");
+    json_each(entry, entries) {
+        times++;
+        if (!json_equal(entry, json_array_get(entries, entry_index + 1))) {
+            show_entry(view, entry, times);
+            times = 0;
+        }
+    }
+}
+
+/* A tagged receive and message that agree on the source. Had they matched, both would be gone. */
+static bool differ_in_tag_alone(const json_t *receive, const json_t *message)
+{
+    const json_t *source = json_object_get(receive, "peer");
+
+    return json_object_get(receive, "tag") && json_object_get(message, "tag") &&
+           (json_is_null(source) || json_equal(source, json_object_get(message, "peer"))) &&
+           ((bits_of(receive, "tag") ^ bits_of(message, "tag")) & ~bits_of(receive, "ignore"));
+}
+
+static void show_near_miss(const struct view *view, const json_t *endpoint)
+{
+    const json_t *receive, *message;
+
+    json_each(receive, oldest(endpoint, "receives")) {
+        json_each(message, oldest(endpoint, "unexpected")) {
+            if (!differ_in_tag_alone(receive, message))
+                continue;
+            uint64_t heeded = ~bits_of(receive, "ignore");
+            printf("  %sTags differ:%s a receive waits for 0x%" PRIx64
+                   ", and %s has sent 0x%" PRIx64 "\n",
+                   view->warning, view->plain, bits_of(receive, "tag") & heeded,
+                   name_of(view, message, "peer").text, bits_of(message, "tag") & heeded);
+            return;
+        }
+    }
+}
+
+static void show_endpoint(const struct view *view, const json_t *endpoint)
+{
+    const json_t *entry;
+
+    show_peers(view, json_object_get(endpoint, "peers"));
+    json_each(entry, json_object_get(endpoint, "peers"))
+        show_waits_for_peer(view, entry);
+    json_each(entry, json_object_get(endpoint, "collectives"))
+        printf("  Collective %lld of a group of %lld, %s, waits for member %lld: %s\n",
+               number_of(entry, "number"), number_of(entry, "members"), text_of(entry, "call").text,
+               number_of(entry, "awaited_member"), name_of(view, entry, "peer").text);
+    show_queue(view, endpoint, "receives", "Waiting receives");
+    show_queue(view, endpoint, "unexpected", "Unexpected messages");
+    show_near_miss(view, endpoint);
+}
+
+static bool is_in_use(const json_t *endpoint)
+{
+    return json_array_size(json_object_get(endpoint, "peers")) > 0 ||
+           json_array_size(oldest(endpoint, "receives")) > 0;
+}
+
+static void show_process(const struct view *view, const json_t *process)
+{
+    const json_t *endpoints = json_object_get(process, "endpoints"), *endpoint;
+    size_t in_use = 0;
+
+    if (json_object_get(process, "error")) {
+        printf("%sprocess %lld%s\n  No answer: %s\n", view->bold, number_of(process, "pid"),
+               view->plain, text_of(process, "error").text);
+        return;
+    }
+    printf("%s%s%s %s\n", view->bold, name_of(view, process, "process").text, view->plain,
+           text_of(process, "program").text);
+    json_each(endpoint, endpoints)
+        in_use += is_in_use(endpoint);
+    if (in_use == 0)
+        puts("  No peers, and no receives");
+    json_each(endpoint, endpoints) {
+        if (in_use > 1 && is_in_use(endpoint))
+            printf(" Endpoint on port %lld\n", number_of(endpoint, "port"));
+        show_endpoint(view, endpoint);
+    }
+}
+
+void rs_status_show(const json_t *processes)
+{
+    struct view view = rs_tool_colour() ? (struct view){processes, "\033[1m", "\033[31m", "\033[0m"}
+                                        : (struct view){processes, "", "", ""};
+    const json_t *process;
+
+    json_each(process, processes) {
+        if (process_index > 0)
+            putchar('\n');
+        show_process(&view, process);
+    }
+}

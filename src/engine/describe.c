@@ -1,0 +1,132 @@
+#include "engine/describe.h"
+
+#include "channel/describe.h"
+#include "engine/collective/group.h"
+
+enum { OLDEST_SHOWN = 8 };
+
+static const char *const call_names[] = {
+    [FI_BARRIER] = "barrier",     [FI_BROADCAST] = "broadcast",
+    [FI_ALLTOALL] = "alltoall",   [FI_ALLREDUCE] = "allreduce",
+    [FI_ALLGATHER] = "allgather", [FI_REDUCE_SCATTER] = "reduce_scatter",
+    [FI_REDUCE] = "reduce",       [FI_SCATTER] = "scatter",
+    [FI_GATHER] = "gather",
+};
+
+static void describe_peer(struct rs_json *json, const struct rs_peer *peer)
+{
+    rs_json_open(json, NULL, '{');
+    rs_describe_name(json, "peer", &peer->channel);
+    rs_describe_channel(json, &peer->channel);
+    rs_json_number(json, "unfinished_sends", peer->unfinished - peer->requests);
+    rs_json_number(json, "unfinished_rma", peer->requests);
+    rs_json_bool(json, "out_of_credit", peer->credit.begged);
+    rs_json_bool(json, "probed", peer->probed);
+    rs_json_close(json, '}');
+}
+
+static void describe_receive(struct rs_json *json, const struct rs_list *member, bool tagged)
+{
+    const struct rs_operation *receive = rs_posted_entry(member);
+    const struct rs_posted *posted = &receive->receive.posted;
+    const struct rs_peer *from = posted->source;
+
+    if (from)
+        rs_describe_name(json, "peer", &from->channel);
+    else
+        rs_json_text(json, "peer", NULL);
+    if (tagged) {
+        rs_json_bits(json, "tag", posted->tag);
+        rs_json_bits(json, "ignore", posted->ignore);
+    }
+    rs_json_number(json, "bytes", receive->transfer.buffer.size);
+}
+
+static void describe_message(struct rs_json *json, const struct rs_list *member, bool tagged)
+{
+    const struct rs_arrival *arrival = &rs_message_entry(member)->arrival;
+
+    rs_describe_name(json, "peer", &arrival->peer->channel);
+    if (tagged)
+        rs_json_bits(json, "tag", arrival->tag);
+    if (arrival->flags & FI_REMOTE_CQ_DATA)
+        rs_json_bits(json, "data", arrival->data);
+    rs_json_number(json, "bytes", arrival->size);
+}
+
+typedef void describer(struct rs_json *json, const struct rs_list *member, bool tagged);
+
+/* Returns the length of the whole list. */
+static size_t describe_oldest(struct rs_json *json, const struct rs_list *list, bool tagged,
+                              describer *describe)
+{
+    size_t count = 0;
+
+    rs_list_each(member, list) {
+        if (count++ >= OLDEST_SHOWN)
+            continue;
+        rs_json_open(json, NULL, '{');
+        describe(json, member, tagged);
+        rs_json_close(json, '}');
+    }
+    return count;
+}
+
+static void describe_queue(struct rs_json *json, const char *key, const struct rs_list *tagged,
+                           const struct rs_list *untagged, describer *describe)
+{
+    size_t count;
+
+    rs_json_open(json, key, '{');
+    rs_json_open(json, "oldest", '[');
+    count = describe_oldest(json, tagged, true, describe);
+    count += describe_oldest(json, untagged, false, describe);
+    rs_json_close(json, ']');
+    rs_json_number(json, "count", count);
+    rs_json_close(json, '}');
+}
+
+static void describe_group(struct rs_json *json, const struct rs_collective_group *group)
+{
+    const struct rs_step *step = rs_steps_awaiting(group, NULL);
+
+    if (!step)
+        return;
+    rs_json_open(json, NULL, '{');
+    rs_json_text(json, "call", group->sequence ? call_names[group->schedule.call.kind] : "join");
+    rs_json_number(json, "number", group->sequence);
+    rs_json_number(json, "members", group->size);
+    rs_json_number(json, "awaited_member", step->member);
+    rs_describe_name(json, "peer", &group->members[step->member].peer->channel);
+    rs_json_close(json, '}');
+}
+
+static void describe_engine(struct rs_json *json, const struct rs_engine *engine)
+{
+    rs_json_open(json, NULL, '{');
+    rs_json_number(json, "port", rs_card_port(&engine->node.card));
+    rs_json_open(json, "peers", '[');
+    rs_list_each(member, &engine->node.all)
+        describe_peer(json, rs_peer_of(rs_container_of(member, struct rs_channel, in_all)));
+    rs_json_close(json, ']');
+    describe_queue(json, "receives", &engine->tagged.posted, &engine->untagged.posted,
+                   describe_receive);
+    describe_queue(json, "unexpected", &engine->tagged.unexpected, &engine->untagged.unexpected,
+                   describe_message);
+    rs_json_open(json, "collectives", '[');
+    rs_list_each(member, &engine->collectives.groups)
+        describe_group(json, rs_container_of(member, struct rs_collective_group, in_engine));
+    rs_json_close(json, ']');
+    rs_json_close(json, '}');
+}
+
+void rs_describe_engines(struct rs_json *json, const struct rs_site *site)
+{
+    for (uint64_t bucket = 0; bucket <= site->nodes.mask; bucket++) {
+        rs_hash_each(member, &site->nodes, bucket) {
+            const struct rs_node *node = rs_hash_entry(member, struct rs_node, in_site);
+            if (node->user == &rs_engine_user)
+                describe_engine(json, rs_container_of(node, struct rs_engine, node));
+        }
+    }
+}

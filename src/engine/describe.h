@@ -1,0 +1,11 @@
+/* Engines as `ripstop status` shows them. Nothing is changed, and no payload is told. */
+#ifndef RS_ENGINE_DESCRIBE_H
+#define RS_ENGINE_DESCRIBE_H
+
+#include "base/json.h"
+#include "channel/channel.h"
+
+/* Adds an object for each of the site's engines to an open array. The caller holds the lock. */
+void rs_describe_engines(struct rs_json *json, const struct rs_site *site);
+
+#endif

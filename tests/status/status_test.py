@@ -1,0 +1,194 @@
+"""`ripstop status`, on jobs that are hung, busy and stopped."""
+
+import json
+import os
+import signal
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from launch import (
+    BUILD,
+    ONE_HOST,
+    RIPSTOP,
+    TWO_HOSTS,
+    Cluster,
+    Command,
+    Failure,
+    Job,
+    Mpi,
+    Result,
+    Unavailable,
+    ripstop_run,
+    run,
+    tear,
+)
+from members import SECONDS, on_host
+from suite import Suite
+
+WRONG_TAG = Path(__file__).resolve().parent / "wrong_tag.c"
+SUBJECT = BUILD / "tests/status/status_subject"
+STATUS: Command = [RIPSTOP, "status"]
+ALONE = Cluster(hosts=1)
+NOBODY = 65534
+
+suite = Suite()
+
+
+def status(*arguments: str, host: str = "h1") -> Result:
+    return run(on_host(host, [*STATUS, *arguments]), SECONDS)
+
+
+def processes(*arguments: str, host: str = "h1") -> Any:
+    result = status("--json", *arguments, host=host)
+    result.check('"command"')
+    return json.loads(result.stdout)["processes"]
+
+
+def peers(process: Any) -> list[Any]:
+    return [peer for endpoint in process["endpoints"] for peer in endpoint["peers"]]
+
+
+def require(holds: object, complaint: str, evidence: object) -> None:
+    if not holds:
+        raise Failure(f"{complaint}: {evidence}")
+
+
+def wait_until(condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + SECONDS
+    while not condition():
+        require(time.monotonic() < deadline, "waited in vain for", what)
+
+
+@contextmanager
+def subject(*arguments: str, program: Path = SUBJECT) -> Iterator[int]:
+    with Job([RIPSTOP, "run", program, *arguments], SECONDS) as job:
+        job.wait_for(" ready\n")
+        yield int(job.so_far().stdout.split()[0])
+
+
+def call(pid: int) -> socket.socket:
+    """A bare connection to the listener of a process that this test started."""
+    names = (line.split()[-1] for line in Path("/proc/net/unix").read_text().splitlines())
+    name = next(
+        name for name in names if name.startswith("@ripstop-status/") and f"/{pid}/" in name
+    )
+    caller = socket.socket(socket.AF_UNIX)
+    caller.settimeout(SECONDS)
+    caller.connect("\0" + name[1:])
+    return caller
+
+
+@suite.for_each_mpi(ALONE)
+def wrong_tag(mpi: Mpi) -> None:
+    with Job(mpi.launch(ONE_HOST, [*ripstop_run(), mpi.build(WRONG_TAG)]), SECONDS) as job:
+        job.wait_for("stuck")
+        sender, receiver = processes()
+        require((sender["rank"], receiver["rank"]) == (0, 1), "wrong ranks", (sender, receiver))
+        ranks = f"rank 0 ({sender['process']})"
+        result = status()
+        result.check(f"2a, and {ranks} has sent 0x")
+        result.check(f"Unexpected messages: 1\n    from {ranks}, 12 B, tag 0x")
+        result.require(result.stdout.count("Tags differ") == 1, "only rank 1 has such a pair")
+        result.require(result.stdout.rstrip().endswith("2b"), "it does not name the tag sent")
+        result.require("\033" not in result.stdout, "colour in a file")
+        only = processes(str(receiver["pid"]))
+        require([each["pid"] for each in only] == [receiver["pid"]], "not that process alone", only)
+
+
+@suite.for_each_mpi(Cluster(hosts=2), ["openmpi4"])
+def links_traffic_and_reconnects(mpi: Mpi) -> None:
+    def remote(host: str) -> Any:
+        (process,) = processes(host=host)
+        (peer,) = (peer for peer in peers(process) if peer["links"])
+        return peer
+
+    with Job(mpi.launch(TWO_HOSTS, [*ripstop_run(), mpi.build(WRONG_TAG)]), SECONDS) as job:
+        job.wait_for("stuck")
+        there, back = remote("h1"), remote("h2")
+        (link,) = (link for link in there["links"] if link["ordered"])
+        require(there["peer"].startswith("h2:") and there["state"] == "active", "peer", there)
+        require(link["kind"] == "tcp" and link["address"].endswith(("0.2", "::2")), "link", link)
+        require(link["round_trip_us"] > 0, "no round trip", link)
+        require(1000000 < there["sent_bytes"] < 1010000, "wrong traffic", there)
+        require(1000000 < back["received_bytes"] < 1010000, "wrong traffic", back)
+        require(there["received_bytes"] < 10000 and there["reconnects"] == 0, "too much", there)
+        require(tear("wrong_tag") > 0, "nothing was reset", there)
+        wait_until(lambda: '"reconnects": 1' in json.dumps(processes()), "a reconnect to show")
+
+
+@suite.in_cluster(ALONE)
+def collective_and_odd_name() -> None:
+    odd = Path('a"\\\033[2Jb').resolve()
+    odd.symlink_to(SUBJECT)
+    with subject(program=odd) as pid:
+        result = status(str(pid))
+        result.check("Collective 0 of a group of 2, join, waits for member 1")
+        result.check(f'h1:{pid} a"\\?[2Jb\n')
+
+
+@suite.in_cluster(ALONE)
+def callers_that_never_read_hold_nobody_up() -> None:
+    with subject("5000") as pid, ExitStack() as idlers:
+        for _ in range(6):
+            idlers.enter_context(call(pid)).recv(1)
+        call(pid).close()
+        (process,) = processes("--timeout", f"{SECONDS}s")
+        require(len(peers(process)) > 5000, "the answer was cut short", len(peers(process)))
+
+
+@suite.in_cluster(ALONE)
+def another_user_sees_nothing() -> None:
+    with subject() as pid:
+        try:
+            os.seteuid(NOBODY)
+        except OSError as error:
+            raise Unavailable(f"there is no second user to be: {error}") from None
+        try:
+            caller = call(pid)
+        finally:
+            os.seteuid(0)
+        require(caller.recv(1) == b"", "it answered another user", pid)
+        require(call(pid).recv(1) == b"{", "it did not answer its own", pid)
+
+
+@suite.in_cluster(ALONE)
+def stopped_process() -> None:
+    with subject() as stopped, subject() as running:
+        os.kill(stopped, signal.SIGSTOP)
+        os.waitpid(stopped, os.WUNTRACED)
+        result = status()
+        os.kill(stopped, signal.SIGCONT)
+        result.require(result.status == 1, "it should have failed")
+        result.require(f"process {stopped}\n  No answer: it is stopped" in result.stdout, "unnamed")
+        result.require(f"h1:{running} " in result.stdout, "the other process is missing")
+        status(str(stopped)).check("waits for member 1")
+
+
+@suite.in_cluster(ALONE)
+def watch_ends_with_the_process() -> None:
+    with ExitStack() as stack:
+        with subject() as pid:
+            watch = [*STATUS, str(pid), "--watch", "--interval", "10ms", "--json"]
+            watcher = stack.enter_context(Job(watch, SECONDS))
+            watcher.wait_for("}\n{")
+        watcher.finish().check()
+
+
+@suite.in_cluster(ALONE)
+def nothing_to_show_and_misuse() -> None:
+    status("--help").check("Examples:")
+    for arguments, code, phrase in [
+        ((), 1, "none of your processes"),
+        (("1",), 1, "process 1 is not yours, or has no Ripstop domain"),
+        (("1", "2"), 2, "unexpected argument 2"),
+        (("--interval",), 2, "--interval"),
+    ]:
+        result = status(*arguments)
+        result.require(result.status == code and phrase in result.stderr, f"expected {phrase!r}")
+
+
+suite.main()
