@@ -15,6 +15,7 @@ pkg_check_modules(FABRIC REQUIRED IMPORTED_TARGET libfabric>=1.17)
 
 add_subdirectory(src)
 add_subdirectory(packaging)
+add_subdirectory(bench)
 
 install(FILES LICENSE DESTINATION share/doc/ripstop)
 install(FILES README.md DESTINATION share/doc/ripstop OPTIONAL)

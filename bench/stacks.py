@@ -20,6 +20,7 @@ from launch import (
 )
 
 YARDSTICK = Path(__file__).resolve().parent / "yardstick.c"
+NATIVE = BUILD / "bench/bench_native"
 
 UNITS = {
     "latency": "us",
@@ -31,8 +32,11 @@ UNITS = {
     "match-4096": "us",
     "burst-tail": "us",
     "allreduce": "us",
+    "sum-8": "us",
+    "sum-16m": "us",
 }
-TWO_RANK_MEASURES = tuple(measure for measure in UNITS if measure != "allreduce")
+SUMS = ("sum-8", "sum-16m")
+TWO_RANK_MEASURES = tuple(measure for measure in UNITS if measure not in ("allreduce", *SUMS))
 
 
 def is_time(measure: str) -> bool:
@@ -47,6 +51,7 @@ class Stack:
     description: str
     environment: Mapping[str, str] = field(default_factory=dict)
     clear_twin: str | None = None  # set for a stack under a job key: the same one without
+    program: Path | None = None  # in place of the yardstick; the MPI only launches it
 
     @property
     def is_ripstop(self) -> bool:
@@ -73,6 +78,7 @@ STACKS = {
         Stack("ripstop-ompi4", "openmpi4", "Ripstop under Open MPI 4"),
         Stack("ripstop-keyed", "openmpi5", "ripstop, under a job key", clear_twin="ripstop"),
         Stack("ripstop-ompi4-keyed", "openmpi4", "the same for MPI 4", clear_twin="ripstop-ompi4"),
+        Stack("ripstop-native", "openmpi4", "fi_allreduce, for the sums alone", program=NATIVE),
         Stack("ompi", "openmpi5", "Open MPI 5's own: ob1 with sm or tcp", _OB1),
         Stack("ompi-yield", "openmpi5", "the same with mpi_yield_when_idle=1", _YIELD),
         Stack("ompi4", "openmpi4", "Open MPI 4's own: ob1 with vader or tcp", _OB1),
@@ -131,6 +137,23 @@ SCENES = {
             {"allreduce": 2},
             cores=2,
         ),
+        *(
+            Scene(
+                f"sums-{name}",
+                f"Allreduce of doubles, {title}",
+                placement,
+                SUMS,
+                ("ripstop-native", "ripstop", f"ompi{mode}"),
+                ("ripstop-native", "ripstop-ompi4", f"ompi4{mode}"),
+                dict.fromkeys(SUMS, 1),
+                cores=2,
+            )
+            for name, title, placement, mode in (
+                ("one-host", "two ranks on one host", ONE_HOST, ""),
+                ("two-hosts", "two ranks on two hosts", TWO_HOSTS, ""),
+                ("crowded", "eight ranks on two cores", (8,), "-yield"),
+            )
+        ),
     )
 }
 
@@ -170,5 +193,5 @@ def run_yardstick(
         if stack.is_ripstop
         else with_environment(stack.environment)
     )
-    job = mpi.launch(scene.placement, [*wrapper, mpi.build(YARDSTICK), *measures])
+    job = mpi.launch(scene.placement, [*wrapper, stack.program or mpi.build(YARDSTICK), *measures])
     return run([*_confined_to(scene.cores), *job], timeout=20 + 10 * len(measures))
