@@ -129,6 +129,11 @@ static bool parse_key_file(const char *text, struct rs_settings *settings)
     return true;
 }
 
+static bool parse_clear_datagrams(const char *text, struct rs_settings *settings)
+{
+    return rs_parse_bool(text, &settings->clear_datagrams);
+}
+
 const struct rs_setting rs_setting_table[] = {
     {
         .name = "links",
@@ -207,6 +212,14 @@ const struct rs_setting rs_setting_table[] = {
         .fallback = "none",
         .help = "The job key, under which all network links are encrypted",
         .parse = parse_key_file,
+    },
+    {
+        .name = "clear_datagrams",
+        .accepts = "on or off",
+        .fallback = "off",
+        .help = "Allow datagram endpoints, which are never encrypted, under a job key",
+        .parse = parse_clear_datagrams,
+        .is_switch = true,
     },
 };
 

@@ -30,7 +30,8 @@ struct rs_settings {
     size_t unexpected_limit;          /* UNEXPECTED_LIMIT: 64 MiB */
     enum rs_idle idle;                /* IDLE: yield */
     char key_file[RS_KEY_PATH_SIZE];  /* KEY_FILE; empty for none */
-    struct rs_key key;                /* read from that by rs_settings_load */
+    bool clear_datagrams;             /* CLEAR_DATAGRAMS: off */
+    struct rs_key key;                /* read from KEY_FILE by rs_settings_load */
 };
 
 struct rs_setting {

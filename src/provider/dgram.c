@@ -115,9 +115,15 @@ static int read_source(struct rs_dgram *dgram, const struct fi_info *info)
                : -FI_EINVAL;
 }
 
-static int open_dgram(RS_UNUSED struct rs_domain *domain, const struct fi_info *info,
+static int open_dgram(struct rs_domain *domain, const struct fi_info *info,
                       struct rs_endpoint **endpoint)
 {
+    if (domain->loop.settings.key.size > 0 && !domain->loop.settings.clear_datagrams) {
+        rs_say("a job key is set, but datagrams would be clear text; "
+               "FI_RIPSTOP_CLEAR_DATAGRAMS=on allows that");
+        return -FI_EACCES;
+    }
+
     struct rs_dgram *dgram = calloc(1, sizeof *dgram);
     int result = dgram ? read_source(dgram, info) : -FI_ENOMEM;
 

@@ -36,7 +36,7 @@ def packages_run_a_job(mpi: Mpi) -> None:
     run(["tar", "-xf", tarball, "-C", moved, "--strip-components=1"]).check()
     run([moved / "bin/ripstop", "info"]).check(str(moved))
 
-    run(["dpkg-deb", "--field", deb, "Depends"]).check("libfabric1")
+    run(["dpkg-deb", "--field", deb, "Depends"]).check("libfabric1 (>= ")
     run(["dpkg-deb", "--extract", deb, "root"]).check()
     check_soak(mpi, Path("root/usr/bin/ripstop").resolve())
 

@@ -124,6 +124,25 @@ TEST(a_domain_has_one_key_of_a_sound_size)
     CHECK_EQ(log_count("auth_key must point to between 32 and 256 bytes"), 1);
 }
 
+static void ask_for_keyed_datagrams(struct fi_info *hints)
+{
+    hints->caps = FI_MSG;
+    hints->ep_attr->type = FI_EP_DGRAM;
+    hints->tx_attr->msg_order = hints->rx_attr->msg_order = 0;
+    set_domain_key(hints);
+}
+
+TEST(datagrams_under_a_key_need_consent)
+{
+    const struct node_options options = {.edit_hints = ask_for_keyed_datagrams};
+    struct node *node;
+
+    CHECK_EQ(node_try_open(&options, &node), -FI_EACCES);
+    CHECK_EQ(log_count("FI_RIPSTOP_CLEAR_DATAGRAMS"), 1);
+    set_setting("CLEAR_DATAGRAMS", "on");
+    CHECK_OK(node_try_open(&options, &node));
+}
+
 TEST(a_missing_key_file_opens_nothing)
 {
     struct node *node;

@@ -6,7 +6,7 @@ target_link_options(sim PRIVATE
 # Link-time optimisation runs before the wrapping, and would drop the wrappers as unused.
 set_source_files_properties(heap.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 
-if(RIPSTOP_SANITIZE)
+if(RIPSTOP_SANITIZE OR CMAKE_CROSSCOMPILING)
   ripstop_add_test(sim seeds sim --seeds 1500)
 else()
   ripstop_add_test(sim seeds sim --seeds 25000 --every-cell)

@@ -6,7 +6,7 @@
 
 #include "unit.h"
 
-enum { ROOM = 1 << 20, PAYLOAD = 300000 };
+enum { ROOM = 1 << 20, PAYLOAD = 2 * RS_TLS_BATCH + 12345 };
 
 struct end {
     struct rs_link below;

@@ -8,7 +8,7 @@
 
 enum {
     /* Records go down this many bytes at a time, so the peer decrypts while we encrypt. */
-    RS_TLS_BATCH = 8 * RS_RECORD_MOST,
+    RS_TLS_BATCH = 24 * RS_RECORD_MOST,
     RS_TLS_STAGE_SIZE = RS_TLS_BATCH + 2 * RS_RECORD_MOST,
 };
 
