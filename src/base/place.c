@@ -49,7 +49,7 @@ static uint32_t scope_of(const struct sockaddr_in6 *address)
 
 size_t rs_place_from_sockaddr(const void *address, size_t size, struct rs_place *place)
 {
-    union rs_sockaddr copy;
+    union rs_sockaddr copy = {0};
     size_t length;
 
     if (size < sizeof copy.v4)

@@ -71,14 +71,13 @@ static void send_ended(struct rs_outbox *outbox, struct rs_ticket ticket, int er
              error);
 }
 
-static struct receive *oldest_receive(struct rs_dgram *dgram)
+static struct receive *pop_receive(struct rs_dgram *dgram)
 {
-    return rs_container_of(dgram->receives.next, struct receive, in_dgram);
+    return rs_container_of(rs_list_pop(&dgram->receives), struct receive, in_dgram);
 }
 
 static void free_receive(struct rs_dgram *dgram, struct receive *receive)
 {
-    rs_list_unlink(&receive->in_dgram);
     dgram->receive_count--;
     rs_pool_put(&dgram->spare_receives, receive);
 }
@@ -119,7 +118,7 @@ static void deliver(struct rs_dgram *dgram, struct receive *receive, struct rs_a
 static void deliver_waiting(struct rs_dgram *dgram)
 {
     while (dgram->receive_count > 0 && !rs_inbox_empty(dgram->inbox))
-        deliver(dgram, oldest_receive(dgram), rs_inbox_take(dgram->inbox));
+        deliver(dgram, pop_receive(dgram), rs_inbox_take(dgram->inbox));
 }
 
 /* While no receive is posted, datagrams wait in the socket, whose buffer is their only limit. */
@@ -129,7 +128,7 @@ static bool read_socket(struct rs_ear *ear)
     int result = dgram->receive_count > 0 ? rs_inbox_fill(dgram->inbox, ear->watch.fd) : 0;
 
     if (result < 0)
-        end_receive(dgram, oldest_receive(dgram), -result);
+        end_receive(dgram, pop_receive(dgram), -result);
     deliver_waiting(dgram);
     return result != 0;
 }
@@ -299,6 +298,7 @@ int rs_dgram_cancel(struct rs_endpoint *endpoint, const void *context)
         struct receive *receive = rs_container_of(member, struct receive, in_dgram);
 
         if (receive->ticket.context == context) {
+            rs_list_unlink(member);
             end_receive(dgram, receive, FI_ECANCELED);
             return 0;
         }
@@ -353,7 +353,7 @@ void rs_dgram_stop(struct rs_dgram *dgram)
     send_the_rest(dgram->outbox);
     while (dgram->receive_count > 0) {
         unreserve(&dgram->endpoint.receive);
-        free_receive(dgram, oldest_receive(dgram));
+        free_receive(dgram, pop_receive(dgram));
     }
     rs_pool_empty(&dgram->spare_receives);
     free(rs_container_of(dgram->outbox, struct owned_outbox, outbox));
