@@ -88,6 +88,19 @@ void rs_path_drop(struct rs_path *path)
     rs_path_close(path, false);
 }
 
+/* When both sides dial at once, the peer may drop the older link before the newer is up here. */
+static bool has_successor(const struct rs_path *path)
+{
+    const struct rs_session *session = path->channel->session;
+    unsigned newer = 0;
+
+    rs_list_each(member, &session->paths) {
+        const struct rs_path *other = rs_path_entry(member);
+        newer += rs_path_joined(other) && other->rail == path->rail && other->number > path->number;
+    }
+    return newer >= session->streams;
+}
+
 void rs_path_break(struct rs_path *path, int error)
 {
     struct rs_channel *channel = path->channel;
@@ -106,7 +119,7 @@ void rs_path_break(struct rs_path *path, int error)
         else
             rs_channel_abort(channel, FI_ECONNRESET, "its process ended or dropped the connection");
     } else {
-        channel->session->interrupted |= path == channel->session->lane;
+        channel->session->interrupted |= path == channel->session->lane && !has_successor(path);
         rs_path_drop(path);
     }
 }
