@@ -24,6 +24,7 @@ enum { RS_ID_SIZE = 16 };
 
 struct rs_channel;
 struct rs_node;
+struct rs_note;
 struct rs_site;
 
 struct rs_site_host {
@@ -67,6 +68,9 @@ struct rs_dialer {
     /* As rs_driver_ops.dial. */
     int (*dial)(struct rs_dialer *dialer, enum rs_link_kind kind, const struct rs_target *target,
                 struct rs_link **link);
+    /* Who answers a knock at its listeners; see channel/knock.h. Both may be NULL. */
+    struct rs_node *resident;
+    struct rs_porter *porter;
 };
 
 /* The layer above. */
@@ -86,6 +90,12 @@ struct rs_node_user {
     void (*alarm)(struct rs_channel *channel);
     /* The channel has no session and no work, and may be destroyed in this call. */
     void (*at_rest)(struct rs_channel *channel);
+    /* A link has joined. */
+    void (*linked)(struct rs_channel *channel);
+    /* A passive endpoint has answered the request of the channel's alias. */
+    void (*answered)(struct rs_channel *channel, bool accepted, const struct rs_note *note);
+    /* Its alias leads to a peer that has a channel already. It may be destroyed in this call. */
+    void (*merged)(struct rs_channel *channel, struct rs_channel *known);
 };
 
 struct rs_node {
@@ -97,9 +107,12 @@ struct rs_node {
     struct rs_hashed in_site;
     struct rs_hash channels; /* by secret */
     struct rs_list all;      /* the same channels */
+    struct rs_hash aliases;  /* by socket address */
+    struct rs_ip public_ip;  /* of the family in which a public node knows its peers */
     uint64_t last_session;
     size_t sessions; /* channels that have one */
     bool closing;
+    bool exclusive; /* it refuses peers that have no channel yet */
 };
 
 /* A large payload, as its sender or its receiver sees it. The caller sets the first three fields.
@@ -130,6 +143,7 @@ struct rs_channel {
     struct rs_stream stream; /* the outbound lane */
     uint64_t received;       /* bytes of the inbound lane */
     size_t eager_size;
+    uint32_t backlog_limit; /* of unacknowledged bytes, below which it admits operations */
     enum rs_channel_state state;
     struct rs_node *node;
     struct rs_session *session; /* NULL when idle, closed or failed */
@@ -139,9 +153,11 @@ struct rs_channel {
 
     struct rs_card card;
     struct rs_hashed in_node;
+    struct rs_alias *alias; /* NULL unless the peer is known by socket address */
     struct rs_list in_all, in_timed;
     rs_time deadline, alarm_at, dial_at;
     uint32_t proved_routes;     /* those at which the peer has ever proved its identity */
+    uint32_t vouched_routes;    /* where it was seen, for as long as none is proved */
     int error;                  /* why it failed, or is about to */
     const char *cause;          /* NULL once the user has been told */
     uint64_t last_peer_session; /* the newest of the peer's that is over */

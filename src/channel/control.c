@@ -1,4 +1,5 @@
 /* The frames that concern one link, once it has joined, and the table of all such frames. */
+#include "channel/knock.h"
 #include "channel/session.h"
 
 /* With less than this to report, a message travels alone, as one plain buffer. */
@@ -76,11 +77,14 @@ static const struct rule {
     [RS_FRAME_CHALLENGE] = {IN(AWAIT_CHALLENGE), 0, rs_handshake_challenge},
     [RS_FRAME_JOIN] = {IN(AWAIT_JOIN), 0, rs_handshake_join},
     [RS_FRAME_WELCOME] = {IN(AWAIT_WELCOME), 0, rs_handshake_welcome},
-    [RS_FRAME_REFUSE] = {IN(AWAIT_CHALLENGE) | IN(AWAIT_WELCOME), 1, rs_handshake_refusal},
+    [RS_FRAME_REFUSE] = {IN(AWAIT_CHALLENGE) | IN(AWAIT_WELCOME) | IN(AWAIT_ANSWER), 1,
+                         rs_handshake_refusal},
     [RS_FRAME_STATUS] = {IN(AWAIT_STATUS) | IN(UP), 16, on_status},
     [RS_FRAME_LANE] = {IN(UP), 8, on_lane},
     [RS_FRAME_DROP] = {IN(UP), 8, on_drop},
     [RS_FRAME_RETIRE] = {IN(UP), 0, on_retire},
+    [RS_FRAME_KNOCK] = {IN(AWAIT_HELLO), 8, rs_knock_heard},
+    [RS_FRAME_ANSWER] = {IN(AWAIT_ANSWER), 1, rs_knock_answered},
 };
 
 void rs_control_receive(struct rs_path *path, struct rs_frame_header header, const void *body)

@@ -1,6 +1,7 @@
 /* Finding the way to a peer: racing its addresses, trying again, and adding rails. */
 #include <errno.h>
 
+#include "channel/alias.h"
 #include "channel/session.h"
 
 #define STAGGER (10 * RS_MILLISECOND)
@@ -90,14 +91,18 @@ void rs_dial_failed(struct rs_session *session, unsigned index, int error)
     if (route->failures < UINT8_MAX)
         route->failures++;
     session->next_dial = 0;
+    if (rs_channel_unbound(session->channel))
+        rs_alias_unanswered(session->channel, error);
 }
 
 rs_time rs_dial_refused_since(const struct rs_session *session)
 {
+    const struct rs_channel *channel = session->channel;
+    uint32_t known = channel->proved_routes ? channel->proved_routes : channel->vouched_routes;
     rs_time latest = 0;
 
     for (unsigned route = 0; route < RS_ROUTES; route++) {
-        if (!proved(session, route))
+        if (!(known & 1U << route))
             continue;
         if (!session->routes[route].refused_since || !is_refusal(session->routes[route].error))
             return 0;

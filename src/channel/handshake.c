@@ -1,11 +1,11 @@
 /* The handshake by which a link proves who is at each end, and joins their session. */
 #include <errno.h>
 
+#include "channel/alias.h"
 #include "channel/proof.h"
 #include "channel/session.h"
 
 enum {
-    MAGIC = 0x54535052, /* "RPST" */
     HELLO_SIZE = 12 + RS_ID_SIZE + RS_NONCE_SIZE,
     CHALLENGE_SIZE = 4 + RS_NONCE_SIZE + RS_PROOF_SIZE,
     TERMS_SIZE = 34 + RS_LABEL_SIZE,
@@ -118,7 +118,7 @@ void rs_handshake_begin(struct rs_path *path)
 
     rs_proof_id(&path->channel->card, path->target);
     path->site->host->random(path->site, path->nonces, RS_NONCE_SIZE);
-    rs_put_u32(&writer, MAGIC);
+    rs_put_u32(&writer, RS_MAGIC);
     rs_put_u32(&writer, RS_PROTOCOL_VERSION);
     rs_put_u32(&writer, path->link->interface);
     rs_put_bytes(&writer, path->target, RS_ID_SIZE);
@@ -291,7 +291,7 @@ void rs_handshake_hello(struct rs_path *path, RS_UNUSED unsigned flags, struct r
     rs_get_bytes(body, path->nonces, RS_NONCE_SIZE);
 
     const struct rs_node *node = target_node(path);
-    if (magic != MAGIC)
+    if (magic != RS_MAGIC)
         rs_path_close(path, false);
     else if (version != RS_PROTOCOL_VERSION)
         refuse(path, REFUSE_VERSION);
@@ -368,7 +368,7 @@ static enum refusal admit(struct rs_node *node, const struct rs_path *path,
         return REFUSE_CLOSING;
     if (terms->yours != 0 || (channel && terms->mine <= channel->last_peer_session))
         return REFUSE_SESSION;
-    *admitted = channel ? channel : node->user->adopt(node, card);
+    *admitted = channel ? channel : rs_node_take_in(node, card);
     if (!*admitted)
         return REFUSE_BUSY;
     /* The peer starts afresh, so an old failure no longer stands. */

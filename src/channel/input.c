@@ -1,4 +1,5 @@
 /* Cutting what a link delivers into frames and chunks. */
+#include "channel/knock.h"
 #include "channel/session.h"
 
 /* How much of the lane the peer must keep before it is worth a packet to let it forget. */
@@ -246,7 +247,12 @@ static void landed(void *owner, size_t size)
 
 static void connected(void *owner)
 {
-    rs_handshake_begin(owner);
+    struct rs_path *path = owner;
+
+    if (rs_channel_unbound(path->channel))
+        rs_knock_begin(path);
+    else
+        rs_handshake_begin(path);
 }
 
 static void writable(void *owner)

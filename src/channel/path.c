@@ -45,6 +45,7 @@ void rs_path_set_up(struct rs_path *path)
     /* Now, and not in the review: the frames that follow may already end the session. */
     rs_lane_choose_path(session);
     rs_channel_review_soon(channel);
+    channel->node->user->linked(channel);
 }
 
 static void leave_session(struct rs_path *path)
@@ -63,19 +64,28 @@ static void leave_session(struct rs_path *path)
     rs_channel_review_soon(path->channel);
 }
 
-void rs_path_close(struct rs_path *path, bool graceful)
+struct rs_link *rs_path_give_up_link(struct rs_path *path)
 {
-    if (path->state == RS_PATH_CLOSED)
-        return;
+    struct rs_link *link = path->link;
+
     if (path->channel)
         leave_session(path);
     else
         path->site->stranger_count--;
-    path->link->ops->close(path->link, graceful);
     path->link = NULL;
     path->channel = NULL;
     path->state = RS_PATH_CLOSED;
     rs_list_move(&path->site->spent, &path->in_owner);
+    return link;
+}
+
+void rs_path_close(struct rs_path *path, bool graceful)
+{
+    if (path->state == RS_PATH_CLOSED)
+        return;
+
+    struct rs_link *link = rs_path_give_up_link(path);
+    link->ops->close(link, graceful);
 }
 
 void rs_path_drop(struct rs_path *path)

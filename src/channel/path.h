@@ -5,7 +5,7 @@
 
 #include "channel/channel.h"
 
-enum { RS_NONCE_SIZE = 16, RS_CONTROL_SIZE = 256 };
+enum { RS_NONCE_SIZE = 16, RS_CONTROL_SIZE = 328 };
 
 enum rs_path_state {
     RS_PATH_UP,
@@ -13,6 +13,7 @@ enum rs_path_state {
     RS_PATH_DIALLING,
     RS_PATH_AWAIT_CHALLENGE,
     RS_PATH_AWAIT_WELCOME,
+    RS_PATH_AWAIT_ANSWER, /* to a knock */
     /* Accepted. It is a stranger in the first two. */
     RS_PATH_AWAIT_HELLO,
     RS_PATH_AWAIT_JOIN,
@@ -118,6 +119,8 @@ struct rs_path *rs_path_new(struct rs_site *site, struct rs_link *link, enum rs_
 void rs_path_set_up(struct rs_path *path);
 /* The one way a path ends. It calls nothing above, and its memory lasts until the next settle. */
 void rs_path_close(struct rs_path *path, bool graceful);
+/* The same, but the link stays open and is the caller's. */
+struct rs_link *rs_path_give_up_link(struct rs_path *path);
 /* Closes a path that has failed, and draws the consequences. */
 void rs_path_break(struct rs_path *path, int error);
 /* The other end has broken the protocol. If it has proved itself, the channel fails. */

@@ -1,7 +1,9 @@
 /* Channels and their sessions: making, opening, closing and freeing them. */
 #include "channel/session.h"
 
-enum { BACKLOG_LIMIT = 4 * RS_MIB, DEFAULT_EAGER_SIZE = 32 * RS_KIB };
+#include "channel/alias.h"
+
+enum { DEFAULT_EAGER_SIZE = 32 * RS_KIB };
 
 /* A peer that is about to send will dial first, and save both sides a crossed dial. */
 #define AWAIT_DELAY (100 * RS_MILLISECOND)
@@ -12,6 +14,7 @@ void rs_channel_init(struct rs_channel *channel, struct rs_node *node, const str
 {
     *channel = (struct rs_channel){
         .eager_size = DEFAULT_EAGER_SIZE,
+        .backlog_limit = RS_BACKLOG_LIMIT,
         .state = RS_STATE_IDLE,
         .node = node,
         .card = *card,
@@ -33,6 +36,7 @@ void rs_channel_destroy(struct rs_channel *channel)
     rs_list_remove(&channel->in_dirty);
     rs_list_remove(&channel->in_timed);
     rs_list_remove(&channel->in_all);
+    rs_alias_detach(channel);
     rs_hash_remove(&channel->node->channels, &channel->in_node);
 }
 
@@ -110,21 +114,33 @@ struct rs_path *rs_session_lossless_path(const struct rs_session *session)
     return NULL;
 }
 
+static RS_COLD int put_off(struct rs_channel *channel)
+{
+    return !rs_channel_unbound(channel) || rs_channel_demand(channel) ? -FI_EAGAIN : -FI_ENOMEM;
+}
+
+/* Another endpoint may come to have an alias, so a failure there is reported only once. */
 static RS_COLD int explain_refusal(struct rs_channel *channel)
 {
+    int error = channel->error;
+
     if (channel->state < RS_STATE_CLOSED)
         return -FI_EAGAIN;
+    if (channel->state == RS_STATE_CLOSED && rs_alias_renew(channel))
+        return put_off(channel);
     if (channel->cause)
         rs_channel_say(channel, channel->cause);
     channel->cause = NULL;
-    return -channel->error;
+    rs_alias_renew(channel);
+    return -error;
 }
 
 int rs_channel_admit(struct rs_channel *channel)
 {
     if (rs_unlikely(channel->state > RS_STATE_PARKED))
         return explain_refusal(channel);
-    return channel->stream.end - channel->stream.start < BACKLOG_LIMIT ? 0 : -FI_EAGAIN;
+    return channel->stream.end - channel->stream.start < channel->backlog_limit ? 0
+                                                                                : put_off(channel);
 }
 
 static RS_COLD void dial_soon(struct rs_channel *channel)

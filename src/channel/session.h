@@ -10,7 +10,7 @@
 /* Route 0 is the peer's local listener, and the rest are the addresses of its card. */
 enum { RS_ROUTE_LOCAL, RS_ROUTES = 1 + RS_CARD_ADDRESSES_MOST, RS_ROUTE_NONE = RS_ROUTES };
 
-enum { RS_DROPS_MOST = 4 };
+enum { RS_DROPS_MOST = 4, RS_BACKLOG_LIMIT = 4 * RS_MIB };
 
 struct rs_route {
     rs_time next_try;

@@ -222,6 +222,7 @@ void rs_node_init(struct rs_node *node, struct rs_site *site, const struct rs_no
     *node = (struct rs_node){.site = site, .user = user, .dialer = dialer, .card = *card};
     rs_proof_id(card, node->id);
     rs_hash_init(&node->channels);
+    rs_hash_init(&node->aliases);
     rs_list_init(&node->all);
     rs_hash_insert(&site->nodes, &node->in_site, rs_hash_bytes(node->id, RS_ID_SIZE));
 }
@@ -238,6 +239,7 @@ void rs_node_destroy(struct rs_node *node)
     assert(rs_list_empty(&node->all));
     rs_hash_remove(&node->site->nodes, &node->in_site);
     rs_hash_clear(&node->channels);
+    rs_hash_clear(&node->aliases);
 }
 
 struct rs_channel *rs_node_find(const struct rs_node *node, const struct rs_card *card)

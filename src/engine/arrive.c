@@ -6,7 +6,7 @@ static size_t kept_size(const struct rs_arrival *arrival)
     return arrival->payload ? arrival->size : 0;
 }
 
-static RS_NOINLINE bool keep(struct rs_matcher *matcher, const struct rs_arrival *arrival)
+static bool keep(struct rs_matcher *matcher, const struct rs_arrival *arrival)
 {
     struct rs_peer *peer = arrival->peer;
     size_t size = kept_size(arrival);
@@ -27,6 +27,21 @@ static RS_NOINLINE bool keep(struct rs_matcher *matcher, const struct rs_arrival
     message->unexpected.source = peer;
     peer->references++;
     rs_matcher_keep(matcher, &message->unexpected);
+    return true;
+}
+
+/* For a message that none of its own engine's receives takes. False if the channel fails. */
+static RS_NOINLINE bool place_elsewhere(struct rs_matcher *matcher,
+                                        const struct rs_arrival *arrival)
+{
+    struct rs_engine *engine = arrival->peer->engine;
+
+    if (rs_likely(!engine->shared))
+        return keep(matcher, arrival);
+    matcher = matcher == &engine->tagged ? &engine->shared->tagged : &engine->shared->untagged;
+    if (!rs_receive_match_shared(matcher, arrival))
+        return keep(matcher, arrival);
+    rs_credit_free(arrival->peer, rs_arrival_cost(arrival));
     return true;
 }
 
@@ -68,7 +83,7 @@ RS_INLINE const char *arrive(const struct rs_arrival *arrival, unsigned flags)
     peer->credit.allowed -= cost;
     if (rs_receive_match(matcher, arrival))
         rs_credit_free(peer, cost);
-    else if (!keep(matcher, arrival))
+    else if (!place_elsewhere(matcher, arrival))
         return NULL;
     if (rs_unlikely(flags & RS_FLAG_CONFIRM))
         rs_answer(peer, RS_FRAME_REPLY, arrival->id, 0);

@@ -15,6 +15,7 @@ void rs_engine_init(struct rs_engine *engine, struct rs_site *site, struct rs_di
     rs_matcher_init(&engine->tagged);
     rs_hash_init(&engine->by_id);
     rs_list_init(&engine->claimed);
+    rs_list_init(&engine->sharers);
     rs_pool_init(&engine->operations, sizeof(struct rs_operation), OPERATIONS_KEPT);
     rs_pool_init(&engine->small_messages, sizeof(struct rs_message) + RS_SMALL_PAYLOAD,
                  MESSAGES_KEPT);
@@ -27,7 +28,8 @@ static bool cancel_receive(struct rs_engine *engine, struct rs_matcher *matcher,
 {
     rs_list_each(member, &matcher->posted) {
         if (rs_posted_entry(member)->context == context) {
-            rs_receive_withdraw(engine, matcher, rs_posted_entry(member), FI_ECANCELED, NULL);
+            rs_receive_withdraw(rs_engine_reporter(engine), matcher, rs_posted_entry(member),
+                                FI_ECANCELED, NULL);
             return true;
         }
     }
@@ -76,6 +78,8 @@ static void empty_matcher(struct rs_engine *engine, struct rs_matcher *matcher)
 
 static void discard_everything(struct rs_engine *engine)
 {
+    rs_engine_stop_sharing(engine);
+    engine->events = NULL;
     engine->node.closing = true;
     engine->send_queue = NULL;
     engine->receive_queue = NULL;
@@ -83,6 +87,7 @@ static void discard_everything(struct rs_engine *engine)
     rs_collectives_discard(engine);
     rs_list_each(member, &engine->node.all) {
         peer_entry(member)->probed = false;
+        peer_entry(member)->watched = false;
         rs_peer_end_operations(peer_entry(member), FI_ECANCELED, NULL);
     }
     empty_matcher(engine, &engine->untagged);

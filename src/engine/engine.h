@@ -13,6 +13,7 @@
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
 
+#include "channel/alias.h"
 #include "channel/channel.h"
 #include "engine/collective.h"
 #include "engine/match.h"
@@ -49,6 +50,7 @@ struct rs_peer {
     size_t served;             /* its reads and writes among them */
     size_t unfinished;         /* our sends, reads, writes and atomics among them */
     bool probed;               /* a peek that named it has missed */
+    bool watched;              /* the caller's: it wants to hear if the peer goes away */
     bool missed;               /* the user has been told that it left while awaited */
     uint32_t era;              /* counts ended sessions */
     struct rs_credit {
@@ -60,6 +62,16 @@ struct rs_peer {
         bool begged, starved, consumed, warned;
     } credit;
     struct rs_early_frames early;
+};
+
+/* News of peers, for a caller that wants it. Any may be NULL. */
+struct rs_peer_events {
+    /* These are as in rs_node_user. */
+    void (*linked)(struct rs_peer *peer);
+    void (*answered)(struct rs_peer *peer, bool accepted, const struct rs_note *note);
+    void (*ended)(struct rs_peer *peer, int error, const char *text);
+    /* Two peers have turned out to be one. The caller lets go of the first. */
+    void (*merged)(struct rs_peer *from, struct rs_peer *to);
 };
 
 struct rs_engine {
@@ -80,6 +92,11 @@ struct rs_engine {
     size_t promised; /* the sum of the peers' credit windows, beyond what each starts with */
     struct rs_pool operations, small_messages;
     struct rs_collectives collectives;
+
+    const struct rs_peer_events *events; /* the caller's; may be NULL */
+    struct rs_engine *shared;            /* where its messages look for receives, if not here */
+    uint64_t forced;                     /* flags that a shared receive gains here */
+    struct rs_list sharers, in_shared;
 };
 
 /* A send. Flags: FI_MSG or FI_TAGGED; FI_COMPLETION, FI_REMOTE_CQ_DATA, FI_INJECT (at most
@@ -134,6 +151,10 @@ void rs_engine_destroy(struct rs_engine *engine);
 
 /* The peer with this usable card, held for the caller; NULL without memory. No dial yet. */
 struct rs_peer *rs_engine_peer(struct rs_engine *engine, const struct rs_card *card);
+/* The same for a socket address. Operations give -FI_EAGAIN until it is known who is there.
+ * `request` is as for rs_alias_attach. */
+struct rs_peer *rs_engine_peer_at(struct rs_engine *engine, const struct rs_place *place,
+                                  const struct rs_note *request);
 void rs_peer_release(struct rs_peer *peer);
 /* Closes the channel in order. Operations in flight to the peer end with FI_ECANCELED; posted
  * receives stay. The peer can be used again, and gives -FI_EAGAIN until the close is over. */
@@ -154,5 +175,12 @@ int rs_engine_atomic(struct rs_peer *peer, const struct rs_atomic *atomic);
 /* Ends with FI_ECANCELED a receive that has not matched, or a send that has not left. Returns 0 or
  * -FI_ENOENT. */
 int rs_engine_cancel(struct rs_engine *engine, const void *context);
+/* Ends all receives that have not matched. `text` may be NULL. */
+void rs_engine_flush_receives(struct rs_engine *engine, int error, const char *text);
+
+/* Until it closes, its messages go to the receives of `shared`, and complete here with the `forced`
+ * flags added. It has no messages yet and will post no receive. `shared` has no peer and no queue,
+ * and outlives it. */
+void rs_engine_share(struct rs_engine *engine, struct rs_engine *shared, uint64_t forced);
 
 #endif

@@ -209,6 +209,8 @@ int rs_receive_post(struct rs_engine *engine, struct rs_peer *from,
                     const struct rs_receive *request);
 /* Gives a message to the oldest posted receive that takes it, if there is one. */
 bool rs_receive_match(struct rs_matcher *matcher, const struct rs_arrival *arrival);
+/* The same for receives that may be shared. */
+bool rs_receive_match_shared(struct rs_matcher *matcher, const struct rs_arrival *arrival);
 /* Ends a receive that has matched and is on no list. Its tag, data, size and peer are set. */
 void rs_receive_finish(struct rs_operation *receive, int error, const char *text);
 /* Ends a posted receive. */
@@ -246,6 +248,20 @@ void rs_peer_collect(struct rs_peer *peer);
 void rs_peer_frame(struct rs_channel *channel, unsigned type, unsigned flags, const void *bytes,
                    size_t size);
 extern const struct rs_node_user rs_engine_user;
+
+/* alias.c: as in rs_node_user. */
+
+void rs_peer_linked(struct rs_channel *channel);
+void rs_peer_answered(struct rs_channel *channel, bool accepted, const struct rs_note *note);
+void rs_peer_merged(struct rs_channel *channel, struct rs_channel *known);
+
+/* share.c */
+
+/* Whose queue gets the entries that concern no message: its own, or its first sharer's. */
+struct rs_engine *rs_engine_reporter(struct rs_engine *engine);
+/* Makes a receive without a queue report to this engine's, if it shares. False without memory. */
+bool rs_receive_borrow(struct rs_operation *receive, struct rs_engine *engine);
+void rs_engine_stop_sharing(struct rs_engine *engine);
 
 /* credit.c */
 

@@ -32,7 +32,7 @@ int rs_receive_peek(struct rs_engine *engine, struct rs_peer *from,
                     const struct rs_receive *request)
 {
     struct rs_matcher *matcher = request->flags & FI_TAGGED ? &engine->tagged : &engine->untagged;
-    struct rs_queue *queue = engine->receive_queue;
+    struct rs_queue *queue = rs_engine_reporter(engine)->receive_queue;
     struct rs_unexpected *found =
         rs_matcher_find_unexpected(matcher, request->tag, request->ignore, from);
     struct rs_message *message =
@@ -70,10 +70,11 @@ static struct rs_message *find_claimed(const struct rs_engine *engine, const voi
     return NULL;
 }
 
-static int discard_claimed(struct rs_engine *engine, struct rs_message *message,
-                           const struct rs_receive *request)
+static int discard_claimed(struct rs_message *message, const struct rs_receive *request)
 {
-    if (request->flags & FI_COMPLETION) {
+    struct rs_engine *engine = message->arrival.peer->engine;
+
+    if (engine->receive_queue && (request->flags | engine->forced) & FI_COMPLETION) {
         if (!rs_queue_reserve(engine->receive_queue))
             return -FI_ENOMEM;
         describe(engine->receive_queue, request, &message->arrival);
@@ -91,7 +92,7 @@ int rs_receive_claimed(struct rs_engine *engine, const struct rs_receive *reques
     if (!message)
         return -FI_EINVAL;
     if (request->flags & FI_DISCARD)
-        return discard_claimed(engine, message, request);
+        return discard_claimed(message, request);
 
     struct rs_operation *receive =
         rs_operation_new(engine, RS_OP_RECEIVE, engine->receive_queue, flags, request->context);

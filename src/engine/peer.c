@@ -173,13 +173,15 @@ static void ended(struct rs_channel *channel, int error, const char *text)
     }
     peer->era++;
     rs_credit_reset(peer);
+    if (peer->engine->events && peer->engine->events->ended)
+        peer->engine->events->ended(peer, error, text);
 }
 
 static bool waiting(struct rs_channel *channel)
 {
     const struct rs_peer *peer = rs_peer_of(channel);
 
-    return peer->awaited > 0 || peer->probed || peer->unfinished > 0;
+    return peer->awaited > 0 || peer->probed || peer->watched || peer->unfinished > 0;
 }
 
 static void alarm_rang(struct rs_channel *channel)
@@ -211,4 +213,7 @@ const struct rs_node_user rs_engine_user = {
     .waiting = waiting,
     .alarm = alarm_rang,
     .at_rest = at_rest,
+    .linked = rs_peer_linked,
+    .answered = rs_peer_answered,
+    .merged = rs_peer_merged,
 };

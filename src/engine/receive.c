@@ -10,6 +10,8 @@ static void give_back(struct rs_engine *engine, struct rs_operation *whole,
 {
     int error = whole->receive.error;
 
+    if (!whole->queue)
+        rs_receive_borrow(whole, engine);
     if (last_piece && !last_piece->error && !error) {
         last_piece->entry.flags |= FI_MULTI_RECV;
     } else if (whole->queue && !engine->node.closing) {
@@ -108,6 +110,10 @@ RS_INLINE void fill(struct rs_operation *receive, const struct rs_arrival *arriv
 
 void rs_receive_fill(struct rs_operation *receive, const struct rs_arrival *arrival)
 {
+    struct rs_peer *peer = arrival->peer;
+
+    if (rs_unlikely(!receive->queue) && !rs_receive_borrow(receive, peer->engine))
+        rs_channel_abort(&peer->channel, FI_ENOMEM, "we have no memory to report its message");
     fill(receive, arrival);
 }
 
@@ -138,6 +144,7 @@ static RS_NOINLINE bool carve(struct rs_matcher *matcher, struct rs_operation *w
                               const struct rs_arrival *arrival, bool *spent)
 {
     struct rs_engine *engine = arrival->peer->engine;
+    const struct rs_engine *owner = engine->shared ? engine->shared : engine;
     struct iovec rest = whole->transfer.buffer.parts[0];
     size_t used = whole->receive.used;
     bool fits = used == 0 || arrival->size <= rest.iov_len - used;
@@ -157,14 +164,14 @@ static RS_NOINLINE bool carve(struct rs_matcher *matcher, struct rs_operation *w
     piece->receive.whole = whole;
     whole->receive.pieces++;
     whole->receive.used += part.iov_len;
-    *spent = rest.iov_len - whole->receive.used < rs_max(engine->least_multi_receive, 1);
+    *spent = rest.iov_len - whole->receive.used < rs_max(owner->least_multi_receive, 1);
     if (*spent)
         rs_receive_withdraw(engine, matcher, whole, 0, NULL);
     rs_receive_fill(piece, arrival);
     return true;
 }
 
-bool rs_receive_match(struct rs_matcher *matcher, const struct rs_arrival *arrival)
+RS_INLINE bool match(struct rs_matcher *matcher, const struct rs_arrival *arrival, bool shared)
 {
     for (;;) {
         struct rs_posted *posted = rs_matcher_find_posted(matcher, arrival->tag, arrival->peer);
@@ -176,12 +183,25 @@ bool rs_receive_match(struct rs_matcher *matcher, const struct rs_arrival *arriv
         struct rs_operation *receive = rs_container_of(posted, struct rs_operation, receive.posted);
         if (rs_likely(!(receive->flags & FI_MULTI_RECV))) {
             unpost(matcher, receive);
-            fill(receive, arrival);
+            if (shared)
+                rs_receive_fill(receive, arrival);
+            else
+                fill(receive, arrival);
             return true;
         }
         if (carve(matcher, receive, arrival, &spent))
             return true;
     }
+}
+
+bool rs_receive_match(struct rs_matcher *matcher, const struct rs_arrival *arrival)
+{
+    return match(matcher, arrival, false);
+}
+
+bool rs_receive_match_shared(struct rs_matcher *matcher, const struct rs_arrival *arrival)
+{
+    return match(matcher, arrival, true);
 }
 
 RS_INLINE struct rs_message *oldest_message(struct rs_matcher *matcher, struct rs_peer *from,

@@ -118,4 +118,10 @@ static inline bool rs_link_kind_is_local(enum rs_link_kind kind)
     return kind == RS_LINK_SHM;
 }
 
+/* Those of a mask of kinds that an IP address leads to. */
+static inline unsigned rs_network_links(unsigned links)
+{
+    return links & ~(1U << RS_LINK_SHM);
+}
+
 #endif

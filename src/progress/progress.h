@@ -5,6 +5,7 @@
 #define RS_PROGRESS_PROGRESS_H
 
 #include "base/ifaces.h"
+#include "base/place.h"
 #include "channel/channel.h"
 #include "link/reactor.h"
 #include "progress/gather.h"
@@ -82,6 +83,11 @@ void rs_loop_leave_control(struct rs_loop *loop);
 /* Moves what can be moved without waiting, and returns whether anything did. */
 bool rs_loop_poll(struct rs_loop *loop);
 
+/* The same for a caller that comes seldom: it looks at the quiet sockets and the clock too. */
+void rs_loop_poll_all(struct rs_loop *loop);
+/* Such a caller will not come again, so the keeper should look soon whether anyone else does. */
+void rs_loop_hand_back(struct rs_loop *loop);
+
 /* Use in place of rs_loop_leave when a poll moved nothing and the caller leaves empty-handed: it
  * also offers the processor to others, as the settings say. */
 void rs_loop_leave_idle(struct rs_loop *loop);
@@ -119,12 +125,21 @@ struct rs_station {
     struct rs_driver *drivers[RS_LINK_KINDS];
     struct rs_tls_filter *filter; /* NULL without a job key */
     struct rs_ifaces ifaces;
+    struct rs_ip ip; /* to which it is bound; all zero unless it was opened at a place */
+    bool placed;
     struct rs_card card; /* where it listens, with no secret */
 };
 
 /* These need the lock. Opening takes a port as the settings allow, and returns 0 or a negative
  * errno, having told the user why. */
 int rs_station_open(struct rs_station *station, struct rs_loop *loop);
+/* The same at one address, or at any of a family. Its port may be 0. */
+int rs_station_open_at(struct rs_station *station, struct rs_loop *loop,
+                       const struct rs_place *place);
+/* The socket address that peers can dial. */
+struct rs_place rs_station_name(const struct rs_station *station);
+/* Makes a node that has no channel reachable here, in place of where it was. */
+void rs_station_take_node(struct rs_station *station, struct rs_node *node);
 /* The engines that use it are destroyed by now. */
 void rs_station_close(struct rs_station *station);
 /* A card with a fresh secret, for an endpoint that is reached through this station. */

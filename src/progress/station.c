@@ -2,6 +2,7 @@
  */
 #include <errno.h>
 
+#include "channel/alias.h"
 #include "link/tls/tls.h"
 #include "progress/progress.h"
 
@@ -36,16 +37,42 @@ static int dial(struct rs_dialer *dialer, enum rs_link_kind kind, const struct r
     return result ? result : rs_tls_filter_apply(station->filter, true, link);
 }
 
+static bool listens_on(const struct rs_station *station, const struct rs_ip *ip)
+{
+    return rs_ip_is_v4(ip) || !rs_ip_is_v4(&station->ip);
+}
+
+/* The best address of the family in which it is named, or NULL. */
+static const struct rs_ip *naming_ip(const struct rs_station *station)
+{
+    if (!rs_ip_is_any(&station->ip))
+        return &station->ip;
+    for (size_t i = 0; i < station->ifaces.count; i++) {
+        const struct rs_ip *ip = &station->ifaces.entries[i].ip;
+        if (!station->placed || rs_ip_is_v4(ip) == rs_ip_is_v4(&station->ip))
+            return ip;
+    }
+    return NULL;
+}
+
 static void make_card(struct rs_station *station, uint16_t port)
 {
     static const uint8_t no_secret[RS_SECRET_SIZE];
     const struct rs_ifaces *ifaces = &station->ifaces;
+    const struct rs_ip *first = naming_ip(station);
 
     rs_card_init(&station->card, no_secret, station->loop->settings.links, port);
+    if (first)
+        rs_card_add_address(&station->card, first);
+    if (!first || first == &station->ip)
+        return;
     /* Loopback comes last. Any other address serves peers on this host as well. */
-    for (size_t i = 0; i < ifaces->count; i++)
-        if (!rs_ip_is_loopback(&ifaces->entries[i].ip) || rs_ip_is_loopback(&ifaces->entries[0].ip))
-            rs_card_add_address(&station->card, &ifaces->entries[i].ip);
+    for (size_t i = 0; i < ifaces->count; i++) {
+        const struct rs_ip *ip = &ifaces->entries[i].ip;
+        if (ip != first && listens_on(station, ip) &&
+            (!rs_ip_is_loopback(ip) || rs_ip_is_loopback(&ifaces->entries[0].ip)))
+            rs_card_add_address(&station->card, ip);
+    }
 }
 
 static void close_drivers(struct rs_station *station)
@@ -75,7 +102,7 @@ static int open_drivers(struct rs_station *station, bool local, struct rs_target
 
 static int listen_on(struct rs_station *station, uint16_t port, enum rs_link_kind *failed)
 {
-    struct rs_target where = {.port = port};
+    struct rs_target where = {.ip = station->ip, .port = port};
     int result = open_drivers(station, false, &where, failed);
 
     /* With local links alone the port is only part of a name. */
@@ -91,19 +118,24 @@ static int listen_on(struct rs_station *station, uint16_t port, enum rs_link_kin
     return result;
 }
 
-static int find_port(struct rs_station *station)
+static int find_port(struct rs_station *station, uint16_t wanted)
 {
     const struct rs_settings *settings = &station->loop->settings;
-    unsigned first = settings->first_port;
-    unsigned tries = first ? settings->last_port - first + 1 : FREE_PORT_TRIES;
+    unsigned first = wanted ? wanted : settings->first_port;
+    unsigned last = wanted ? wanted : settings->last_port;
+    unsigned tries = first ? last - first + 1 : FREE_PORT_TRIES;
+    char address[RS_ADDRESS_TEXT_SIZE];
     enum rs_link_kind failed = 0;
     int result = -EADDRINUSE;
 
     for (unsigned i = 0; i < tries && result == -EADDRINUSE; i++)
         result = listen_on(station, (uint16_t)(first ? first + i : 0), &failed);
-    if (result == -EADDRINUSE && first)
+    if (result == -EADDRINUSE && first && !wanted)
         rs_say("every port of FI_RIPSTOP_PORTS=%u-%u is taken; each endpoint needs one", first,
-               settings->last_port);
+               last);
+    else if (result && station->placed)
+        rs_say("cannot listen at %s: %s", rs_ip_text(&station->ip, wanted, address),
+               rs_errno_text(-result));
     else if (result)
         rs_say("cannot listen for %s links: %s", rs_link_kind_name(failed), rs_errno_text(-result));
     return result;
@@ -123,23 +155,78 @@ static int list_interfaces(struct rs_station *station)
     return result;
 }
 
-int rs_station_open(struct rs_station *station, struct rs_loop *loop)
+static int prepare(struct rs_station *station, struct rs_loop *loop)
 {
     *station = (struct rs_station){
         .dialer.dial = dial,
         .host = {&loop->reactor, &loop->settings, &station->ifaces, accepted, crowded},
         .loop = loop,
     };
+    return list_interfaces(station);
+}
 
-    int result = list_interfaces(station);
+static int start(struct rs_station *station, uint16_t port)
+{
+    struct rs_loop *loop = station->loop;
+    int result = rs_tls_filter_open(&loop->reactor, &loop->settings.key, &station->filter);
+
     if (!result)
-        result = rs_tls_filter_open(&loop->reactor, &loop->settings.key, &station->filter);
-    if (!result)
-        result = find_port(station);
+        result = find_port(station, port);
     if (result)
         rs_tls_filter_close(station->filter);
     loop->key_fixed |= !result;
     return result;
+}
+
+int rs_station_open(struct rs_station *station, struct rs_loop *loop)
+{
+    int result = prepare(station, loop);
+
+    return result ? result : start(station, 0);
+}
+
+static int check_place(const struct rs_station *station)
+{
+    const struct rs_settings *settings = &station->loop->settings;
+    const struct rs_ip *ip = naming_ip(station);
+    char address[RS_ADDRESS_TEXT_SIZE];
+
+    if (!rs_network_links(settings->links)) {
+        rs_say("a socket address cannot be reached by shared memory alone (FI_RIPSTOP_LINKS)");
+        return -EPROTONOSUPPORT;
+    }
+    if (ip &&
+        (!settings->ifaces[0] || rs_ip_is_loopback(ip) || rs_ifaces_find(&station->ifaces, ip)))
+        return 0;
+    rs_say("cannot listen at %s: no usable interface has such an address%s",
+           rs_ip_text(&station->ip, 0, address), settings->ifaces[0] ? " (FI_RIPSTOP_IFACES)" : "");
+    return -EADDRNOTAVAIL;
+}
+
+int rs_station_open_at(struct rs_station *station, struct rs_loop *loop,
+                       const struct rs_place *place)
+{
+    int result = prepare(station, loop);
+
+    station->ip = place->ip;
+    station->placed = true;
+    if (!result)
+        result = check_place(station);
+    return result ? result : start(station, place->port);
+}
+
+struct rs_place rs_station_name(const struct rs_station *station)
+{
+    return rs_card_place(&station->card, &station->ip);
+}
+
+void rs_station_take_node(struct rs_station *station, struct rs_node *node)
+{
+    struct rs_card card = station->card;
+
+    memcpy(card.secret, node->card.secret, sizeof card.secret);
+    node->card = card;
+    node->dialer = &station->dialer;
 }
 
 void rs_station_close(struct rs_station *station)

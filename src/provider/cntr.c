@@ -105,8 +105,6 @@ static int wait_for_count(struct fid_cntr *fid, uint64_t threshold, int timeout)
     struct goal goal = {.counter = &cntr->counter, .threshold = threshold};
     int result = 0;
 
-    if (cntr->waiter.kind == FI_WAIT_NONE)
-        return -FI_EINVAL;
     rs_loop_enter(loop);
     goal.errors_before = cntr->errors_seen;
     if (!wait_is_over(&goal))

@@ -12,6 +12,43 @@
 #include "provider/eq.h"
 #include "provider/mr.h"
 #include "provider/provider.h"
+#include "provider/shared.h"
+
+struct common_station {
+    struct rs_list in_domain;
+    struct rs_station station;
+};
+
+int rs_domain_station(struct rs_domain *domain, const struct rs_ip *ip, struct rs_station **station)
+{
+    rs_list_each(member, &domain->stations) {
+        *station = &rs_container_of(member, struct common_station, in_domain)->station;
+        if (rs_ip_equal(&(*station)->ip, ip))
+            return 0;
+    }
+
+    struct common_station *common = malloc(sizeof *common);
+    const struct rs_place place = {.ip = *ip};
+    int result = common ? rs_station_open_at(&common->station, &domain->loop, &place) : -FI_ENOMEM;
+    if (result < 0) {
+        free(common);
+        return result;
+    }
+    rs_list_append(&domain->stations, &common->in_domain);
+    *station = &common->station;
+    return 0;
+}
+
+static void close_stations(struct rs_domain *domain)
+{
+    rs_loop_enter(&domain->loop);
+    rs_list_each(member, &domain->stations) {
+        struct common_station *common = rs_container_of(member, struct common_station, in_domain);
+        rs_station_close(&common->station);
+        free(common);
+    }
+    rs_loop_leave(&domain->loop);
+}
 
 static int close_domain(struct fid *fid)
 {
@@ -21,6 +58,7 @@ static int close_domain(struct fid *fid)
         return 0;
     if (atomic_load(&domain->users) > 0)
         return -FI_EBUSY;
+    close_stations(domain);
     rs_loop_close(&domain->loop);
     rs_regions_destroy(&domain->regions);
     rs_eq_release(domain->eq);
@@ -81,12 +119,6 @@ static int no_shared_transmit(RS_UNUSED struct fid_domain *domain,
     return -FI_ENOSYS;
 }
 
-static int no_shared_receive(RS_UNUSED struct fid_domain *domain, RS_UNUSED struct fi_rx_attr *attr,
-                             RS_UNUSED struct fid_ep **opened, RS_UNUSED void *context)
-{
-    return -FI_ENOSYS;
-}
-
 static struct fi_ops object_ops = RS_OBJECT_OPS(close_domain, bind_domain, control_domain);
 
 static struct fi_ops_domain domain_ops = {
@@ -98,7 +130,7 @@ static struct fi_ops_domain domain_ops = {
     .cntr_open = rs_cntr_open,
     .poll_open = no_poll_set,
     .stx_ctx = no_shared_transmit,
-    .srx_ctx = no_shared_receive,
+    .srx_ctx = rs_shared_receive_open,
     .query_atomic = rs_atomic_query,
     .query_collective = rs_collective_query,
     .endpoint2 = open_endpoint_with_flags,
@@ -139,6 +171,7 @@ int rs_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_d
         (struct fid_domain){{FI_CLASS_DOMAIN, context, &object_ops}, &domain_ops, &rs_mr_calls};
     rs_regions_init(&domain->regions);
     rs_list_init(&domain->triggering);
+    rs_list_init(&domain->stations);
     domain->fabric = rs_fabric_of(fabric);
     domain->virtual_addresses = attr->mr_mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR);
     domain->chooses_keys = attr->mr_mode & (FI_MR_BASIC | FI_MR_PROV_KEY);

@@ -13,6 +13,7 @@ struct rs_domain {
     struct rs_loop loop;
     struct rs_regions regions;
     struct rs_list triggering; /* counters for which operations wait */
+    struct rs_list stations;   /* that its connected endpoints have in common */
     struct rs_fabric *fabric;
     struct rs_eq *eq;     /* may be NULL */
     bool reports_regions; /* FI_REG_MR: each registration is an event */
@@ -24,6 +25,12 @@ struct rs_domain {
 
 int rs_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **opened,
                    void *context);
+
+/* With the lock: the listeners at this address, through which connected endpoints meet their peers
+ * and resume. They open on first use, and last as long as the domain. Returns 0 or a negative
+ * FI_E* code. */
+int rs_domain_station(struct rs_domain *domain, const struct rs_ip *ip,
+                      struct rs_station **station);
 
 static inline struct rs_domain *rs_domain_of(struct fid_domain *fid)
 {

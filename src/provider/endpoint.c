@@ -8,7 +8,12 @@
 #include "provider/cntr.h"
 #include "provider/cq.h"
 #include "provider/eq.h"
+#include "provider/passive.h"
+#include "provider/shared.h"
 #include "provider/trigger.h"
+
+/* Another thread may serve the loop while we sleep, and nothing tells us when a close is over. */
+#define CLOSE_CHECK_INTERVAL (2 * RS_MILLISECOND)
 
 #define COUNTED_FLAGS (FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
 
@@ -106,6 +111,8 @@ static int bind_object(struct rs_endpoint *endpoint, struct fid *other, uint64_t
         return bind_cntr(endpoint, rs_cntr_of(other), flags);
     if (rs_object_is(other, FI_CLASS_AV))
         return bind_av(endpoint, rs_av_of(other));
+    if (rs_object_is(other, FI_CLASS_SRX_CTX))
+        return rs_shared_bind(endpoint, other);
     return rs_eq_bind(&endpoint->eq, other);
 }
 
@@ -139,7 +146,7 @@ static void start_engine(struct rs_endpoint *endpoint)
     engine->remote_access = endpoint->caps & (FI_REMOTE_READ | FI_REMOTE_WRITE);
 }
 
-static int enable(struct rs_endpoint *endpoint)
+int rs_endpoint_enable(struct rs_endpoint *endpoint)
 {
     int result;
 
@@ -154,7 +161,20 @@ static int enable(struct rs_endpoint *endpoint)
     if (endpoint->engine)
         start_engine(endpoint);
     endpoint->usable = endpoint->caps & ~(endpoint->engine ? 0 : FI_SEND | FI_RECV);
+    rs_shared_start(endpoint);
     return 0;
+}
+
+/* MPICH closes right after its last send, so this is what gets that send delivered. */
+void rs_endpoint_end_engine(struct rs_endpoint *endpoint)
+{
+    struct rs_engine *engine = endpoint->engine;
+
+    rs_engine_close(engine);
+    while (!rs_engine_closed(engine))
+        if (!rs_loop_poll(endpoint->loop) && !rs_engine_closed(engine))
+            rs_loop_sleep(endpoint->loop, -1, rs_now() + CLOSE_CHECK_INTERVAL);
+    rs_engine_destroy(engine);
 }
 
 /* The flags of FI_GETOPSFLAG and FI_SETOPSFLAG name exactly one side. */
@@ -189,14 +209,14 @@ static int set_default_flags(struct rs_endpoint *endpoint, const uint64_t *flags
     return 0;
 }
 
-static int control_endpoint(struct fid *fid, int command, void *argument)
+int rs_endpoint_control(struct fid *fid, int command, void *argument)
 {
     struct rs_endpoint *endpoint = endpoint_of(fid);
     int result = -FI_ENOSYS;
 
     rs_loop_enter(endpoint->loop);
     if (command == FI_ENABLE)
-        result = enable(endpoint);
+        result = rs_endpoint_enable(endpoint);
     else if (command == FI_GETOPSFLAG)
         result = get_default_flags(endpoint, argument);
     else if (command == FI_SETOPSFLAG)
@@ -216,6 +236,7 @@ static void release_bindings(const struct rs_endpoint *endpoint)
             atomic_fetch_sub(&endpoint->cntrs[i]->users, 1);
     if (endpoint->av)
         atomic_fetch_sub(&endpoint->av->users, 1);
+    rs_shared_release(endpoint);
     rs_eq_release(endpoint->eq);
     atomic_fetch_sub(&endpoint->domain->users, 1);
 }
@@ -260,6 +281,8 @@ static int get_option(fid_t fid, int level, int name, void *value, size_t *size)
     struct rs_endpoint *endpoint = endpoint_of(fid);
     size_t least;
 
+    if (name == FI_OPT_CM_DATA_SIZE && endpoint->kind == &rs_connected_kind)
+        return rs_note_get_option(level, name, value, size);
     if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV || !endpoint->engine)
         return -FI_ENOPROTOOPT;
     if (!size)
@@ -315,7 +338,7 @@ static int no_receive_context(RS_UNUSED struct fid_ep *fid, RS_UNUSED int index,
     return -FI_ENOSYS;
 }
 
-static struct fi_ops object_ops = RS_OBJECT_OPS(close_endpoint, bind_endpoint, control_endpoint);
+static struct fi_ops object_ops = RS_OBJECT_OPS(close_endpoint, bind_endpoint, rs_endpoint_control);
 
 static struct fi_ops_ep endpoint_ops = {
     .size = sizeof endpoint_ops,
@@ -328,13 +351,19 @@ static struct fi_ops_ep endpoint_ops = {
     .tx_size_left = transmit_room_left,
 };
 
+static bool receive_contexts_fit(const struct rs_endpoint_kind *kind, size_t count)
+{
+    return count == FI_SHARED_CONTEXT ? kind->shares_receives
+                                      : count <= kind->attributes.rx_ctx_cnt;
+}
+
 /* The program may have edited what discovery gave it. */
 static int check_info(const struct rs_endpoint_kind *kind, const struct fi_info *info)
 {
     if (!kind || !rs_kind_grant(kind, info->caps))
         return -FI_EINVAL;
     if (info->ep_attr && (info->ep_attr->tx_ctx_cnt > kind->attributes.tx_ctx_cnt ||
-                          info->ep_attr->rx_ctx_cnt > kind->attributes.rx_ctx_cnt))
+                          !receive_contexts_fit(kind, info->ep_attr->rx_ctx_cnt)))
         return -FI_EINVAL;
     if ((info->tx_attr && (info->tx_attr->op_flags & ~rs_kind_transmit_defaults(kind))) ||
         (info->rx_attr && (info->rx_attr->op_flags & ~rs_kind_receive_defaults(kind))))
@@ -368,6 +397,17 @@ static void apply_info(struct rs_endpoint *endpoint, const struct fi_info *info)
     }
 }
 
+void rs_endpoint_init(struct rs_endpoint *endpoint, const struct rs_endpoint_kind *kind,
+                      struct rs_domain *domain, const struct fi_info *info, void *context)
+{
+    endpoint->kind = kind;
+    endpoint->domain = domain;
+    endpoint->loop = &domain->loop;
+    set_calls(&endpoint->fid, context);
+    apply_info(endpoint, info);
+    atomic_fetch_add(&domain->users, 1);
+}
+
 int rs_endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **opened,
                      void *context)
 {
@@ -386,12 +426,7 @@ int rs_endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep
     rs_loop_leave(&domain->loop);
     if (result < 0)
         return result;
-    endpoint->kind = kind;
-    endpoint->domain = domain;
-    endpoint->loop = &domain->loop;
-    set_calls(&endpoint->fid, context);
-    apply_info(endpoint, info);
-    atomic_fetch_add(&domain->users, 1);
+    rs_endpoint_init(endpoint, kind, domain, info, context);
     *opened = &endpoint->fid;
     return 0;
 }

@@ -7,11 +7,23 @@
 #include "base/fd.h"
 #include "provider/waiter.h"
 
+enum { LOOPS_AT_ONCE = 4 };
+
+/* The descriptors that a reader blocks on: the bell, and those of the loops that it has polled. */
+struct watched {
+    struct pollfd fds[1 + LOOPS_AT_ONCE];
+    size_t count;
+    bool restless; /* a loop has more to do at once */
+};
+
 struct event {
     struct rs_list in_queue;
     uint32_t type;
     int error;
+    const struct fid *subject; /* of an event about a connection, and otherwise NULL */
+    struct fi_info *info;
     size_t size;
+    size_t note_size; /* of the bytes after the entry, which a reader need not have room for */
     unsigned char entry[];
 };
 
@@ -25,18 +37,24 @@ static bool is_empty(const struct rs_eq *eq)
     return rs_list_empty(&eq->events) && rs_list_empty(&eq->errors);
 }
 
-static int add_event(struct rs_eq *eq, uint32_t type, int error, const void *entry, size_t size)
+static int add_event(struct rs_eq *eq, const struct event *header, const void *entry,
+                     const struct rs_note *note)
 {
-    struct event *event = size <= PTRDIFF_MAX ? malloc(sizeof *event + size) : NULL;
+    size_t note_size = note ? note->size : 0;
+    struct event *event =
+        header->size <= PTRDIFF_MAX ? malloc(sizeof *event + header->size + note_size) : NULL;
 
     if (!event)
         return -FI_ENOMEM;
-    *event = (struct event){.type = type, .error = error, .size = size};
-    memcpy(event->entry, entry, size);
+    *event = *header;
+    event->note_size = note_size;
+    memcpy(event->entry, entry, header->size);
+    if (note)
+        memcpy(event->entry + header->size, note->bytes, note_size);
     pthread_mutex_lock(&eq->mutex);
     if (eq->bell >= 0 && is_empty(eq))
         rs_fd_signal(eq->bell);
-    rs_list_append(error ? &eq->errors : &eq->events, &event->in_queue);
+    rs_list_append(event->error ? &eq->errors : &eq->events, &event->in_queue);
     pthread_mutex_unlock(&eq->mutex);
     return 0;
 }
@@ -51,12 +69,115 @@ static void remove_event(struct rs_eq *eq, struct event *event)
 
 int rs_eq_post(struct rs_eq *eq, uint32_t type, const void *entry, size_t size)
 {
-    return add_event(eq, type, 0, entry, size);
+    return add_event(eq, &(struct event){.type = type, .size = size}, entry, NULL);
 }
 
 int rs_eq_post_error(struct rs_eq *eq, const struct fi_eq_entry *entry, int error)
 {
-    return add_event(eq, 0, error, entry, sizeof *entry);
+    return add_event(eq, &(struct event){.error = error, .size = sizeof *entry}, entry, NULL);
+}
+
+int rs_eq_post_connection(struct rs_eq *eq, uint32_t type, struct fid *subject,
+                          struct fi_info *info, const struct rs_note *note)
+{
+    const struct fi_eq_cm_entry entry = {.fid = subject, .info = info};
+    const struct event header = {
+        .type = type, .subject = subject, .info = info, .size = sizeof entry};
+
+    return add_event(eq, &header, &entry, note);
+}
+
+int rs_eq_post_refusal(struct rs_eq *eq, struct fid *subject, int error, const struct rs_note *note)
+{
+    const struct fi_eq_entry entry = {.fid = subject, .context = subject->context};
+    const struct event header = {.error = error, .subject = subject, .size = sizeof entry};
+
+    return add_event(eq, &header, &entry, note);
+}
+
+static void forget_among(struct rs_eq *eq, const struct rs_list *list, const struct fid *subject)
+{
+    rs_list_each(member, list) {
+        struct event *event = rs_container_of(member, struct event, in_queue);
+        if (event->subject == subject) {
+            fi_freeinfo(event->info);
+            remove_event(eq, event);
+        }
+    }
+}
+
+void rs_eq_forget(struct rs_eq *eq, const struct fid *subject)
+{
+    pthread_mutex_lock(&eq->mutex);
+    forget_among(eq, &eq->events, subject);
+    forget_among(eq, &eq->errors, subject);
+    pthread_mutex_unlock(&eq->mutex);
+}
+
+void rs_eq_add_source(struct rs_eq *eq, struct rs_eq_source *source, struct rs_loop *loop)
+{
+    if (source->loop)
+        return;
+    pthread_mutex_lock(&eq->mutex);
+    source->loop = loop;
+    rs_list_append(&eq->sources, &source->in_queue);
+    pthread_mutex_unlock(&eq->mutex);
+}
+
+/* Our polls have kept the keeper away from the loop, and now they stop. */
+void rs_eq_remove_source(struct rs_eq *eq, struct rs_eq_source *source)
+{
+    if (!source->loop)
+        return;
+    rs_loop_hand_back(source->loop);
+    pthread_mutex_lock(&eq->mutex);
+    source->loop = NULL;
+    rs_list_unlink(&source->in_queue);
+    pthread_mutex_unlock(&eq->mutex);
+}
+
+static bool is_among(struct rs_loop *const *loops, size_t count, const struct rs_loop *loop)
+{
+    for (size_t i = 0; i < count; i++)
+        if (loops[i] == loop)
+            return true;
+    return false;
+}
+
+/* The locks are taken out of order, so none is waited for: whoever holds one serves that loop, or
+ * the keeper will. Holding it keeps the loop from being closed. */
+static size_t borrow_loops(struct rs_eq *eq, struct rs_loop *loops[LOOPS_AT_ONCE])
+{
+    const struct rs_loop *last = NULL;
+    size_t count = 0;
+
+    pthread_mutex_lock(&eq->mutex);
+    rs_list_each(member, &eq->sources) {
+        struct rs_loop *loop = rs_container_of(member, struct rs_eq_source, in_queue)->loop;
+        if (count == LOOPS_AT_ONCE || !is_empty(eq))
+            break;
+        if (loop != last && !is_among(loops, count, loop) && rs_lock_borrow(&loop->lock))
+            loops[count++] = loop;
+        last = loop;
+    }
+    pthread_mutex_unlock(&eq->mutex);
+    return count;
+}
+
+/* `watched` is NULL for a reader that will not block. */
+static void poll_sources(struct rs_eq *eq, struct watched *watched)
+{
+    struct rs_loop *loops[LOOPS_AT_ONCE];
+    size_t count = borrow_loops(eq, loops);
+
+    for (size_t i = 0; i < count; i++) {
+        rs_loop_poll_all(loops[i]);
+        if (watched) {
+            watched->restless |= !rs_loop_prepare_sleep(loops[i]);
+            watched->fds[watched->count++] = (struct pollfd){rs_loop_fd(loops[i]), POLLIN, 0};
+        }
+        rs_loop_leave_control(loops[i]);
+    }
 }
 
 static ssize_t take_event(struct rs_eq *eq, uint32_t *type, void *entry, size_t room, bool peek)
@@ -69,9 +190,9 @@ static ssize_t take_event(struct rs_eq *eq, uint32_t *type, void *entry, size_t 
     if (!event)
         return -FI_EAGAIN;
     /* With no buffer at all, the caller wants the type alone. */
-    size = entry || room > 0 ? event->size : 0;
-    if (size > (entry ? room : 0))
+    if (entry ? room < event->size : room > 0)
         return -FI_ETOOSMALL;
+    size = rs_min(room, event->size + event->note_size);
     if (type)
         *type = event->type;
     if (entry)
@@ -81,22 +202,43 @@ static ssize_t take_event(struct rs_eq *eq, uint32_t *type, void *entry, size_t 
     return (ssize_t)size;
 }
 
-static ssize_t read_event(struct fid_eq *fid, uint32_t *type, void *entry, size_t room,
-                          uint64_t flags)
+static ssize_t poll_and_take(struct rs_eq *eq, struct watched *watched, uint32_t *type, void *entry,
+                             size_t room, uint64_t flags)
 {
-    struct rs_eq *eq = rs_eq_of(&fid->fid);
     ssize_t result;
 
+    poll_sources(eq, watched);
     pthread_mutex_lock(&eq->mutex);
     result = take_event(eq, type, entry, room, flags & FI_PEEK);
     pthread_mutex_unlock(&eq->mutex);
     return result;
 }
 
-static void report_error(const struct rs_eq *eq, const struct event *event,
-                         struct fi_eq_err_entry *report)
+static ssize_t read_event(struct fid_eq *fid, uint32_t *type, void *entry, size_t room,
+                          uint64_t flags)
+{
+    return poll_and_take(rs_eq_of(&fid->fid), NULL, type, entry, room, flags);
+}
+
+static void report_error_data(struct rs_eq *eq, const struct event *event,
+                              struct fi_eq_err_entry *report)
 {
     bool has_size = rs_fabric_speaks(eq->fabric, 1, 5);
+    size_t size = event->note_size;
+
+    if (has_size && report->err_data_size > 0 && report->err_data)
+        size = rs_min(size, report->err_data_size);
+    else
+        report->err_data = size > 0 ? eq->error_data.bytes : NULL;
+    if (size > 0)
+        memcpy(report->err_data, event->entry + event->size, size);
+    if (has_size)
+        report->err_data_size = size;
+}
+
+static void report_error(struct rs_eq *eq, const struct event *event,
+                         struct fi_eq_err_entry *report)
+{
     struct fi_eq_entry entry;
 
     memcpy(&entry, event->entry, sizeof entry);
@@ -104,10 +246,7 @@ static void report_error(const struct rs_eq *eq, const struct event *event,
     report->context = entry.context;
     report->data = entry.data;
     report->err = report->prov_errno = event->error;
-    if (!has_size || report->err_data_size == 0)
-        report->err_data = NULL;
-    if (has_size)
-        report->err_data_size = 0;
+    report_error_data(eq, event, report);
 }
 
 static ssize_t read_error(struct fid_eq *fid, struct fi_eq_err_entry *report, uint64_t flags)
@@ -139,14 +278,16 @@ static ssize_t write_event(struct fid_eq *fid, uint32_t type, const void *entry,
 }
 
 /* False once the deadline has passed or a signal has arrived. */
-static bool wait_for_bell(const struct rs_eq *eq, rs_time deadline)
+static bool wait_for_news(struct watched *watched, rs_time deadline)
 {
-    struct pollfd bell = {.fd = eq->bell, .events = POLLIN};
     rs_time now = rs_now();
     rs_time left = deadline - now;
     struct timespec timeout = {(time_t)(left / RS_SECOND), (long)(left % RS_SECOND)};
 
-    return now < deadline && ppoll(&bell, 1, deadline == RS_NEVER ? NULL : &timeout, NULL) > 0;
+    if (now >= deadline)
+        return false;
+    return watched->restless ||
+           ppoll(watched->fds, watched->count, deadline == RS_NEVER ? NULL : &timeout, NULL) > 0;
 }
 
 static ssize_t wait_and_read(struct fid_eq *fid, uint32_t *type, void *entry, size_t room,
@@ -154,13 +295,15 @@ static ssize_t wait_and_read(struct fid_eq *fid, uint32_t *type, void *entry, si
 {
     struct rs_eq *eq = rs_eq_of(&fid->fid);
     rs_time deadline = rs_deadline_after(timeout);
+    struct watched watched;
     ssize_t result;
 
     if (eq->wait_kind == FI_WAIT_NONE)
         return -FI_EINVAL;
-    do
-        result = read_event(fid, type, entry, room, flags);
-    while (result == -FI_EAGAIN && wait_for_bell(eq, deadline));
+    do {
+        watched = (struct watched){.fds = {{eq->bell, POLLIN, 0}}, .count = 1};
+        result = poll_and_take(eq, &watched, type, entry, room, flags);
+    } while (result == -FI_EAGAIN && wait_for_news(&watched, deadline));
     return result;
 }
 
@@ -278,6 +421,7 @@ int rs_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq
     pthread_mutex_init(&eq->mutex, NULL);
     rs_list_init(&eq->events);
     rs_list_init(&eq->errors);
+    rs_list_init(&eq->sources);
     atomic_fetch_add(&eq->fabric->users, 1);
     *opened = &eq->fid;
     return 0;

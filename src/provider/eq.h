@@ -7,7 +7,16 @@
 #include <rdma/fi_eq.h>
 
 #include "base/list.h"
+#include "channel/alias.h"
+#include "progress/progress.h"
 #include "provider/fabric.h"
+
+/* A loop from which an event is due. Reading the queue polls it, so that setting up a connection
+ * does not wait for the keeper. All zeros is on no queue. */
+struct rs_eq_source {
+    struct rs_list in_queue;
+    struct rs_loop *loop;
+};
 
 struct rs_eq {
     struct fid_eq fid;
@@ -16,6 +25,8 @@ struct rs_eq {
     atomic_size_t users;
     pthread_mutex_t mutex;
     struct rs_list events, errors;
+    struct rs_list sources;
+    struct rs_note error_data; /* of the last error read, for a program that brought no buffer */
     int bell; /* readable exactly while there is something to read; -1 for FI_WAIT_NONE */
 };
 
@@ -31,6 +42,19 @@ void rs_eq_release(struct rs_eq *eq);
 /* These return 0 or -FI_ENOMEM. `error` is a positive FI_E* code. */
 int rs_eq_post(struct rs_eq *eq, uint32_t type, const void *entry, size_t size);
 int rs_eq_post_error(struct rs_eq *eq, const struct fi_eq_entry *entry, int error);
+
+/* An fi_eq_cm_entry, and an error about a connection. `info` and `note` may be NULL. On success the
+ * queue owns `info` until the event is read. */
+int rs_eq_post_connection(struct rs_eq *eq, uint32_t type, struct fid *subject,
+                          struct fi_info *info, const struct rs_note *note);
+int rs_eq_post_refusal(struct rs_eq *eq, struct fid *subject, int error,
+                       const struct rs_note *note);
+/* Drops the unread entries of those two kinds about an object that is closing. */
+void rs_eq_forget(struct rs_eq *eq, const struct fid *subject);
+
+/* With the loop's lock. Each is harmless if it has been done already. */
+void rs_eq_add_source(struct rs_eq *eq, struct rs_eq_source *source, struct rs_loop *loop);
+void rs_eq_remove_source(struct rs_eq *eq, struct rs_eq_source *source);
 
 static inline struct rs_eq *rs_eq_of(struct fid *fid)
 {

@@ -7,6 +7,7 @@
 #include "provider/cntr.h"
 #include "provider/cq.h"
 #include "provider/eq.h"
+#include "provider/passive.h"
 #include "provider/provider.h"
 
 static int close_fabric(struct fid *fid)
@@ -47,12 +48,6 @@ static int open_domain_with_flags(struct fid_fabric *fabric, struct fi_info *inf
     return flags ? -FI_EBADFLAGS : rs_domain_open(fabric, info, opened, context);
 }
 
-static int no_passive_endpoint(RS_UNUSED struct fid_fabric *fabric, RS_UNUSED struct fi_info *info,
-                               RS_UNUSED struct fid_pep **opened, RS_UNUSED void *context)
-{
-    return -FI_ENOSYS;
-}
-
 static int no_wait_set(RS_UNUSED struct fid_fabric *fabric, RS_UNUSED struct fi_wait_attr *attr,
                        RS_UNUSED struct fid_wait **opened)
 {
@@ -64,7 +59,7 @@ static struct fi_ops object_ops = RS_OBJECT_OPS(close_fabric, rs_no_bind, rs_no_
 static struct fi_ops_fabric fabric_ops = {
     .size = sizeof fabric_ops,
     .domain = rs_domain_open,
-    .passive_ep = no_passive_endpoint,
+    .passive_ep = rs_passive_open,
     .eq_open = rs_eq_open,
     .wait_open = no_wait_set,
     .trywait = try_wait,

@@ -10,7 +10,8 @@
 #define FREE_CAPS (FI_MULTI_RECV | FI_LOCAL_COMM | FI_REMOTE_COMM)
 
 /* RDM is first because MPICH takes the first of the entries that score best. */
-const struct rs_endpoint_kind *const rs_endpoint_kinds[] = {&rs_rdm_kind, &rs_dgram_kind};
+const struct rs_endpoint_kind *const rs_endpoint_kinds[] = {&rs_rdm_kind, &rs_connected_kind,
+                                                            &rs_dgram_kind};
 const size_t rs_endpoint_kind_count = rs_countof(rs_endpoint_kinds);
 
 const struct rs_endpoint_kind *rs_kind_of_type(enum fi_ep_type type)

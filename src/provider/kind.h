@@ -47,6 +47,7 @@ struct rs_endpoint_kind {
 
 extern const struct rs_endpoint_kind rs_dgram_kind;
 extern const struct rs_endpoint_kind rs_rdm_kind;
+extern const struct rs_endpoint_kind rs_connected_kind;
 
 /* In the order in which discovery lists them. */
 extern const struct rs_endpoint_kind *const rs_endpoint_kinds[];

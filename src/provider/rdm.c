@@ -1,4 +1,5 @@
-/* FI_EP_RDM: an engine with listeners of its own, whose peers are named by an address vector. */
+/* FI_EP_RDM: an engine with listeners of its own, whose peers are named by an address vector. The
+ * domain's address format says whether names are cards or socket addresses. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,15 +7,12 @@
 #include "provider/cm.h"
 #include "provider/collective_group.h"
 #include "provider/endpoint.h"
-
-/* Another thread may serve the loop while we sleep, and nothing tells us when the close is over. */
-#define CLOSE_CHECK_INTERVAL (2 * RS_MILLISECOND)
+#include "provider/name.h"
 
 struct rdm {
     struct rs_endpoint endpoint;
     struct rs_engine engine;
-    struct rs_station station;
-    struct rs_card card;
+    struct rs_station *station;
     struct rs_av_watcher watcher;
 };
 
@@ -23,14 +21,40 @@ static struct rdm *rdm_of(struct rs_endpoint *endpoint)
     return rs_container_of(endpoint, struct rdm, endpoint);
 }
 
+static struct rs_endpoint *owner_of(struct rs_engine *engine)
+{
+    return &rs_container_of(engine, struct rdm, engine)->endpoint;
+}
+
+static bool uses_places(const struct rs_domain *domain)
+{
+    return rs_format_holds_places(domain->address_format);
+}
+
 static bool is_card(const void *address, size_t size)
 {
     return size == sizeof(struct rs_card) && !rs_card_fault(address);
 }
 
+/* A peer may be listed under the address at which it was found, or the one that it calls its own.
+ */
+static fi_addr_t identify_by_place(struct rs_engine *engine, const struct rs_card *card)
+{
+    const struct rs_roster *roster = &owner_of(engine)->av->roster;
+    const struct rs_channel *channel = rs_node_find(&engine->node, card);
+    struct rs_place own = rs_card_place(card, &engine->node.public_ip);
+    fi_addr_t address = FI_ADDR_NOTAVAIL;
+
+    if (channel && channel->alias)
+        address = rs_roster_find_place(roster, &channel->alias->place);
+    return address == FI_ADDR_NOTAVAIL ? rs_roster_find_place(roster, &own) : address;
+}
+
 static fi_addr_t identify(struct rs_engine *engine, const struct rs_card *card)
 {
-    return rs_roster_find(&rs_container_of(engine, struct rdm, engine)->endpoint.av->roster, card);
+    const struct rs_roster *roster = &owner_of(engine)->av->roster;
+
+    return roster->holds_places ? identify_by_place(engine, card) : rs_roster_find(roster, card);
 }
 
 static bool grow_peers(struct rs_endpoint *endpoint)
@@ -46,46 +70,93 @@ static bool grow_peers(struct rs_endpoint *endpoint)
     return true;
 }
 
+static struct rs_peer *peer_named(struct rs_endpoint *endpoint, const union rs_name *name)
+{
+    return uses_places(endpoint->domain) ? rs_engine_peer_at(endpoint->engine, &name->place, NULL)
+                                         : rs_engine_peer(endpoint->engine, &name->card);
+}
+
+/* Nothing can be dialled at these, though an address vector may hold them for datagrams. */
+static bool is_unreachable(const struct rs_place *place)
+{
+    return place->port == 0 || place->scope || rs_place_is_group(place);
+}
+
 static int find_peer(struct rs_endpoint *endpoint, fi_addr_t address)
 {
-    const struct rs_card *card = rs_roster_card(&endpoint->av->roster, address);
+    const union rs_name *name = rs_roster_name(&endpoint->av->roster, address);
     struct rs_peer *peer;
 
-    if (!card)
+    if (!name || (uses_places(endpoint->domain) && is_unreachable(&name->place)))
         return -FI_EINVAL;
     if (address >= endpoint->peer_count && !grow_peers(endpoint))
         return -FI_ENOMEM;
-    peer = endpoint->peers[address] = rs_engine_peer(endpoint->engine, card);
+    peer = endpoint->peers[address] = peer_named(endpoint, name);
     if (!peer)
         return -FI_ENOMEM;
     if (endpoint->caps & FI_SOURCE)
-        peer->address = identify(endpoint->engine, card);
+        peer->address = identify(endpoint->engine, &peer->channel.card);
     return 0;
+}
+
+static void merged(struct rs_peer *from, struct rs_peer *to)
+{
+    struct rs_endpoint *endpoint = owner_of(from->engine);
+
+    if (to->address == FI_ADDR_NOTAVAIL)
+        to->address = from->address;
+    for (size_t i = 0; i < endpoint->peer_count; i++) {
+        if (endpoint->peers[i] == from) {
+            endpoint->peers[i] = rs_engine_peer(to->engine, &to->channel.card);
+            rs_peer_release(from);
+        }
+    }
+}
+
+static const struct rs_peer_events peer_events = {.merged = merged};
+
+static bool has_met(const struct rs_endpoint *endpoint, const union rs_name *name)
+{
+    const struct rs_node *node = &endpoint->engine->node;
+
+    return uses_places(endpoint->domain) ? rs_node_find_alias(node, &name->place)
+                                         : rs_node_find(node, &name->card);
 }
 
 /* The peer behind an address, held for the caller, or NULL if there has been no contact. */
 static struct rs_peer *take_peer(struct rs_endpoint *endpoint, fi_addr_t address,
-                                 const struct rs_card *card)
+                                 const union rs_name *name)
 {
     struct rs_peer *peer = address < endpoint->peer_count ? endpoint->peers[address] : NULL;
 
     if (!peer)
-        return rs_node_find(&endpoint->engine->node, card) ? rs_engine_peer(endpoint->engine, card)
-                                                           : NULL;
+        return has_met(endpoint, name) ? peer_named(endpoint, name) : NULL;
     endpoint->peers[address] = NULL;
     return peer;
+}
+
+static fi_addr_t remaining_address(struct rs_endpoint *endpoint, const struct rs_peer *peer)
+{
+    fi_addr_t address = identify(endpoint->engine, &peer->channel.card);
+
+    /* Only this table knows a third socket address that leads to the peer. */
+    if (address == FI_ADDR_NOTAVAIL && uses_places(endpoint->domain) && peer->references > 1)
+        for (size_t i = 0; i < endpoint->peer_count; i++)
+            if (endpoint->peers[i] == peer)
+                return i;
+    return address;
 }
 
 static void address_removed(struct rs_av_watcher *watcher, fi_addr_t address,
                             const union rs_name *name)
 {
-    const struct rs_card *card = &name->card;
     struct rs_endpoint *endpoint = &rs_container_of(watcher, struct rdm, watcher)->endpoint;
-    struct rs_peer *peer = take_peer(endpoint, address, card);
-    fi_addr_t other_address = identify(endpoint->engine, card);
+    struct rs_peer *peer = take_peer(endpoint, address, name);
 
     if (!peer)
         return;
+
+    fi_addr_t other_address = remaining_address(endpoint, peer);
     if (peer->address == address)
         peer->address = other_address;
     if (other_address == FI_ADDR_NOTAVAIL)
@@ -93,23 +164,19 @@ static void address_removed(struct rs_av_watcher *watcher, fi_addr_t address,
     rs_peer_release(peer);
 }
 
+/* Strangers are told who we are only now, so that fi_setname finds no peer to leave behind. */
 static int enable_rdm(struct rs_endpoint *endpoint)
 {
+    struct rdm *rdm = rdm_of(endpoint);
+
     if (!endpoint->av)
         return -FI_ENOAV;
-    rs_list_append(&endpoint->av->watchers, &rdm_of(endpoint)->watcher.in_av);
+    rs_list_append(&endpoint->av->watchers, &rdm->watcher.in_av);
     if (endpoint->caps & FI_SOURCE)
-        endpoint->engine->identify = identify;
+        rdm->engine.identify = identify;
+    if (uses_places(endpoint->domain))
+        rs_node_publish(&rdm->engine.node, &rdm->station->ip);
     return 0;
-}
-
-/* MPICH closes right after its last send, so this is what gets that send delivered. */
-static void drain(struct rs_engine *engine, struct rs_loop *loop)
-{
-    rs_engine_close(engine);
-    while (!rs_engine_closed(engine))
-        if (!rs_loop_poll(loop) && !rs_engine_closed(engine))
-            rs_loop_sleep(loop, -1, rs_now() + CLOSE_CHECK_INTERVAL);
 }
 
 static void close_rdm(struct rs_endpoint *endpoint)
@@ -117,9 +184,8 @@ static void close_rdm(struct rs_endpoint *endpoint)
     struct rdm *rdm = rdm_of(endpoint);
 
     rs_list_remove(&rdm->watcher.in_av);
-    drain(&rdm->engine, endpoint->loop);
-    rs_engine_destroy(&rdm->engine);
-    rs_station_close(&rdm->station);
+    rs_endpoint_end_engine(endpoint);
+    rs_name_drop(&rdm->station);
     free(endpoint->peers);
     free(rdm);
 }
@@ -127,13 +193,41 @@ static void close_rdm(struct rs_endpoint *endpoint)
 static int get_name(fid_t fid, void *name, size_t *size)
 {
     const struct rdm *rdm = rs_container_of(fid, struct rdm, endpoint.fid.fid);
+    const struct rs_domain *domain = rdm->endpoint.domain;
 
-    return size ? rs_copy_out(name, size, &rdm->card, sizeof rdm->card) : -FI_EINVAL;
+    if (!size)
+        return -FI_EINVAL;
+    if (!uses_places(domain))
+        return rs_copy_out(name, size, &rdm->engine.node.card, sizeof(struct rs_card));
+
+    struct rs_place place = rs_station_name(rdm->station);
+    return rs_format_copy_out(domain->address_format, &place, name, size);
+}
+
+static int set_name(fid_t fid, void *name, size_t size)
+{
+    struct rdm *rdm = rs_container_of(fid, struct rdm, endpoint.fid.fid);
+    struct rs_domain *domain = rdm->endpoint.domain;
+    struct rs_place place;
+
+    if (!uses_places(domain))
+        return -FI_ENOSYS;
+
+    int result = rs_name_read(domain->address_format, name, size, "fi_setname", &place);
+    if (result < 0)
+        return result;
+    rs_loop_enter(&domain->loop);
+    result =
+        rdm->endpoint.usable ? -FI_EOPBADSTATE : rs_name_move(&rdm->station, &domain->loop, &place);
+    if (result == 0)
+        rs_station_take_node(rdm->station, &rdm->engine.node);
+    rs_loop_leave(&domain->loop);
+    return result;
 }
 
 static struct fi_ops_cm connection_calls = {
     .size = sizeof connection_calls,
-    .setname = rs_no_set_name,
+    .setname = set_name,
     .getname = get_name,
     .getpeer = rs_no_get_peer,
     .connect = rs_no_connect,
@@ -144,20 +238,36 @@ static struct fi_ops_cm connection_calls = {
     .join = rs_collective_open,
 };
 
+static int open_station(struct rs_domain *domain, const struct fi_info *info,
+                        struct rs_station *station)
+{
+    struct rs_place place;
+
+    if (!uses_places(domain))
+        return rs_station_open(station, &domain->loop);
+
+    int result = rs_name_source(info, &place);
+    return result < 0 ? result : rs_station_open_at(station, &domain->loop, &place);
+}
+
 /* It listens from the start, because programs ask for its name before they enable it. */
-static int open_rdm(struct rs_domain *domain, RS_UNUSED const struct fi_info *info,
+static int open_rdm(struct rs_domain *domain, const struct fi_info *info,
                     struct rs_endpoint **endpoint)
 {
     struct rdm *rdm = calloc(1, sizeof *rdm);
-    int result = rdm ? rs_station_open(&rdm->station, &domain->loop) : -FI_ENOMEM;
+    struct rs_station *station = malloc(sizeof *station);
+    int result = rdm && station ? open_station(domain, info, station) : -FI_ENOMEM;
+    struct rs_card card;
 
     if (result < 0) {
+        free(station);
         free(rdm);
         return result;
     }
-    rs_station_new_card(&rdm->station, &rdm->card);
-    rs_engine_init(&rdm->engine, &domain->loop.site, &rdm->station.dialer, &rdm->card,
-                   &domain->regions);
+    rdm->station = station;
+    rs_station_new_card(station, &card);
+    rs_engine_init(&rdm->engine, &domain->loop.site, &station->dialer, &card, &domain->regions);
+    rdm->engine.events = &peer_events;
     rs_list_init(&rdm->watcher.in_av);
     rdm->watcher.removed = address_removed;
     rdm->endpoint.engine = &rdm->engine;
@@ -167,28 +277,12 @@ static int open_rdm(struct rs_domain *domain, RS_UNUSED const struct fi_info *in
 }
 
 const struct rs_endpoint_kind rs_rdm_kind = {
-    .caps = FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_SEND | FI_RECV | FI_READ | FI_WRITE |
-            FI_REMOTE_READ | FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_LOCAL_COMM |
-            FI_REMOTE_COMM,
+    .caps = RS_ENGINE_CAPS | FI_DIRECTED_RECV,
     .caps_on_request = FI_COLLECTIVE | FI_SOURCE | FI_RMA_EVENT | FI_TRIGGER | FI_FENCE,
-    .order = FI_ORDER_SAS | FI_ORDER_RAS | FI_ORDER_WAS | FI_ORDER_RAR | FI_ORDER_RAW |
-             FI_ORDER_WAR | FI_ORDER_WAW | FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAR |
-             FI_ORDER_RMA_WAW | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR |
-             FI_ORDER_ATOMIC_WAW,
-    .attributes =
-        {
-            .type = FI_EP_RDM,
-            .protocol = FI_PROV_SPECIFIC | 'R' << 8 | 'S',
-            .protocol_version = RS_CARD_VERSION,
-            .max_msg_size = SIZE_MAX,
-            .max_order_raw_size = RS_ATOMIC_SIZE,
-            .max_order_war_size = RS_ATOMIC_SIZE,
-            .max_order_waw_size = RS_ATOMIC_SIZE,
-            /* Sixty-four fields of one bit: any ignore mask works. */
-            .mem_tag_format = UINT64_C(0xaaaaaaaaaaaaaaaa),
-            .tx_ctx_cnt = 1,
-            .rx_ctx_cnt = 1,
-        },
+    .order = RS_ENGINE_ORDER,
+    .takes_socket_addresses = true,
+    .shares_receives = true,
+    .attributes = RS_ENGINE_ATTRIBUTES(FI_EP_RDM),
     .inject_size = RS_INJECT_SIZE,
     .is_address = is_card,
     .open = open_rdm,

@@ -126,7 +126,7 @@ int rs_waiter_wait(struct rs_waiter *waiter, bool (*ready)(const void *subject),
             return -FI_ETIMEDOUT;
         if (moved || spin_until == 0)
             spin_until = now + SPIN_TIME;
-        if (now < spin_until || waiter->kind == FI_WAIT_YIELD)
+        if (now < spin_until || waiter->kind != FI_WAIT_FD)
             give_way(waiter->loop, moved);
         else
             sleep_once(waiter, interruptions_seen, deadline);

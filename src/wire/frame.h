@@ -4,7 +4,7 @@
 
 #include "wire/codec.h"
 
-enum { RS_PROTOCOL_VERSION = 1 };
+enum { RS_MAGIC = 0x54535052 /* "RPST" */, RS_PROTOCOL_VERSION = 1 };
 
 enum rs_frame_type {
     /* These concern the link that they travel on. */
@@ -18,6 +18,8 @@ enum rs_frame_type {
     RS_FRAME_DROP,
     RS_FRAME_RETIRE,
     RS_FRAME_CHUNK,
+    RS_FRAME_KNOCK,
+    RS_FRAME_ANSWER,
 
     /* These make up the ordered lane. The channel handles the first two itself. */
     RS_FRAME_FIRST_IN_LANE = 16,
@@ -45,6 +47,7 @@ enum rs_frame_flag {
     RS_FLAG_BULK = 8,    /* WRITE, READ: the payload moves as a transfer */
     RS_FLAG_FETCH = 16,  /* ATOMIC: return the old values */
     RS_FLAG_FINAL = 1,   /* CLOSE: the endpoint is going away */
+    RS_FLAG_REQUEST = 1, /* KNOCK: for a connection, and not only for a card */
 };
 
 enum {

@@ -16,6 +16,34 @@ struct duo duo_open(const char *host)
     return duo_join(node_open(NULL), peer);
 }
 
+static struct listener listener;
+
+static void start_listening(struct node *self UNUSED, size_t size UNUSED, uint64_t number UNUSED)
+{
+    listener = listener_open(NULL, "7000");
+}
+
+static void accept_one(struct node *self, size_t size UNUSED, uint64_t number UNUSED)
+{
+    node_accept(self, &listener);
+    listener_close(&listener);
+    EVENT(self->eq, FI_CONNECTED);
+}
+
+struct duo duo_connect(const char *host)
+{
+    struct duo duo = duo_open(host);
+    struct fi_info *server = connected_info(NULL, host, "7000");
+    member_do(duo.peer, start_listening, 0, 0);
+    member_begin(duo.peer, accept_one, 0, 0);
+    node_renew(duo.self, NULL);
+    CHECK_OK(fi_connect(duo.self->ep, server->src_addr, NULL, 0));
+    EVENT(duo.self->eq, FI_CONNECTED);
+    member_finish(duo.peer);
+    fi_freeinfo(server);
+    return duo;
+}
+
 void converse(struct duo duo)
 {
     static const size_t sizes[] = {SMALL, MEDIUM, LARGE};

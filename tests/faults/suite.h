@@ -19,6 +19,9 @@ struct duo {
 
 struct duo duo_open(const char *host);
 
+/* The same with connected endpoints. The member accepts, and then closes its passive endpoint. */
+struct duo duo_connect(const char *host);
+
 /* Gives the member a new node, and makes the two each other's peer. */
 struct duo duo_join(struct node *self, struct member *peer);
 

@@ -66,15 +66,25 @@ static void play_round(struct node *self, size_t size UNUSED, uint64_t round)
     CHECK_PATTERN(side.read, WINDOW_SIZE, ~round);
 }
 
-struct workload workload_open(void)
+static struct workload open_between(struct duo (*open)(const char *host))
 {
     struct workload workload = {.saboteur = member_start(LOCAL)};
-    workload.duo = duo_open(REMOTE);
+    workload.duo = open(REMOTE);
     prepare(workload.duo.self, 0, 0);
     member_do(workload.duo.peer, prepare, 0, 0);
     workload_round(&workload);
     check_link(workload.duo.peer, "tcp ");
     return workload;
+}
+
+struct workload workload_open(void)
+{
+    return open_between(duo_open);
+}
+
+struct workload workload_open_connected(void)
+{
+    return open_between(duo_connect);
 }
 
 void workload_round(struct workload *workload)

@@ -14,6 +14,8 @@ struct workload {
 
 /* Connects to a peer on REMOTE and runs a first round. */
 struct workload workload_open(void);
+/* The same between connected endpoints. */
+struct workload workload_open_connected(void);
 
 void workload_round(struct workload *workload);
 

@@ -38,8 +38,11 @@ struct fi_info *node_hints(const struct node_options *options)
 static int open_domain(struct node *node, const struct node_options *options)
 {
     struct fi_info *hints = node_hints(options);
+    uint64_t flags = options->host || options->service ? FI_SOURCE : 0;
     node->info = options->offer ? fi_dupinfo(options->offer) : NULL;
-    int error = node->info ? 0 : fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &node->info);
+    int error = node->info ? 0
+                           : fi_getinfo(API_VERSION, options->host, options->service, flags, hints,
+                                        &node->info);
     fi_freeinfo(hints);
     if (!error)
         error = fi_fabric(node->info->fabric_attr, &node->fabric, NULL);
@@ -61,22 +64,28 @@ static void bind_counters(struct node *node)
     static const uint64_t events[COUNTERS] = {FI_SEND, FI_RECV, FI_READ, FI_WRITE};
     for (size_t i = 0; i < COUNTERS; i++) {
         struct fi_cntr_attr attr = {.events = FI_CNTR_EVENTS_COMP, .wait_obj = FI_WAIT_UNSPEC};
-        CHECK_OK(fi_cntr_open(node->domain, &attr, &node->counters[i], NULL));
+        if (!node->counters[i])
+            CHECK_OK(fi_cntr_open(node->domain, &attr, &node->counters[i], NULL));
         CHECK_OK(fi_ep_bind(node->ep, &node->counters[i]->fid, events[i]));
     }
 }
 
-static int open_endpoint(struct node *node, const struct node_options *options)
+void node_bind_queues(struct node *node)
+{
+    uint64_t selective = node->options.selective ? FI_SELECTIVE_COMPLETION : 0;
+    CHECK_OK(fi_ep_bind(node->ep, &node->cq->fid, FI_TRANSMIT | FI_RECV | selective));
+    if (node->options.counters)
+        bind_counters(node);
+}
+
+static int open_endpoint(struct node *node)
 {
     int error = fi_endpoint(node->domain, node->info, &node->ep, NULL);
     if (error)
         return error;
-    uint64_t selective = options->selective ? FI_SELECTIVE_COMPLETION : 0;
     CHECK_OK(fi_ep_bind(node->ep, &node->av->fid, 0));
-    CHECK_OK(fi_ep_bind(node->ep, &node->cq->fid, FI_TRANSMIT | FI_RECV | selective));
-    if (options->counters)
-        bind_counters(node);
-    if (options->events) {
+    node_bind_queues(node);
+    if (node->options.events) {
         CHECK_OK(fi_eq_open(node->fabric, &(struct fi_eq_attr){0}, &node->eq, NULL));
         CHECK_OK(fi_ep_bind(node->ep, &node->eq->fid, 0));
     }
@@ -88,19 +97,20 @@ int node_try_open(const struct node_options *options, struct node **opened)
     options = options ? options : &usual;
     struct node *node = calloc(1, sizeof *node);
     CHECK(node);
+    node->options = *options;
     node->next = open_nodes;
     open_nodes = node;
     int error = open_domain(node, options);
     if (!error)
         error = open_queues(node, options);
-    if (!error)
-        error = open_endpoint(node, options);
+    if (!error && !options->no_endpoint)
+        error = open_endpoint(node);
     if (error) {
         node_close(node);
         return error;
     }
     node->card.size = sizeof node->card.bytes;
-    CHECK_OK(fi_getname(&node->ep->fid, node->card.bytes, &node->card.size));
+    CHECK_OK(node->ep ? fi_getname(&node->ep->fid, node->card.bytes, &node->card.size) : 0);
     if (!options->format)
         poll_start(node);
     *opened = node;

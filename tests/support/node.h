@@ -28,6 +28,8 @@ struct node_options {
     enum fi_av_type av_type;     /* FI_AV_TABLE */
     enum fi_cq_format format;    /* FI_CQ_FORMAT_TAGGED; a test reads any other itself */
     size_t cq_size, av_count;
+    const char *host, *service; /* with either, names are socket addresses and not cards */
+    bool no_endpoint;           /* until node_renew */
     bool selective;
     bool counters;
     void (*edit_hints)(struct fi_info *hints);
@@ -43,6 +45,7 @@ struct card {
 };
 
 struct node {
+    struct node_options options;
     struct fi_info *info;
     struct fid_fabric *fabric;
     struct fid_domain *domain;
@@ -78,6 +81,9 @@ struct node *node_open(const struct node_options *options);
 
 /* The same, but a refusal by the provider is returned, with nothing left open. */
 int node_try_open(const struct node_options *options, struct node **opened);
+
+/* Binds its completion queue and counters to its endpoint. */
+void node_bind_queues(struct node *node);
 
 /* Every close must succeed. A test that closes a part itself sets it to NULL. */
 void node_close(struct node *node);

@@ -4,6 +4,7 @@
 
 #include "support/buffer.h"
 #include "support/check.h"
+#include "support/connection.h"
 #include "support/log.h"
 #include "support/message.h"
 #include "support/node.h"

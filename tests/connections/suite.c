@@ -1,0 +1,89 @@
+#include "suite.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct sockaddr_in address_of(const char *host, uint16_t port)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
+    CHECK_EQ(inet_pton(AF_INET, host, &address.sin_addr), 1);
+    return address;
+}
+
+struct sockaddr_in name_of(struct fid *fid)
+{
+    struct sockaddr_in name;
+    size_t size = sizeof name;
+    CHECK_OK(fi_getname(fid, &name, &size));
+    CHECK_EQ(size, sizeof name);
+    return name;
+}
+
+int call_and_say(uint16_t port, const void *bytes, size_t size)
+{
+    struct sockaddr_in address = address_of(HOST, port);
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    CHECK(fd >= 0);
+    CHECK_OK(connect(fd, (struct sockaddr *)&address, sizeof address));
+    CHECK_EQ(send(fd, bytes, size, MSG_NOSIGNAL), size);
+    return fd;
+}
+
+static bool has_ended(int fd, size_t *total)
+{
+    char bytes[512];
+    ssize_t got = recv(fd, bytes, sizeof bytes, MSG_DONTWAIT);
+    *total += got > 0 ? (size_t)got : 0;
+    return got == 0 || (got < 0 && errno != EAGAIN);
+}
+
+size_t await_hang_up(int fd)
+{
+    size_t total = 0;
+    WAIT_UNTIL(has_ended(fd, &total));
+    close(fd);
+    return total;
+}
+
+size_t start_knock(uint8_t *frame, uint32_t size, bool is_request)
+{
+    enum { KNOCK = 11 };
+    const uint8_t start[] = {
+        KNOCK,
+        is_request,
+        0,
+        0,
+        size & 0xff,
+        size >> 8 & 0xff,
+        size >> 16 & 0xff,
+        size >> 24,
+        'R',
+        'P',
+        'S',
+        'T',
+        1,
+        0,
+        0,
+        0,
+    };
+    memcpy(frame, start, sizeof start);
+    return sizeof start;
+}
+
+static void check_links(void)
+{
+    trying("the links that the test used");
+    size_t all = log_count("^ripstop\\[.*: peer [^ ]+ (resumed )?over (shm|tcp|sctp)");
+    CHECK_EQ(log_count("^ripstop\\[.*: peer [^ ]+ over %s", getenv("RIPSTOP_TEST_LINK")), all);
+}
+
+int main(int argc, char **argv)
+{
+    if (!getenv("RIPSTOP_TEST_LINK"))
+        FAIL("endpoints listen on the host's interfaces: start this with tests/connections/run");
+    set_setting("VERBOSE", "1");
+    poll_gently();
+    return runner_main(argc, argv, check_links);
+}
