@@ -15,8 +15,9 @@ $(PRESETS):
 	cmake --preset $@ --log-level=WARNING
 	cmake --build --preset $@ --parallel $(JOBS)
 
+# Of the usual shells, only bash expands the ~ in PREFIX=~/.local.
 install: release
-	cmake --install build/release --prefix "$(PREFIX)"
+	cmake --install build/release --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
 
 demo:
 	@scripts/install-packages build mpi

@@ -36,7 +36,8 @@ def keep(target: str, inputs: list[Path]) -> None:
 
 
 def libfuzzer(target: str, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-    command = ["nice", BUILD / f"tests/fuzz/fuzz_{target}", f"-max_len={LONGEST_INPUT}", *arguments]
+    program = BUILD / f"tests/fuzz/fuzz_{target}"
+    command: list[str | Path] = ["nice", program, f"-max_len={LONGEST_INPUT}", *arguments]
     return subprocess.run(command, stderr=subprocess.PIPE, text=True, errors="replace")
 
 

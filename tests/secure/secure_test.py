@@ -86,8 +86,8 @@ def keygen_writes_new_private_keys() -> None:
     check_refusal(run([RIPSTOP, "keygen", "link"]), 1, "never overwritten")
     assert not Path("elsewhere").exists()
     check_refusal(run([RIPSTOP, "keygen", "no/such/folder"]), 1, "no/such/folder")
-    for words in ([], ["a", "b"], ["--force"]):
-        check_refusal(run([RIPSTOP, "keygen", *words]), 2, "one new file")
+    for words in ("", "a b", "--force"):
+        check_refusal(run([RIPSTOP, "keygen", *words.split()]), 2, "one new file")
     run([RIPSTOP, "keygen", "--help"]).check("--key-file")
 
 
