@@ -11,7 +11,7 @@ PRESETS = release asan tsan
 all: release
 
 $(PRESETS):
-	@scripts/install-packages build
+	@scripts/install-packages build sctp
 	cmake --preset $@ --log-level=WARNING
 	cmake --build --preset $@ --parallel $(JOBS)
 
@@ -20,12 +20,12 @@ install: release
 	cmake --install build/release --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
 
 demo:
-	@scripts/install-packages build mpi
+	@scripts/install-packages build sctp mpi
 	@$(MAKE) --no-print-directory release
 	@$(PYTHON) bench/demo.py
 
 test:
-	@scripts/install-packages build mpi hosts test package
+	@scripts/install-packages build sctp mpi hosts test emulator package
 	@scripts/install-mpis
 	@$(MAKE) --no-print-directory $(PRESETS)
 	ctest --preset asan --parallel $(JOBS)
@@ -33,7 +33,7 @@ test:
 	ctest --preset release
 
 lint:
-	@scripts/install-packages build mpi test lint
+	@scripts/install-packages build sctp mpi test lint
 	@scripts/lint
 
 format:
@@ -42,26 +42,26 @@ format:
 
 # Options go in ARGS; make bench ARGS=--help lists them.
 bench:
-	@scripts/install-packages build mpi hosts
+	@scripts/install-packages build sctp mpi hosts
 	@scripts/install-mpis
 	@$(MAKE) --no-print-directory release
 	@$(PYTHON) bench/bench.py $(ARGS)
 
 package:
-	@scripts/install-packages build package
+	@scripts/install-packages build sctp package
 	@$(MAKE) --no-print-directory release
 	@packaging/make-packages build/release build/packages
 
 # Each target for 15 minutes; make fuzz ARGS=--help lists the options.
 fuzz:
-	@scripts/install-packages build test fuzz
+	@scripts/install-packages build sctp test fuzz
 	cmake --preset fuzz --log-level=WARNING
 	cmake --build --preset fuzz --parallel $(JOBS)
 	@$(PYTHON) tests/fuzz/fuzz.py $(ARGS)
 
 # Options for ctest go in ARGS. The report is made even if a test fails.
 coverage:
-	@scripts/install-packages build mpi hosts test package coverage
+	@scripts/install-packages build sctp mpi hosts test package coverage
 	@scripts/install-mpis
 	cmake --preset coverage --log-level=WARNING
 	cmake --build --preset coverage --parallel $(JOBS)
@@ -72,7 +72,7 @@ coverage:
 	  --fail-under-line 90 build/coverage/src && exit $$tests
 
 test-aarch64:
-	@scripts/install-packages build aarch64
+	@scripts/install-packages build sctp aarch64
 	@scripts/install-aarch64
 	cmake --preset aarch64 --log-level=WARNING
 	cmake --build --preset aarch64 --parallel $(JOBS)

@@ -15,7 +15,12 @@
 /* The kernel doubles the figure and keeps it in an int. */
 #define SOCKET_BUFFER_MOST RS_GIB
 
-static const char *const link_names[RS_LINK_KINDS] = {[RS_LINK_SHM] = "shm", [RS_LINK_TCP] = "tcp"};
+static const char *const link_names[RS_LINK_KINDS] = {
+    [RS_LINK_SHM] = "shm",
+    [RS_LINK_TCP] = "tcp",
+    [RS_LINK_SCTP] = "sctp",
+    [RS_LINK_SCTP_UDP] = "sctp-udp",
+};
 
 static bool spells_word(const char *text, const char *word)
 {
@@ -134,10 +139,35 @@ static bool parse_clear_datagrams(const char *text, struct rs_settings *settings
     return rs_parse_bool(text, &settings->clear_datagrams);
 }
 
+static bool parse_sctp_style(const char *text, struct rs_settings *settings)
+{
+    static const char *const names[] = {
+        [RS_SCTP_ONE_TO_MANY] = "one-to-many", [RS_SCTP_ONE_TO_ONE] = "one-to-one"};
+    unsigned index;
+
+    if (!rs_parse_choice(text, names, rs_countof(names), &index))
+        return false;
+    settings->sctp_style = (enum rs_sctp_style)index;
+    return true;
+}
+
+static bool parse_sctp_stack(const char *text, struct rs_settings *settings)
+{
+    static const char *const names[] = {[RS_SCTP_STACK_AUTO] = "auto",
+                                        [RS_SCTP_STACK_KERNEL] = "kernel",
+                                        [RS_SCTP_STACK_USER] = "user"};
+    unsigned index;
+
+    if (!rs_parse_choice(text, names, rs_countof(names), &index))
+        return false;
+    settings->sctp_stack = (enum rs_sctp_stack_choice)index;
+    return true;
+}
+
 const struct rs_setting rs_setting_table[] = {
     {
         .name = "links",
-        .accepts = "a list of shm and tcp",
+        .accepts = "a list of shm, tcp, sctp and sctp-udp",
         .fallback = "shm,tcp",
         .help = "The kinds of link that may be used",
         .parse = parse_links,
@@ -220,6 +250,20 @@ const struct rs_setting rs_setting_table[] = {
         .help = "Allow datagram endpoints, which are never encrypted, under a job key",
         .parse = parse_clear_datagrams,
         .is_switch = true,
+    },
+    {
+        .name = "sctp_style",
+        .accepts = "one-to-many or one-to-one",
+        .fallback = "one-to-many",
+        .help = "Whether SCTP peers share a socket or have one each",
+        .parse = parse_sctp_style,
+    },
+    {
+        .name = "sctp_stack",
+        .accepts = "auto, kernel or user",
+        .fallback = "auto",
+        .help = "Whose SCTP to use: the kernel's, or usrsctp over UDP",
+        .parse = parse_sctp_stack,
     },
 };
 

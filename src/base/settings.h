@@ -5,7 +5,10 @@
 #include "base/key.h"
 
 /* Kinds of link, in order of preference. A set of them is a mask of 1 << kind. */
-enum rs_link_kind { RS_LINK_SHM, RS_LINK_TCP, RS_LINK_KINDS };
+enum rs_link_kind { RS_LINK_SHM, RS_LINK_TCP, RS_LINK_SCTP, RS_LINK_SCTP_UDP, RS_LINK_KINDS };
+
+enum rs_sctp_style { RS_SCTP_ONE_TO_MANY, RS_SCTP_ONE_TO_ONE };
+enum rs_sctp_stack_choice { RS_SCTP_STACK_AUTO, RS_SCTP_STACK_KERNEL, RS_SCTP_STACK_USER };
 
 /* What an empty poll does with the processor. */
 enum rs_idle { RS_IDLE_YIELD, RS_IDLE_SPIN, RS_IDLE_SLEEP };
@@ -32,6 +35,9 @@ struct rs_settings {
     char key_file[RS_KEY_PATH_SIZE];  /* KEY_FILE; empty for none */
     bool clear_datagrams;             /* CLEAR_DATAGRAMS: off */
     struct rs_key key;                /* read from KEY_FILE by rs_settings_load */
+
+    enum rs_sctp_style sctp_style;        /* SCTP_STYLE: one-to-many */
+    enum rs_sctp_stack_choice sctp_stack; /* SCTP_STACK: auto */
 };
 
 struct rs_setting {

@@ -51,6 +51,9 @@ struct rs_link_ops {
     void (*close)(struct rs_link *link, bool graceful);
     /* What was written can be read to its end even after the writer has died. */
     bool lossless;
+    /* Links of a rail share its connection, and one does not wait for another's lost packets. So a
+     * rail should have one more, and chunks should keep off the link that carries the lane. */
+    bool lane_apart;
     /* Sizes that suit it: the largest payload worth copying into a frame, and a chunk's payload. */
     size_t eager_size, chunk_size;
 };
@@ -108,6 +111,9 @@ struct rs_driver_ops {
     /* All its links are closed by now. */
     void (*close)(struct rs_driver *driver);
 };
+
+/* The kinds of link that the settings come to on this host, as a mask. */
+unsigned rs_link_kinds_chosen(const struct rs_settings *settings);
 
 /* The table of drivers. */
 const struct rs_driver_ops *rs_driver_for(enum rs_link_kind kind);

@@ -24,6 +24,7 @@ int rs_reactor_open(struct rs_reactor *reactor)
     rs_list_init(&reactor->paused);
     rs_list_init(&reactor->closed);
     rs_list_init(&reactor->dormant);
+    rs_list_init(&reactor->timers);
     if (reactor->epoll < 0)
         return reactor->epoll;
     reactor->scratch = malloc(RS_SCRATCH_SIZE);
@@ -248,6 +249,42 @@ static void resume_paused(struct rs_reactor *reactor)
     }
 }
 
+void rs_timer_init(struct rs_timer *timer, bool (*fire)(struct rs_timer *timer, rs_time now))
+{
+    *timer = (struct rs_timer){.fire = fire};
+    rs_list_init(&timer->in_reactor);
+}
+
+void rs_reactor_call_by(struct rs_reactor *reactor, struct rs_timer *timer, rs_time when)
+{
+    if (rs_timer_pending(timer) && timer->when <= when)
+        return;
+    timer->when = when;
+    rs_list_move(&reactor->timers, &timer->in_reactor);
+    reactor->next_tick = rs_min(reactor->next_tick, when);
+}
+
+static bool fire_timers(struct rs_reactor *reactor, rs_time now)
+{
+    struct rs_list due;
+    bool found = false;
+
+    /* One that fires may stop or start any other. */
+    rs_list_init(&due);
+    rs_list_each(member, &reactor->timers) {
+        rs_time when = rs_container_of(member, struct rs_timer, in_reactor)->when;
+        if (when <= now)
+            rs_list_move(&due, member);
+        else
+            reactor->next_tick = rs_min(reactor->next_tick, when);
+    }
+    while (!rs_list_empty(&due)) {
+        struct rs_timer *timer = rs_container_of(rs_list_pop(&due), struct rs_timer, in_reactor);
+        found |= timer->fire(timer, now);
+    }
+    return found;
+}
+
 bool rs_reactor_tick(struct rs_reactor *reactor, rs_time now)
 {
     bool found = cool(reactor, now);
@@ -261,5 +298,5 @@ bool rs_reactor_tick(struct rs_reactor *reactor, rs_time now)
     reactor->next_tick = rs_list_empty(&reactor->dormant) ? RS_NEVER : reactor->next_shrink;
     if (reactor->hot_count > 0 || !rs_list_empty(&reactor->paused))
         reactor->next_tick = now + TICK;
-    return found;
+    return fire_timers(reactor, now) || found;
 }

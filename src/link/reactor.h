@@ -18,6 +18,7 @@ struct rs_reactor {
     struct rs_list paused;  /* of rs_watch */
     struct rs_list closed;  /* of rs_watch */
     struct rs_list dormant; /* of rs_poller: cold, and still holding memory */
+    struct rs_list timers;  /* of rs_timer */
     rs_time next_tick;      /* 0 for as soon as may be */
     rs_time next_shrink;
     void *scratch; /* RS_SCRATCH_SIZE bytes that a driver may use within one callback */
@@ -56,6 +57,14 @@ struct rs_poller {
     rs_time last_stirred;
 };
 
+/* A call at a tick. A tick looks at every pending one, so they should be few. */
+struct rs_timer {
+    /* It may raise events, and returns whether it found work. */
+    bool (*fire)(struct rs_timer *timer, rs_time now);
+    rs_time when;
+    struct rs_list in_reactor;
+};
+
 /* The drivers' side. */
 
 void rs_watch_init(struct rs_watch *watch, int fd,
@@ -75,6 +84,20 @@ bool rs_reactor_heat(struct rs_reactor *reactor, struct rs_poller *poller);
 /* It has used memory that `shrink` can give back. */
 void rs_reactor_note_memory(struct rs_reactor *reactor, struct rs_poller *poller);
 void rs_reactor_forget(struct rs_reactor *reactor, struct rs_poller *poller);
+
+void rs_timer_init(struct rs_timer *timer, bool (*fire)(struct rs_timer *timer, rs_time now));
+/* It fires once, at this time or at an earlier one that is pending. 0 is as soon as may be. */
+void rs_reactor_call_by(struct rs_reactor *reactor, struct rs_timer *timer, rs_time when);
+
+static inline bool rs_timer_pending(const struct rs_timer *timer)
+{
+    return !rs_list_empty(&timer->in_reactor);
+}
+
+static inline void rs_timer_stop(struct rs_timer *timer)
+{
+    rs_list_remove(&timer->in_reactor);
+}
 
 /* The progress layer's side. Those that return bool say whether they found work. */
 

@@ -49,6 +49,7 @@ int rs_loop_open(struct rs_loop *loop, const struct rs_settings *settings,
         .fork_generation = rs_fork_generation(),
         .until_sweep = 1,
     };
+    loop->settings.links = rs_link_kinds_chosen(settings);
 
     int result = rs_reactor_open(&loop->reactor);
     if (result)

@@ -87,7 +87,7 @@ def usage_errors() -> None:
     check_error(ripstop("walk"), 2, '"walk"')
     check_error(ripstop("run"), 2, "needs a program")
     check_error(ripstop("run", "--link", "tcp", "true"), 2, "unknown option --link")
-    check_error(ripstop("run", "--links"), 2, "--links needs a value", "shm and tcp")
+    check_error(ripstop("run", "--links"), 2, "--links needs a value", "a list of shm, tcp")
 
 
 @suite.test

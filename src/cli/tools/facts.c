@@ -60,18 +60,55 @@ static const char *try_tcp(const struct rs_settings *settings)
     return NULL;
 }
 
+static bool kernel_has_sctp(void)
+{
+    int fd = rs_fd_socket(AF_INET, SOCK_SEQPACKET, IPPROTO_SCTP);
+    bool present = fd >= 0;
+
+    rs_fd_close(&fd);
+    return present;
+}
+
+static const char *try_sctp(const struct rs_settings *settings)
+{
+    if (settings->sctp_stack == RS_SCTP_STACK_USER)
+        return "FI_RIPSTOP_SCTP_STACK leaves it out";
+    return kernel_has_sctp() ? NULL : "this kernel has no SCTP";
+}
+
+static const char *try_sctp_udp(const struct rs_settings *settings RS_UNUSED)
+{
+#ifdef RS_HAVE_USRSCTP
+    return NULL;
+#else
+    return "this Ripstop was built without usrsctp";
+#endif
+}
+
+/* "sctp" may stand for either stack. */
+static unsigned links_asked_for(const struct rs_settings *settings)
+{
+    bool over_udp = settings->links & 1U << RS_LINK_SCTP &&
+                    settings->sctp_stack != RS_SCTP_STACK_KERNEL && try_sctp(settings);
+
+    return settings->links | (over_udp ? 1U << RS_LINK_SCTP_UDP : 0);
+}
+
 json_t *rs_facts_links(const struct rs_settings *settings)
 {
     static const char *(*const trials[])(const struct rs_settings *) = {
         [RS_LINK_SHM] = try_shm,
         [RS_LINK_TCP] = try_tcp,
+        [RS_LINK_SCTP] = try_sctp,
+        [RS_LINK_SCTP_UDP] = try_sctp_udp,
     };
     json_t *links = json_array();
 
     _Static_assert(rs_countof(trials) == RS_LINK_KINDS, "each kind of link needs a trial");
     for (enum rs_link_kind kind = 0; kind < RS_LINK_KINDS; kind++) {
-        const char *obstacle = settings->links & 1U << kind ? trials[kind](settings)
-                                                            : "FI_RIPSTOP_LINKS leaves it out";
+        const char *obstacle = links_asked_for(settings) & 1U << kind
+                                   ? trials[kind](settings)
+                                   : "FI_RIPSTOP_LINKS leaves it out";
 
         json_array_append_new(links, json_pack("{s:s, s:b, s:s?}", "name", rs_link_kind_name(kind),
                                                "usable", !obstacle, "reason", obstacle));

@@ -1,0 +1,187 @@
+/* Choosing the stack, and the local addresses to listen on and to dial from. */
+#include "link/sctp/sctp.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/fd.h"
+#include "base/ifaces.h"
+#include "base/log.h"
+#include "link/inet.h"
+#include "link/sctp/association.h"
+
+/* No card holds more addresses than these. */
+enum { V4_LISTENERS_MOST = 8, V6_LISTENERS_MOST = 2 };
+
+struct driver {
+    struct rs_driver driver;
+    struct rs_driver_host *host;
+    const struct rs_sctp_stack *stack;
+    uint16_t port;
+    struct rs_list berths;
+};
+
+static struct driver *driver_of(struct rs_driver *driver)
+{
+    return rs_container_of(driver, struct driver, driver);
+}
+
+static struct rs_sctp_berth *berth_entry(struct rs_list *member)
+{
+    return rs_container_of(member, struct rs_sctp_berth, in_driver);
+}
+
+/* Finds the berth of a local address, or opens it. */
+static int berth_at(struct driver *driver, const struct rs_ip *ip, struct rs_sctp_berth **berth)
+{
+    struct rs_target where = {.ip = *ip, .port = driver->port};
+
+    rs_list_each(member, &driver->berths) {
+        *berth = berth_entry(member);
+        if (rs_ip_equal(&(*berth)->ip, ip))
+            return 0;
+    }
+    *berth = malloc(sizeof **berth);
+
+    int result = *berth ? rs_sctp_berth_open(*berth, driver->host, driver->stack, &where) : -ENOMEM;
+    if (result) {
+        free(*berth);
+        return result;
+    }
+    driver->port = where.port;
+    rs_list_append(&driver->berths, &(*berth)->in_driver);
+    return 0;
+}
+
+static int listen_everywhere(struct driver *driver)
+{
+    const struct rs_ifaces *ifaces = driver->host->ifaces;
+    unsigned v4_left = V4_LISTENERS_MOST;
+    unsigned v6_left = V6_LISTENERS_MOST;
+
+    for (size_t i = 0; i < ifaces->count; i++) {
+        const struct rs_ip *ip = &ifaces->entries[i].ip;
+        unsigned *left = rs_ip_is_v4(ip) ? &v4_left : &v6_left;
+        struct rs_sctp_berth *berth;
+        if (*left == 0)
+            continue;
+        --*left;
+
+        /* An address may still be tentative, or be gone already. */
+        int result = berth_at(driver, ip, &berth);
+        if (result && result != -EADDRNOTAVAIL)
+            return result;
+    }
+    return rs_list_empty(&driver->berths) ? -EADDRNOTAVAIL : 0;
+}
+
+static void close_driver(struct rs_driver *driver)
+{
+    rs_list_each(member, &driver_of(driver)->berths) {
+        rs_sctp_berth_close(berth_entry(member));
+        free(berth_entry(member));
+    }
+    free(driver_of(driver));
+}
+
+static int open_driver(const struct rs_driver_ops *ops, const struct rs_sctp_stack *stack,
+                       struct rs_driver_host *host, struct rs_target *where,
+                       struct rs_driver **opened)
+{
+    struct driver *driver = malloc(sizeof *driver);
+    struct rs_sctp_berth *berth;
+
+    if (!driver)
+        return -ENOMEM;
+    *driver = (struct driver){.driver.ops = ops, .host = host, .stack = stack, .port = where->port};
+    rs_list_init(&driver->berths);
+
+    int result =
+        rs_ip_is_any(&where->ip) ? listen_everywhere(driver) : berth_at(driver, &where->ip, &berth);
+    if (result) {
+        close_driver(&driver->driver);
+        return result;
+    }
+    where->port = driver->port;
+    *opened = &driver->driver;
+    return 0;
+}
+
+/* The address that a TCP connection would leave from. Connecting a UDP socket sends nothing. */
+static int find_source(struct rs_driver_host *host, const struct rs_target *target,
+                       struct rs_ip *source)
+{
+    int fd = rs_fd_socket(rs_ip_is_v4(&target->ip) ? AF_INET : AF_INET6, SOCK_DGRAM, 0);
+    union rs_sockaddr address = {0};
+    socklen_t size = sizeof address;
+    struct rs_link allowed = {0};
+
+    if (fd == -EMFILE || fd == -ENFILE)
+        host->crowded(host);
+    if (fd < 0)
+        return fd;
+
+    int result = rs_inet_connect(host, fd, target);
+    if (!result)
+        result = rs_inet_describe(host, fd, &allowed);
+    if (!result && getsockname(fd, &address.any, &size) != 0)
+        result = -errno;
+    if (!result)
+        rs_ip_from_sockaddr(&address.any, source, NULL);
+    rs_fd_close(&fd);
+    return result;
+}
+
+static int dial(struct rs_driver *driver, const struct rs_target *target, struct rs_link **link)
+{
+    struct rs_sctp_berth *berth;
+    struct rs_ip source;
+    int result = find_source(driver_of(driver)->host, target, &source);
+
+    if (!result)
+        result = berth_at(driver_of(driver), &source, &berth);
+    return result ? result : rs_sctp_berth_dial(berth, target, link);
+}
+
+static int open_on_kernel(struct rs_driver_host *host, struct rs_target *where,
+                          struct rs_driver **driver)
+{
+    if (rs_sctp_kernel_present())
+        return open_driver(&rs_sctp_driver, &rs_sctp_kernel_stack, host, where, driver);
+    rs_say("this kernel has no SCTP: load its sctp module, or set FI_RIPSTOP_SCTP_STACK=user");
+    return -EPROTONOSUPPORT;
+}
+
+#ifdef RS_HAVE_USRSCTP
+static int open_on_udp(struct rs_driver_host *host, struct rs_target *where,
+                       struct rs_driver **driver)
+{
+    return open_driver(&rs_sctp_udp_driver, &rs_sctp_user_stack, host, where, driver);
+}
+#else
+static int open_on_udp(RS_UNUSED struct rs_driver_host *host, RS_UNUSED struct rs_target *where,
+                       RS_UNUSED struct rs_driver **driver)
+{
+    rs_say("SCTP outside the kernel needs usrsctp, and this Ripstop was built without it");
+    return -EPROTONOSUPPORT;
+}
+#endif
+
+const struct rs_driver_ops rs_sctp_driver = {
+    .open = open_on_kernel,
+    .dial = dial,
+    .close = close_driver,
+};
+
+const struct rs_driver_ops rs_sctp_udp_driver = {
+    .open = open_on_udp,
+    .dial = dial,
+    .close = close_driver,
+};
+
+enum rs_link_kind rs_sctp_kind(const struct rs_settings *settings)
+{
+    if (settings->sctp_stack == RS_SCTP_STACK_AUTO)
+        return rs_sctp_kernel_present() ? RS_LINK_SCTP : RS_LINK_SCTP_UDP;
+    return settings->sctp_stack == RS_SCTP_STACK_KERNEL ? RS_LINK_SCTP : RS_LINK_SCTP_UDP;
+}

@@ -1,0 +1,311 @@
+#include "link/sctp/user/tunnel.h"
+
+#include <errno.h>
+#include <netinet/udp.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+#include <usrsctp.h>
+
+/* This needs time.h first. */
+#include <linux/errqueue.h>
+
+#include "base/fd.h"
+#include "base/ifaces.h"
+#include "link/inet.h"
+#include "link/sctp/stack.h"
+#include "link/sctp/user/crc32c.h"
+
+enum {
+    BUFFER_SIZE = 4 * RS_MIB,
+    MTU_LEAST = 1280,
+    MTU_MOST = 9000,
+    V4_HEADERS = 28,
+    V6_HEADERS = 48,
+    BRISK_TICKS = 128,
+    ERRORS_AT_ONCE = 32,
+};
+
+#define BRISK_TICK (2 * RS_MILLISECOND)
+#define SLOW_TICK (100 * RS_MILLISECOND)
+#define TICK_LATENESS (8 * RS_MILLISECOND)
+/* Far longer than an association goes without a heartbeat. */
+#define SWEEP_PERIOD (15 * RS_SECOND)
+
+/* Puts a header on a packet, with the checksum of both. */
+static void seal(uint8_t *packet, size_t size, struct sctp_common_header header)
+{
+    header.crc32c = 0;
+    memcpy(packet, &header, sizeof header);
+    header.crc32c = rs_crc32c(packet, size);
+    memcpy(packet, &header, sizeof header);
+}
+
+static void send_packet(void *owner, const uint8_t *packet, size_t size, struct rs_batch *batch)
+{
+    struct rs_tunnel *tunnel = owner;
+    struct sctp_common_header header;
+
+    memcpy(&header, packet, sizeof header);
+
+    struct rs_alias *alias = rs_alias_at(&tunnel->aliases, ntohs(header.destination_port));
+    if (!alias || size >= RS_DATAGRAM_MOST)
+        return;
+    alias->used = true;
+    header.destination_port = htons(alias->remote.sctp_port);
+
+    uint8_t *copy =
+        rs_batch_add(batch, tunnel->watch.fd, &alias->remote.ip, alias->remote.udp_port, size);
+    memcpy(copy, packet, size);
+    seal(copy, size, header);
+}
+
+static void take_packet(struct rs_tunnel *tunnel, struct rs_sctp_remote *remote, uint8_t *packet,
+                        size_t size)
+{
+    struct sctp_common_header header;
+
+    if (size <= sizeof header)
+        return;
+    memcpy(&header, packet, sizeof header);
+    memset(packet + offsetof(struct sctp_common_header, crc32c), 0, sizeof header.crc32c);
+    if (rs_crc32c(packet, size) != header.crc32c)
+        return;
+    remote->sctp_port = ntohs(header.source_port);
+
+    struct rs_alias *alias = rs_alias_for(&tunnel->aliases, remote);
+    if (!alias)
+        return;
+    alias->packets_heard++;
+    header.source_port = htons(alias->port);
+    memcpy(packet, &header, sizeof header);
+    usrsctp_conninput(tunnel->address, packet, size, 0);
+}
+
+/* The kernel may hand over a run of packets as one (UDP_GRO). */
+static void take_run(struct rs_tunnel *tunnel, struct msghdr *header, size_t size)
+{
+    const struct cmsghdr *item = CMSG_FIRSTHDR(header);
+    struct rs_sctp_remote remote;
+    uint8_t *bytes = header->msg_iov->iov_base;
+    int packet_size = 0;
+
+    if (item && item->cmsg_level == SOL_UDP && item->cmsg_type == UDP_GRO)
+        memcpy(&packet_size, CMSG_DATA(item), sizeof packet_size);
+    if (!rs_ip_from_sockaddr(header->msg_name, &remote.ip, &remote.udp_port))
+        return;
+
+    size_t step = packet_size > 0 ? (size_t)packet_size : size;
+    for (size_t done = 0; done < size; done += step)
+        take_packet(tunnel, &remote, bytes + done, rs_min(step, size - done));
+}
+
+static bool read_packets(struct rs_tunnel *tunnel, struct rs_usrsctp_buffers *buffers)
+{
+    struct mmsghdr headers[RS_DATAGRAMS_AT_ONCE];
+    struct {
+        union rs_sockaddr from;
+        struct iovec part;
+        _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    } slots[RS_DATAGRAMS_AT_ONCE];
+
+    for (size_t i = 0; i < RS_DATAGRAMS_AT_ONCE; i++) {
+        slots[i].part = (struct iovec){buffers->in[i], RS_DATAGRAM_MOST};
+        headers[i] = (struct mmsghdr){
+            .msg_hdr.msg_name = &slots[i].from,
+            .msg_hdr.msg_namelen = sizeof slots[i].from,
+            .msg_hdr.msg_iov = &slots[i].part,
+            .msg_hdr.msg_iovlen = 1,
+            .msg_hdr.msg_control = slots[i].control,
+            .msg_hdr.msg_controllen = sizeof slots[i].control,
+        };
+    }
+
+    /* Not the C library's wrapper, which is a cancellation point. */
+    long count = syscall(SYS_recvmmsg, tunnel->watch.fd, headers, RS_DATAGRAMS_AT_ONCE, 0, NULL);
+    for (long i = 0; i < count; i++)
+        take_run(tunnel, &headers[i].msg_hdr, headers[i].msg_len);
+    return count > 0;
+}
+
+static bool poll_directly(struct rs_poller *poller)
+{
+    struct rs_tunnel *tunnel = rs_container_of(poller, struct rs_tunnel, poller);
+    struct rs_usrsctp_buffers *buffers = rs_usrsctp_enter();
+    bool found = buffers && read_packets(tunnel, buffers);
+
+    rs_usrsctp_leave();
+    if (found && tunnel->events->stirred(tunnel))
+        rs_tunnel_note_activity(tunnel);
+    return found;
+}
+
+/* It never leaves the epoll set. */
+static void cool(RS_UNUSED struct rs_poller *poller)
+{
+}
+
+static bool is_refusal(struct msghdr *header)
+{
+    for (struct cmsghdr *item = CMSG_FIRSTHDR(header); item; item = CMSG_NXTHDR(header, item)) {
+        struct sock_extended_err error;
+        if ((item->cmsg_level == SOL_IP && item->cmsg_type == IP_RECVERR) ||
+            (item->cmsg_level == SOL_IPV6 && item->cmsg_type == IPV6_RECVERR)) {
+            memcpy(&error, CMSG_DATA(item), sizeof error);
+            return error.ee_errno == ECONNREFUSED;
+        }
+    }
+    return false;
+}
+
+static void read_errors(struct rs_tunnel *tunnel)
+{
+    for (int i = 0; i < ERRORS_AT_ONCE; i++) {
+        union rs_sockaddr to = {0};
+        _Alignas(struct cmsghdr) char
+            control[CMSG_SPACE(sizeof(struct sock_extended_err) + sizeof to)] = {0};
+        struct msghdr header = {.msg_name = &to,
+                                .msg_namelen = sizeof to,
+                                .msg_control = control,
+                                .msg_controllen = sizeof control};
+        struct rs_ip ip;
+        uint16_t port;
+
+        if (syscall(SYS_recvmsg, tunnel->watch.fd, &header, MSG_ERRQUEUE) < 0)
+            return;
+        if (is_refusal(&header) && rs_ip_from_sockaddr(&to.any, &ip, &port))
+            tunnel->events->refused(tunnel, &ip, port);
+    }
+}
+
+static void ready(struct rs_watch *watch, uint32_t events)
+{
+    struct rs_tunnel *tunnel = rs_container_of(watch, struct rs_tunnel, watch);
+
+    if (poll_directly(&tunnel->poller)) {
+        rs_reactor_heat(tunnel->reactor, &tunnel->poller);
+        if (!rs_timer_pending(&tunnel->timer))
+            rs_tunnel_note_activity(tunnel);
+    }
+    if (events & EPOLLERR) {
+        /* The last words of a peer come before the news that it has gone. The first read after an
+         * error only reports that. */
+        for (int i = 0; i < ERRORS_AT_ONCE && poll_directly(&tunnel->poller); i++)
+            continue;
+        read_errors(tunnel);
+    }
+}
+
+static rs_time tick_period(const struct rs_tunnel *tunnel)
+{
+    return tunnel->brisk_ticks > 0 ? BRISK_TICK : SLOW_TICK;
+}
+
+static bool tick(struct rs_timer *timer, rs_time now)
+{
+    struct rs_tunnel *tunnel = rs_container_of(timer, struct rs_tunnel, timer);
+
+    rs_usrsctp_enter();
+    rs_usrsctp_tick(now, tick_period(tunnel) + TICK_LATENESS);
+    if (now >= tunnel->next_sweep) {
+        rs_aliases_sweep(&tunnel->aliases);
+        tunnel->next_sweep = now + SWEEP_PERIOD;
+    }
+
+    bool has_peers = tunnel->aliases.by_remote.count > 0;
+    rs_usrsctp_leave();
+    tunnel->brisk_ticks -= tunnel->brisk_ticks > 0;
+    if (has_peers || tunnel->brisk_ticks > 0)
+        rs_reactor_call_by(tunnel->reactor, timer, now + tick_period(tunnel));
+    return tunnel->events->stirred(tunnel);
+}
+
+void rs_tunnel_note_activity(struct rs_tunnel *tunnel)
+{
+    if (tunnel->brisk_ticks == 0)
+        rs_reactor_call_by(tunnel->reactor, &tunnel->timer, rs_sctp_now() + BRISK_TICK);
+    tunnel->brisk_ticks = BRISK_TICKS;
+}
+
+/* Where a path's MTU is smaller than its interface's, IP fragments the packets. */
+static size_t packet_size_at(const struct rs_ifaces *ifaces, const struct rs_ip *ip, int fd)
+{
+    const struct rs_iface *iface = rs_ifaces_find(ifaces, ip);
+    struct ifreq request = {0};
+
+    if (iface)
+        memcpy(request.ifr_name, iface->name, sizeof iface->name);
+
+    size_t mtu = ioctl(fd, SIOCGIFMTU, &request) == 0 ? (size_t)request.ifr_mtu : 0;
+    return rs_clamp(mtu, MTU_LEAST, MTU_MOST) - (rs_ip_is_v4(ip) ? V4_HEADERS : V6_HEADERS);
+}
+
+/* Returns the socket's capacity. */
+static size_t tune(const struct rs_settings *settings, const struct rs_ip *ip, int fd)
+{
+    int size = 0;
+    socklen_t length = sizeof size;
+
+    if (!settings->send_buffer)
+        rs_set_option(fd, SOL_SOCKET, SO_SNDBUF, BUFFER_SIZE);
+    if (!settings->receive_buffer)
+        rs_set_option(fd, SOL_SOCKET, SO_RCVBUF, BUFFER_SIZE);
+    rs_set_option(fd, SOL_UDP, UDP_GRO, 1);
+    if (rs_ip_is_v4(ip))
+        rs_set_option(fd, SOL_IP, IP_RECVERR, 1);
+    else
+        rs_set_option(fd, SOL_IPV6, IPV6_RECVERR, 1);
+    /* The kernel reports double, and spends the other half on its own records. */
+    getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, &length);
+    return (size_t)size / 2;
+}
+
+int rs_tunnel_open(struct rs_tunnel *tunnel, struct rs_driver_host *host, struct rs_target *where,
+                   const struct rs_tunnel_events *events)
+{
+    static const struct rs_poller_ops poller_ops = {
+        .poll = poll_directly,
+        .cool = cool,
+        .is_socket = true,
+    };
+    int fd = rs_inet_bound_socket(host, where, SOCK_DGRAM, IPPROTO_UDP);
+
+    if (fd < 0)
+        return fd;
+    *tunnel = (struct rs_tunnel){
+        .events = events,
+        .reactor = host->reactor,
+        .packet_size = packet_size_at(host->ifaces, &where->ip, fd),
+        .capacity = tune(host->settings, &where->ip, fd),
+    };
+    rs_aliases_init(&tunnel->aliases);
+    rs_watch_init(&tunnel->watch, fd, ready);
+    rs_poller_init(&tunnel->poller, &poller_ops);
+    rs_timer_init(&tunnel->timer, tick);
+
+    int result = rs_reactor_watch(host->reactor, &tunnel->watch, EPOLLIN);
+    if (!result) {
+        rs_usrsctp_enter();
+        tunnel->address = rs_usrsctp_take_address(&(struct rs_usrsctp_address){
+            .output = send_packet, .evict = events->evict, .owner = tunnel});
+        rs_usrsctp_leave();
+    }
+    if (tunnel->address)
+        return 0;
+    rs_reactor_watch(host->reactor, &tunnel->watch, 0);
+    rs_fd_close(&tunnel->watch.fd);
+    return result ? result : -ENOMEM;
+}
+
+void rs_tunnel_close(struct rs_tunnel *tunnel, void *memory)
+{
+    rs_usrsctp_enter();
+    rs_usrsctp_give_back(tunnel->address);
+    rs_usrsctp_leave();
+    rs_aliases_clear(&tunnel->aliases);
+    rs_timer_stop(&tunnel->timer);
+    rs_reactor_forget(tunnel->reactor, &tunnel->poller);
+    rs_reactor_close(tunnel->reactor, &tunnel->watch, free, memory);
+}
