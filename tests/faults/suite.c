@@ -1,5 +1,6 @@
 #include "suite.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 struct duo duo_join(struct node *self, struct member *peer)
@@ -73,7 +74,8 @@ void check_runs(struct duo duo, const char *link)
 
 const char *usual_link(const char *host)
 {
-    return strcmp(host, LOCAL) == 0 ? "shm" : "tcp ";
+    const char *remote = getenv("RIPSTOP_TEST_REMOTE_LINK");
+    return strcmp(host, LOCAL) == 0 ? "shm" : remote ? remote : "tcp ";
 }
 
 void stop_polling(struct node *self, size_t size UNUSED, uint64_t number UNUSED)

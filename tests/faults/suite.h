@@ -34,7 +34,7 @@ void check_link(const struct member *peer, const char *link);
 /* The two converse over that link, and nobody complains. */
 void check_runs(struct duo duo, const char *link);
 
-/* The link that a peer on this host gets with no setting. */
+/* The link that a peer on this host gets with no setting, or the one that tests/sctp has chosen. */
 const char *usual_link(const char *host);
 
 /* Tasks of general use. */

@@ -73,7 +73,7 @@ static struct workload open_between(struct duo (*open)(const char *host))
     prepare(workload.duo.self, 0, 0);
     member_do(workload.duo.peer, prepare, 0, 0);
     workload_round(&workload);
-    check_link(workload.duo.peer, "tcp ");
+    check_link(workload.duo.peer, usual_link(REMOTE));
     return workload;
 }
 

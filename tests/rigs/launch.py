@@ -188,7 +188,7 @@ class Link:
 
 
 _LINK_LINE = re.compile(
-    r"ripstop\[([^\s:]+):(\d+)\]: peer ([^\s:]+):(\d+) (resumed )?over (\w+)(?: (\S+))?"
+    r"ripstop\[([^\s:]+):(\d+)\]: peer ([^\s:]+):(\d+) (resumed )?over ([\w-]+)(?: (\S+))?"
 )
 
 

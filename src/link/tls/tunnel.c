@@ -309,6 +309,7 @@ static void describe(struct tunnel *tunnel)
 {
     const struct rs_link *below = tunnel->below;
 
+    tunnel->ops.lane_apart = below->ops->lane_apart;
     tunnel->ops.eager_size = below->ops->eager_size;
     tunnel->ops.chunk_size = below->ops->chunk_size;
     tunnel->link.kind = below->kind;

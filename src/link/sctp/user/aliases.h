@@ -1,4 +1,4 @@
-/* usrsctp sees all peers of a tunnel at one address, and tells them apart by port. An alias is the
+/* usrsctp sees all peers of a carrier at one address, and tells them apart by port. An alias is the
  * port that it is shown for one remote SCTP endpoint. An address per peer would do too, but the
  * library walks a list of those for every packet. */
 #ifndef RS_LINK_SCTP_USER_ALIASES_H

@@ -1,11 +1,11 @@
-/* usrsctp's sockets, over a tunnel. Each call into the library is made under its lock. */
+/* usrsctp's sockets, over a carrier. Each call into the library is made under its lock. */
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <usrsctp.h>
 
 #include "link/sctp/stack.h"
-#include "link/sctp/user/tunnel.h"
+#include "link/sctp/user/carrier.h"
 
 enum {
     BUFFER_LEAST = 16 * RS_KIB,
@@ -25,10 +25,10 @@ struct user_socket {
     struct rs_watch remains;               /* has no descriptor: it puts off freeing */
 };
 
-/* A listener with its tunnel, and the one-to-one sockets that use that too. */
+/* A listener with its carrier, and the one-to-one sockets that use that too. */
 struct harbour {
     struct user_socket listener;
-    struct rs_tunnel tunnel;
+    struct rs_carrier carrier;
     struct rs_list sockets, stirred;
     int send_buffer, receive_buffer;
     bool shared;
@@ -39,9 +39,9 @@ static struct user_socket *user_of(struct rs_sctp_socket *socket)
     return rs_container_of(socket, struct user_socket, socket);
 }
 
-static struct harbour *harbour_of(struct rs_tunnel *tunnel)
+static struct harbour *harbour_of(struct rs_carrier *carrier)
 {
-    return rs_container_of(tunnel, struct harbour, tunnel);
+    return rs_container_of(carrier, struct harbour, carrier);
 }
 
 /* Leaves the library, with the outcome of a call that sets errno. */
@@ -55,7 +55,7 @@ static int leave_with(bool succeeded)
 
 static struct sockaddr_conn address_of(const struct harbour *harbour, uint16_t port)
 {
-    return (struct sockaddr_conn){AF_CONN, htons(port), harbour->tunnel.address};
+    return (struct sockaddr_conn){AF_CONN, htons(port), harbour->carrier.address};
 }
 
 static void set_send_buffer(struct socket *handle, int size)
@@ -92,7 +92,7 @@ static bool make_handle(struct user_socket *self, uint16_t port)
     const struct harbour *harbour = self->harbour;
     struct sockaddr_conn address = address_of(harbour, port);
     const struct sctp_paddrparams path = {
-        .spp_pathmtu = (uint32_t)(harbour->tunnel.packet_size - sizeof(struct sctp_common_header)),
+        .spp_pathmtu = (uint32_t)(harbour->carrier.packet_size - sizeof(struct sctp_common_header)),
         .spp_flags = SPP_PMTUD_DISABLE,
     };
 
@@ -127,7 +127,7 @@ static void discard(struct user_socket *self)
     abort_handle(self);
     rs_list_remove(&self->in_harbour);
     rs_list_remove(&self->in_stirred);
-    rs_reactor_close(self->harbour->tunnel.reactor, &self->remains, free, self);
+    rs_reactor_close(self->harbour->carrier.reactor, &self->remains, free, self);
 }
 
 static enum rs_sctp_news read_notification(const union sctp_notification *notification,
@@ -177,7 +177,7 @@ static bool linger(struct user_socket *self)
     enum rs_sctp_news news;
 
     do
-        news = receive(&self->socket, self->harbour->tunnel.reactor->scratch, RS_SCRATCH_SIZE,
+        news = receive(&self->socket, self->harbour->carrier.reactor->scratch, RS_SCRATCH_SIZE,
                        &arrival);
     while (news != RS_SCTP_NOTHING && news != RS_SCTP_LOST);
     if (news == RS_SCTP_LOST) {
@@ -204,9 +204,9 @@ static bool serve(struct user_socket *self)
     return self->socket.events ? self->socket.events->ready(self->socket.owner) : linger(self);
 }
 
-static bool serve_harbour(struct rs_tunnel *tunnel)
+static bool serve_harbour(struct rs_carrier *carrier)
 {
-    struct harbour *harbour = harbour_of(tunnel);
+    struct harbour *harbour = harbour_of(carrier);
     bool found = serve(&harbour->listener);
 
     for (struct user_socket *next; !harbour->shared && (next = next_stirred(harbour));)
@@ -214,16 +214,16 @@ static bool serve_harbour(struct rs_tunnel *tunnel)
     return found;
 }
 
-static void pass_on_refusal(struct rs_tunnel *tunnel, const struct rs_ip *ip, uint16_t port)
+static void pass_on_refusal(struct rs_carrier *carrier, const struct rs_ip *ip, uint16_t port)
 {
-    const struct rs_sctp_socket *listener = &harbour_of(tunnel)->listener.socket;
+    const struct rs_sctp_socket *listener = &harbour_of(carrier)->listener.socket;
 
     listener->events->refused(listener->owner, ip, port);
 }
 
-static void evict(void *tunnel)
+static void evict(void *carrier)
 {
-    struct harbour *harbour = harbour_of(tunnel);
+    struct harbour *harbour = harbour_of(carrier);
 
     rs_list_each(member, &harbour->sockets)
         abort_handle(rs_container_of(member, struct user_socket, in_harbour));
@@ -239,7 +239,7 @@ static void close_harbour(struct harbour *harbour)
         discard(rs_container_of(member, struct user_socket, in_harbour));
     abort_handle(&harbour->listener);
     rs_usrsctp_leave();
-    rs_tunnel_close(&harbour->tunnel, harbour);
+    rs_carrier_close(&harbour->carrier, harbour);
 }
 
 static void close_socket(struct rs_sctp_socket *socket, bool graceful)
@@ -265,7 +265,7 @@ static int buffer_size(size_t setting, size_t most)
 static int listen_at(struct rs_driver_host *host, struct rs_target *where, enum rs_sctp_style style,
                      struct rs_sctp_socket **listener)
 {
-    static const struct rs_tunnel_events events = {serve_harbour, pass_on_refusal, evict};
+    static const struct rs_carrier_events events = {serve_harbour, pass_on_refusal, evict};
     struct harbour *harbour = malloc(sizeof *harbour);
 
     if (!harbour)
@@ -274,7 +274,7 @@ static int listen_at(struct rs_driver_host *host, struct rs_target *where, enum 
     rs_list_init(&harbour->sockets);
     rs_list_init(&harbour->stirred);
 
-    int result = rs_tunnel_open(&harbour->tunnel, host, where, &events);
+    int result = rs_carrier_open(&harbour->carrier, host, where, &events);
     if (result) {
         free(harbour);
         return result;
@@ -282,7 +282,8 @@ static int listen_at(struct rs_driver_host *host, struct rs_target *where, enum 
     harbour->shared = style == RS_SCTP_ONE_TO_MANY;
     harbour->send_buffer = buffer_size(host->settings->send_buffer, INT_MAX / 2);
     /* A window that the UDP socket cannot hold is paid for in retransmissions. */
-    harbour->receive_buffer = buffer_size(host->settings->receive_buffer, harbour->tunnel.capacity);
+    harbour->receive_buffer =
+        buffer_size(host->settings->receive_buffer, harbour->carrier.capacity);
     rs_usrsctp_enter();
     result = leave_with(make_handle(&harbour->listener, where->port) &&
                         usrsctp_listen(harbour->listener.handle, SOMAXCONN) == 0);
@@ -345,7 +346,7 @@ static int open_socket(struct rs_sctp_socket *listener, struct rs_sctp_socket **
 static bool start_association(const struct user_socket *self, struct rs_sctp_flow *flow)
 {
     const struct rs_sctp_remote remote = {flow->ip, flow->port, flow->port};
-    const struct rs_alias *alias = rs_alias_for(&self->harbour->tunnel.aliases, &remote);
+    const struct rs_alias *alias = rs_alias_for(&self->harbour->carrier.aliases, &remote);
 
     errno = ENOMEM;
     if (!alias || !self->handle)
@@ -364,7 +365,7 @@ static bool start_association(const struct user_socket *self, struct rs_sctp_flo
 
 static int connect_flow(struct rs_sctp_socket *socket, struct rs_sctp_flow *flow)
 {
-    rs_tunnel_note_activity(&user_of(socket)->harbour->tunnel);
+    rs_carrier_note_activity(&user_of(socket)->harbour->carrier);
     rs_usrsctp_enter();
     return leave_with(start_association(user_of(socket), flow));
 }
@@ -387,7 +388,7 @@ static bool fill_in(const struct user_socket *self, struct rs_sctp_flow *flow)
     memcpy(&address, &status.sstat_primary.spinfo_address, sizeof address);
     flow->alias = ntohs(address.sconn_port);
 
-    const struct rs_alias *alias = rs_alias_at(&self->harbour->tunnel.aliases, flow->alias);
+    const struct rs_alias *alias = rs_alias_at(&self->harbour->carrier.aliases, flow->alias);
     size_t most = rs_min(RS_SCTP_MESSAGE_MOST, (size_t)self->harbour->send_buffer / 2);
     size_t fragment = rs_clamp(status.sstat_fragmentation_point, 1, most);
     errno = ENOTCONN;
@@ -409,7 +410,7 @@ static int describe(struct rs_sctp_socket *socket, struct rs_sctp_flow *flow)
 
 static uint64_t packets_heard(const struct user_socket *self, const struct rs_sctp_flow *flow)
 {
-    const struct rs_alias *alias = rs_alias_at(&self->harbour->tunnel.aliases, flow->alias);
+    const struct rs_alias *alias = rs_alias_at(&self->harbour->carrier.aliases, flow->alias);
 
     return alias ? alias->packets_heard : 0;
 }
@@ -438,7 +439,7 @@ static int send_message(struct rs_sctp_socket *socket, struct rs_sctp_flow *flow
     };
     const void *bytes = message->parts->iov_base;
 
-    rs_tunnel_note_activity(&self->harbour->tunnel);
+    rs_carrier_note_activity(&self->harbour->carrier);
 
     struct rs_usrsctp_buffers *buffers = rs_usrsctp_enter();
     if (buffers && message->count > 1) {

@@ -1,4 +1,4 @@
-#include "link/sctp/user/tunnel.h"
+#include "link/sctp/user/carrier.h"
 
 #include <errno.h>
 #include <netinet/udp.h>
@@ -45,24 +45,24 @@ static void seal(uint8_t *packet, size_t size, struct sctp_common_header header)
 
 static void send_packet(void *owner, const uint8_t *packet, size_t size, struct rs_batch *batch)
 {
-    struct rs_tunnel *tunnel = owner;
+    struct rs_carrier *carrier = owner;
     struct sctp_common_header header;
 
     memcpy(&header, packet, sizeof header);
 
-    struct rs_alias *alias = rs_alias_at(&tunnel->aliases, ntohs(header.destination_port));
+    struct rs_alias *alias = rs_alias_at(&carrier->aliases, ntohs(header.destination_port));
     if (!alias || size >= RS_DATAGRAM_MOST)
         return;
     alias->used = true;
     header.destination_port = htons(alias->remote.sctp_port);
 
     uint8_t *copy =
-        rs_batch_add(batch, tunnel->watch.fd, &alias->remote.ip, alias->remote.udp_port, size);
+        rs_batch_add(batch, carrier->watch.fd, &alias->remote.ip, alias->remote.udp_port, size);
     memcpy(copy, packet, size);
     seal(copy, size, header);
 }
 
-static void take_packet(struct rs_tunnel *tunnel, struct rs_sctp_remote *remote, uint8_t *packet,
+static void take_packet(struct rs_carrier *carrier, struct rs_sctp_remote *remote, uint8_t *packet,
                         size_t size)
 {
     struct sctp_common_header header;
@@ -75,17 +75,17 @@ static void take_packet(struct rs_tunnel *tunnel, struct rs_sctp_remote *remote,
         return;
     remote->sctp_port = ntohs(header.source_port);
 
-    struct rs_alias *alias = rs_alias_for(&tunnel->aliases, remote);
+    struct rs_alias *alias = rs_alias_for(&carrier->aliases, remote);
     if (!alias)
         return;
     alias->packets_heard++;
     header.source_port = htons(alias->port);
     memcpy(packet, &header, sizeof header);
-    usrsctp_conninput(tunnel->address, packet, size, 0);
+    usrsctp_conninput(carrier->address, packet, size, 0);
 }
 
 /* The kernel may hand over a run of packets as one (UDP_GRO). */
-static void take_run(struct rs_tunnel *tunnel, struct msghdr *header, size_t size)
+static void take_run(struct rs_carrier *carrier, struct msghdr *header, size_t size)
 {
     const struct cmsghdr *item = CMSG_FIRSTHDR(header);
     struct rs_sctp_remote remote;
@@ -99,10 +99,10 @@ static void take_run(struct rs_tunnel *tunnel, struct msghdr *header, size_t siz
 
     size_t step = packet_size > 0 ? (size_t)packet_size : size;
     for (size_t done = 0; done < size; done += step)
-        take_packet(tunnel, &remote, bytes + done, rs_min(step, size - done));
+        take_packet(carrier, &remote, bytes + done, rs_min(step, size - done));
 }
 
-static bool read_packets(struct rs_tunnel *tunnel, struct rs_usrsctp_buffers *buffers)
+static bool read_packets(struct rs_carrier *carrier, struct rs_usrsctp_buffers *buffers)
 {
     struct mmsghdr headers[RS_DATAGRAMS_AT_ONCE];
     struct {
@@ -124,21 +124,21 @@ static bool read_packets(struct rs_tunnel *tunnel, struct rs_usrsctp_buffers *bu
     }
 
     /* Not the C library's wrapper, which is a cancellation point. */
-    long count = syscall(SYS_recvmmsg, tunnel->watch.fd, headers, RS_DATAGRAMS_AT_ONCE, 0, NULL);
+    long count = syscall(SYS_recvmmsg, carrier->watch.fd, headers, RS_DATAGRAMS_AT_ONCE, 0, NULL);
     for (long i = 0; i < count; i++)
-        take_run(tunnel, &headers[i].msg_hdr, headers[i].msg_len);
+        take_run(carrier, &headers[i].msg_hdr, headers[i].msg_len);
     return count > 0;
 }
 
 static bool poll_directly(struct rs_poller *poller)
 {
-    struct rs_tunnel *tunnel = rs_container_of(poller, struct rs_tunnel, poller);
+    struct rs_carrier *carrier = rs_container_of(poller, struct rs_carrier, poller);
     struct rs_usrsctp_buffers *buffers = rs_usrsctp_enter();
-    bool found = buffers && read_packets(tunnel, buffers);
+    bool found = buffers && read_packets(carrier, buffers);
 
     rs_usrsctp_leave();
-    if (found && tunnel->events->stirred(tunnel))
-        rs_tunnel_note_activity(tunnel);
+    if (found && carrier->events->stirred(carrier))
+        rs_carrier_note_activity(carrier);
     return found;
 }
 
@@ -160,7 +160,7 @@ static bool is_refusal(struct msghdr *header)
     return false;
 }
 
-static void read_errors(struct rs_tunnel *tunnel)
+static void read_errors(struct rs_carrier *carrier)
 {
     for (int i = 0; i < ERRORS_AT_ONCE; i++) {
         union rs_sockaddr to = {0};
@@ -173,60 +173,60 @@ static void read_errors(struct rs_tunnel *tunnel)
         struct rs_ip ip;
         uint16_t port;
 
-        if (syscall(SYS_recvmsg, tunnel->watch.fd, &header, MSG_ERRQUEUE) < 0)
+        if (syscall(SYS_recvmsg, carrier->watch.fd, &header, MSG_ERRQUEUE) < 0)
             return;
         if (is_refusal(&header) && rs_ip_from_sockaddr(&to.any, &ip, &port))
-            tunnel->events->refused(tunnel, &ip, port);
+            carrier->events->refused(carrier, &ip, port);
     }
 }
 
 static void ready(struct rs_watch *watch, uint32_t events)
 {
-    struct rs_tunnel *tunnel = rs_container_of(watch, struct rs_tunnel, watch);
+    struct rs_carrier *carrier = rs_container_of(watch, struct rs_carrier, watch);
 
-    if (poll_directly(&tunnel->poller)) {
-        rs_reactor_heat(tunnel->reactor, &tunnel->poller);
-        if (!rs_timer_pending(&tunnel->timer))
-            rs_tunnel_note_activity(tunnel);
+    if (poll_directly(&carrier->poller)) {
+        rs_reactor_heat(carrier->reactor, &carrier->poller);
+        if (!rs_timer_pending(&carrier->timer))
+            rs_carrier_note_activity(carrier);
     }
     if (events & EPOLLERR) {
         /* The last words of a peer come before the news that it has gone. The first read after an
          * error only reports that. */
-        for (int i = 0; i < ERRORS_AT_ONCE && poll_directly(&tunnel->poller); i++)
+        for (int i = 0; i < ERRORS_AT_ONCE && poll_directly(&carrier->poller); i++)
             continue;
-        read_errors(tunnel);
+        read_errors(carrier);
     }
 }
 
-static rs_time tick_period(const struct rs_tunnel *tunnel)
+static rs_time tick_period(const struct rs_carrier *carrier)
 {
-    return tunnel->brisk_ticks > 0 ? BRISK_TICK : SLOW_TICK;
+    return carrier->brisk_ticks > 0 ? BRISK_TICK : SLOW_TICK;
 }
 
 static bool tick(struct rs_timer *timer, rs_time now)
 {
-    struct rs_tunnel *tunnel = rs_container_of(timer, struct rs_tunnel, timer);
+    struct rs_carrier *carrier = rs_container_of(timer, struct rs_carrier, timer);
 
     rs_usrsctp_enter();
-    rs_usrsctp_tick(now, tick_period(tunnel) + TICK_LATENESS);
-    if (now >= tunnel->next_sweep) {
-        rs_aliases_sweep(&tunnel->aliases);
-        tunnel->next_sweep = now + SWEEP_PERIOD;
+    rs_usrsctp_tick(now, tick_period(carrier) + TICK_LATENESS);
+    if (now >= carrier->next_sweep) {
+        rs_aliases_sweep(&carrier->aliases);
+        carrier->next_sweep = now + SWEEP_PERIOD;
     }
 
-    bool has_peers = tunnel->aliases.by_remote.count > 0;
+    bool has_peers = carrier->aliases.by_remote.count > 0;
     rs_usrsctp_leave();
-    tunnel->brisk_ticks -= tunnel->brisk_ticks > 0;
-    if (has_peers || tunnel->brisk_ticks > 0)
-        rs_reactor_call_by(tunnel->reactor, timer, now + tick_period(tunnel));
-    return tunnel->events->stirred(tunnel);
+    carrier->brisk_ticks -= carrier->brisk_ticks > 0;
+    if (has_peers || carrier->brisk_ticks > 0)
+        rs_reactor_call_by(carrier->reactor, timer, now + tick_period(carrier));
+    return carrier->events->stirred(carrier);
 }
 
-void rs_tunnel_note_activity(struct rs_tunnel *tunnel)
+void rs_carrier_note_activity(struct rs_carrier *carrier)
 {
-    if (tunnel->brisk_ticks == 0)
-        rs_reactor_call_by(tunnel->reactor, &tunnel->timer, rs_sctp_now() + BRISK_TICK);
-    tunnel->brisk_ticks = BRISK_TICKS;
+    if (carrier->brisk_ticks == 0)
+        rs_reactor_call_by(carrier->reactor, &carrier->timer, rs_sctp_now() + BRISK_TICK);
+    carrier->brisk_ticks = BRISK_TICKS;
 }
 
 /* Where a path's MTU is smaller than its interface's, IP fragments the packets. */
@@ -262,8 +262,8 @@ static size_t tune(const struct rs_settings *settings, const struct rs_ip *ip, i
     return (size_t)size / 2;
 }
 
-int rs_tunnel_open(struct rs_tunnel *tunnel, struct rs_driver_host *host, struct rs_target *where,
-                   const struct rs_tunnel_events *events)
+int rs_carrier_open(struct rs_carrier *carrier, struct rs_driver_host *host,
+                    struct rs_target *where, const struct rs_carrier_events *events)
 {
     static const struct rs_poller_ops poller_ops = {
         .poll = poll_directly,
@@ -274,38 +274,38 @@ int rs_tunnel_open(struct rs_tunnel *tunnel, struct rs_driver_host *host, struct
 
     if (fd < 0)
         return fd;
-    *tunnel = (struct rs_tunnel){
+    *carrier = (struct rs_carrier){
         .events = events,
         .reactor = host->reactor,
         .packet_size = packet_size_at(host->ifaces, &where->ip, fd),
         .capacity = tune(host->settings, &where->ip, fd),
     };
-    rs_aliases_init(&tunnel->aliases);
-    rs_watch_init(&tunnel->watch, fd, ready);
-    rs_poller_init(&tunnel->poller, &poller_ops);
-    rs_timer_init(&tunnel->timer, tick);
+    rs_aliases_init(&carrier->aliases);
+    rs_watch_init(&carrier->watch, fd, ready);
+    rs_poller_init(&carrier->poller, &poller_ops);
+    rs_timer_init(&carrier->timer, tick);
 
-    int result = rs_reactor_watch(host->reactor, &tunnel->watch, EPOLLIN);
+    int result = rs_reactor_watch(host->reactor, &carrier->watch, EPOLLIN);
     if (!result) {
         rs_usrsctp_enter();
-        tunnel->address = rs_usrsctp_take_address(&(struct rs_usrsctp_address){
-            .output = send_packet, .evict = events->evict, .owner = tunnel});
+        carrier->address = rs_usrsctp_take_address(&(struct rs_usrsctp_address){
+            .output = send_packet, .evict = events->evict, .owner = carrier});
         rs_usrsctp_leave();
     }
-    if (tunnel->address)
+    if (carrier->address)
         return 0;
-    rs_reactor_watch(host->reactor, &tunnel->watch, 0);
-    rs_fd_close(&tunnel->watch.fd);
+    rs_reactor_watch(host->reactor, &carrier->watch, 0);
+    rs_fd_close(&carrier->watch.fd);
     return result ? result : -ENOMEM;
 }
 
-void rs_tunnel_close(struct rs_tunnel *tunnel, void *memory)
+void rs_carrier_close(struct rs_carrier *carrier, void *memory)
 {
     rs_usrsctp_enter();
-    rs_usrsctp_give_back(tunnel->address);
+    rs_usrsctp_give_back(carrier->address);
     rs_usrsctp_leave();
-    rs_aliases_clear(&tunnel->aliases);
-    rs_timer_stop(&tunnel->timer);
-    rs_reactor_forget(tunnel->reactor, &tunnel->poller);
-    rs_reactor_close(tunnel->reactor, &tunnel->watch, free, memory);
+    rs_aliases_clear(&carrier->aliases);
+    rs_timer_stop(&carrier->timer);
+    rs_reactor_forget(carrier->reactor, &carrier->poller);
+    rs_reactor_close(carrier->reactor, &carrier->watch, free, memory);
 }

@@ -1,25 +1,25 @@
 /* A UDP socket that carries usrsctp's packets, as RFC 6951 has them. */
-#ifndef RS_LINK_SCTP_USER_TUNNEL_H
-#define RS_LINK_SCTP_USER_TUNNEL_H
+#ifndef RS_LINK_SCTP_USER_CARRIER_H
+#define RS_LINK_SCTP_USER_CARRIER_H
 
 #include "link/link.h"
 #include "link/reactor.h"
 #include "link/sctp/user/aliases.h"
 #include "link/sctp/user/library.h"
 
-struct rs_tunnel;
+struct rs_carrier;
 
-struct rs_tunnel_events {
+struct rs_carrier_events {
     /* Packets have come in, or timers have run. Returns whether it found work. */
-    bool (*stirred)(struct rs_tunnel *tunnel);
+    bool (*stirred)(struct rs_carrier *carrier);
     /* An ICMP message says that nobody is at this address. */
-    void (*refused)(struct rs_tunnel *tunnel, const struct rs_ip *ip, uint16_t port);
-    /* As rs_usrsctp_address.evict, with the tunnel. */
-    void (*evict)(void *tunnel);
+    void (*refused)(struct rs_carrier *carrier, const struct rs_ip *ip, uint16_t port);
+    /* As rs_usrsctp_address.evict, with the carrier. */
+    void (*evict)(void *carrier);
 };
 
-struct rs_tunnel {
-    const struct rs_tunnel_events *events;
+struct rs_carrier {
+    const struct rs_carrier_events *events;
     struct rs_reactor *reactor;
     struct rs_usrsctp_address *address;
     struct rs_aliases aliases; /* under the library's lock */
@@ -35,11 +35,11 @@ struct rs_tunnel {
 /* These three are called without the library's lock. */
 
 /* Replaces port 0 by the one it got. Returns 0 or a negative errno. */
-int rs_tunnel_open(struct rs_tunnel *tunnel, struct rs_driver_host *host, struct rs_target *where,
-                   const struct rs_tunnel_events *events);
-/* Frees `memory`, which holds the tunnel, when no event can name it. */
-void rs_tunnel_close(struct rs_tunnel *tunnel, void *memory);
+int rs_carrier_open(struct rs_carrier *carrier, struct rs_driver_host *host,
+                    struct rs_target *where, const struct rs_carrier_events *events);
+/* Frees `memory`, which holds the carrier, when no event can name it. */
+void rs_carrier_close(struct rs_carrier *carrier, void *memory);
 /* The library may have started a short timer. It cannot be asked, so we tick fast for a while. */
-void rs_tunnel_note_activity(struct rs_tunnel *tunnel);
+void rs_carrier_note_activity(struct rs_carrier *carrier);
 
 #endif

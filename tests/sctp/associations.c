@@ -1,0 +1,192 @@
+/* SCTP under faults, in the stack and style that ./run sets. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "faults/workload.h"
+
+#define SCTP_PACKETS "meta l4proto { udp, sctp }"
+
+enum { ABORTS = 10, CROWD = 200 };
+
+static bool on_kernel(void)
+{
+    return strcmp(usual_link(REMOTE), "sctp ") == 0;
+}
+
+static void check_link_at(const struct member *peer, const char *address)
+{
+    char link[64];
+    snprintf(link, sizeof link, "%s%s", usual_link(REMOTE), address);
+    check_link(peer, link);
+}
+
+static void work_until_hit(struct workload *workload, long hits)
+{
+    for (double end = now() + 3 * PATIENCE; firewall_hits(REMOTE) < hits;) {
+        CHECK(now() < end);
+        workload_round(workload);
+    }
+}
+
+/* Either stack aborts the association that such an ICMP message names, and loses what it held. */
+TEST(aborted_associations_are_resumed)
+{
+    struct workload workload = workload_open();
+    on(REMOTE, "echo 0 >/proc/sys/net/ipv4/icmp_ratelimit");
+    firewall_add(REMOTE, "meta nfproto ipv4 " SCTP_PACKETS " numgen inc mod 101 == 100",
+                 on_kernel() ? "reject with icmp prot-unreachable"
+                             : "reject with icmp port-unreachable");
+    work_until_hit(&workload, ABORTS);
+    firewall_clear(REMOTE);
+    workload_round(&workload);
+    CHECK(log_count("resumed over sctp") >= 2);
+    CHECK_EQ(log_count_complaints(), 0);
+}
+
+TEST(one_packet_in_twenty_is_lost)
+{
+    struct workload workload = workload_open();
+    firewall_add(LOCAL, SCTP_PACKETS " numgen random mod 20 == 0", "drop");
+    firewall_add(REMOTE, SCTP_PACKETS " numgen random mod 20 == 0", "drop");
+    work_until_hit(&workload, 40);
+    CHECK_EQ(log_count_complaints(), 0);
+}
+
+/* With one port number too, the peer's docker0 address leads straight to the caller itself. */
+TEST(every_host_has_the_same_docker0)
+{
+    static const char *const hosts[] = {LOCAL, REMOTE};
+    for (size_t i = 0; i < COUNT(hosts); i++) {
+        pull_cable(hosts[i], 0);
+        on(hosts[i], "ip addr flush dev eth0; ip addr add 172.17.0.1/16 dev eth0;"
+                     "ip route add default dev eth0");
+    }
+    set_setting("PORTS", "50000-50000");
+    firewall_add(LOCAL, "ip daddr 172.17.0.1 " SCTP_PACKETS, "accept");
+    struct duo duo = duo_open(REMOTE);
+    converse(duo);
+    check_link_at(duo.peer, "(10\\.77\\.1\\.2|\\[fd77:1::2\\]):");
+    CHECK(firewall_hits(LOCAL) > 0);
+    CHECK_EQ(log_count_complaints(), 0);
+}
+
+TEST(the_styles_talk_to_each_other_over_ipv6_with_tiny_buffers)
+{
+    set_setting("IFACES", "fd77::/64");
+    set_setting("SEND_BUFFER", "8k");
+    set_setting("RECEIVE_BUFFER", "16k");
+    struct member *peer = member_start(REMOTE);
+    const char *style = getenv("FI_RIPSTOP_SCTP_STYLE");
+    set_setting("SCTP_STYLE",
+                style && strcmp(style, "one-to-one") == 0 ? "one-to-many" : "one-to-one");
+    converse(duo_join(node_open(NULL), peer));
+    check_link_at(peer, "\\[fd77::2\\]:");
+    CHECK_EQ(log_count_complaints(), 0);
+}
+
+/* It is sent more than all the buffers on the way can hold. */
+TEST(a_stopped_peer_does_not_hold_up_another)
+{
+    enum { SENDS_MOST = 1000 };
+    struct member *other = member_start("h3");
+    struct duo stopped = duo_open(REMOTE);
+    struct node *self = stopped.self;
+    fi_addr_t stopped_address = self->peer;
+    converse(stopped);
+    member_stop(stopped.peer);
+    struct op *sends = buffer_zeroed(SENDS_MOST * sizeof *sends);
+    uint8_t *out = buffer_patterned(MEDIUM, 1);
+    size_t count = 0;
+    while (count < SENDS_MOST &&
+           fi_tsend(self->ep, out, MEDIUM, NULL, stopped_address, 1, expect(&sends[count])) == 0)
+        count++;
+    CHECK(count * MEDIUM > MIB);
+    check_runs(duo_join(self, other), usual_link(REMOTE));
+    member_continue(stopped.peer);
+    for (size_t i = 0; i < count; i++) {
+        member_do(stopped.peer, receive_pattern, MEDIUM, 1);
+        FINISH(&sends[i]);
+    }
+}
+
+/* Shared with the member. */
+static struct card *crowd;
+
+static void open_crowd(struct node *self UNUSED, size_t size UNUSED, uint64_t number UNUSED)
+{
+    struct rlimit limit;
+    CHECK_OK(getrlimit(RLIMIT_NOFILE, &limit));
+    CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}));
+    for (size_t i = 0; i < CROWD; i++)
+        crowd[i] = node_open(NULL)->card;
+}
+
+static void deliver_to_crowd(struct node *self, size_t first, size_t end)
+{
+    static struct op sends[CROWD];
+    for (size_t i = first; i < end; i++) {
+        node_insert(self, &crowd[i]);
+        post_delivery(self, SMALL, 1, &sends[i]);
+    }
+    for (size_t i = first; i < end; i++)
+        FINISH(&sends[i]);
+}
+
+TEST(one_socket_serves_two_hundred_peers)
+{
+    set_setting("SCTP_STYLE", "one-to-many");
+    set_setting("IFACES", "10.77.0.0/24");
+    crowd = mmap(NULL, CROWD * sizeof *crowd, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+                 -1, 0);
+    CHECK(crowd != MAP_FAILED);
+    member_do(member_start(REMOTE), open_crowd, 0, 0);
+    struct node *self = node_open(NULL);
+    deliver_to_crowd(self, 0, 2);
+    size_t descriptors = count_descriptors();
+    deliver_to_crowd(self, 2, CROWD);
+    CHECK_EQ(count_descriptors(), descriptors);
+    CHECK_EQ(log_count("^ripstop\\[h1:.* over %s", usual_link(REMOTE)), CROWD);
+    node_close(self);
+}
+
+TEST(peers_on_different_stacks_are_told_what_each_offers)
+{
+    set_setting("LINKS", on_kernel() ? "sctp-udp" : "tcp");
+    struct member *peer = member_start(REMOTE);
+    set_setting("LINKS", "sctp");
+    struct op send;
+    post_delivery(duo_join(node_open(NULL), peer).self, SMALL, 1, &send);
+    FINISH_FAILED(&send, PATIENCE);
+    CHECK_TEXT(send.error_text, on_kernel() ? "it offers sctp-udp; we offer sctp "
+                                            : "it offers tcp; we offer sctp-udp ");
+}
+
+static long threads_that_take_signals(void)
+{
+    char command[160];
+    snprintf(command, sizeof command,
+             "grep -hc '^SigBlk:.*0000$' /proc/%d/task/*/status | grep -c 1 || :", getpid());
+    return number_from(LOCAL, command);
+}
+
+TEST(the_librarys_thread_is_there_only_while_it_is_needed)
+{
+    size_t threads = count_threads();
+    set_setting("LINKS", "tcp");
+    node_open(NULL);
+    CHECK_EQ(count_threads(), threads + 1);
+    set_setting("LINKS", "sctp-udp");
+    for (int round = 0; round < 2; round++) {
+        struct pair pair = pair_open(NULL);
+        pass(pair.a, pair.b, LARGE);
+        CHECK_EQ(count_threads(), threads + 2);
+        CHECK_AT_MOST(threads_that_take_signals(), threads);
+        node_close(pair.a);
+        node_close(pair.b);
+        /* A thread that has been joined is still listed for a moment. */
+        WAIT_UNTIL(count_threads() == threads + 1);
+    }
+}
