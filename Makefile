@@ -72,7 +72,7 @@ coverage:
 	  --fail-under-line 90 build/coverage/src && exit $$tests
 
 test-aarch64:
-	@scripts/install-packages build sctp aarch64
+	@scripts/install-packages build aarch64
 	@scripts/install-aarch64
 	cmake --preset aarch64 --log-level=WARNING
 	cmake --build --preset aarch64 --parallel $(JOBS)

@@ -197,7 +197,8 @@ static void seek_rails(struct rs_session *session, rs_time now)
 {
     for (unsigned index = RS_ROUTE_LOCAL + 1; index < RS_ROUTES; index++) {
         const struct rs_route *route = &session->routes[index];
-        if (!route->rail_known || links_in_hand(session, &route->rail, now) < session->streams)
+        if (!route->rail_known || links_in_hand(session, &route->rail, now) <
+                                      rs_session_links_per_rail(session, session->lane))
             try_route(session, index, now);
     }
 }
@@ -244,7 +245,8 @@ bool rs_dial_proved(struct rs_path *path)
         return false;
     if (rs_path_lossless(path) || links_in_hand(session, NULL, now) == 0)
         return true;
-    return adding_rails(session) && links_in_hand(session, &path->rail, now) < session->streams;
+    return adding_rails(session) &&
+           links_in_hand(session, &path->rail, now) < rs_session_links_per_rail(session, path);
 }
 
 static bool route_is_barred(const struct rs_session *session, unsigned route, rs_time now)

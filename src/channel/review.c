@@ -151,7 +151,7 @@ static bool superseded(const struct rs_session *session, const struct rs_path *p
         if (other->rail == path->rail && other->number > path->number)
             newer++;
     }
-    return newer >= session->streams;
+    return newer >= rs_session_links_per_rail(session, path);
 }
 
 static void prune_paths(struct rs_session *session)

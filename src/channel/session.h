@@ -83,6 +83,13 @@ bool rs_session_owes(const struct rs_session *session);
 /* The one that has joined or is joining, or NULL. */
 struct rs_path *rs_session_lossless_path(const struct rs_session *session);
 
+/* How many links like this one a rail should have. */
+static inline unsigned rs_session_links_per_rail(const struct rs_session *session,
+                                                 const struct rs_path *like)
+{
+    return session->streams + like->link->ops->lane_apart;
+}
+
 static inline bool rs_channel_closing(const struct rs_channel *channel)
 {
     return channel->state >= RS_STATE_LOCAL_CLOSE && channel->state <= RS_STATE_CLOSE_ACKED;

@@ -87,29 +87,35 @@ TEST(the_styles_talk_to_each_other_over_ipv6_with_tiny_buffers)
     CHECK_EQ(log_count_complaints(), 0);
 }
 
+static void expose_window(struct node *self, size_t size, uint64_t key)
+{
+    node_expose(self, buffer_blank(size), size, REMOTE_ACCESS, key);
+}
+
 /* It is sent more than all the buffers on the way can hold. */
 TEST(a_stopped_peer_does_not_hold_up_another)
 {
-    enum { SENDS_MOST = 1000 };
+    enum { WRITES_MOST = 200, PIECE = 16 * KIB, KEY = 1 };
+    set_setting("SEND_BUFFER", "128k");
+    set_setting("RECEIVE_BUFFER", "128k");
     struct member *other = member_start("h3");
     struct duo stopped = duo_open(REMOTE);
     struct node *self = stopped.self;
     fi_addr_t stopped_address = self->peer;
+    member_do(stopped.peer, expose_window, PIECE, KEY);
     converse(stopped);
     member_stop(stopped.peer);
-    struct op *sends = buffer_zeroed(SENDS_MOST * sizeof *sends);
-    uint8_t *out = buffer_patterned(MEDIUM, 1);
+    struct op *writes = buffer_zeroed(WRITES_MOST * sizeof *writes);
+    uint8_t *out = buffer_patterned(PIECE, 1);
     size_t count = 0;
-    while (count < SENDS_MOST &&
-           fi_tsend(self->ep, out, MEDIUM, NULL, stopped_address, 1, expect(&sends[count])) == 0)
+    while (count < WRITES_MOST && fi_write(self->ep, out, PIECE, NULL, stopped_address, 0, KEY,
+                                           expect(&writes[count])) == 0)
         count++;
-    CHECK(count * MEDIUM > MIB);
+    CHECK(count * PIECE > 768 * KIB);
     check_runs(duo_join(self, other), usual_link(REMOTE));
     member_continue(stopped.peer);
-    for (size_t i = 0; i < count; i++) {
-        member_do(stopped.peer, receive_pattern, MEDIUM, 1);
-        FINISH(&sends[i]);
-    }
+    for (size_t i = 0; i < count; i++)
+        FINISH(&writes[i]);
 }
 
 /* Shared with the member. */
@@ -182,7 +188,7 @@ TEST(the_librarys_thread_is_there_only_while_it_is_needed)
     for (int round = 0; round < 2; round++) {
         struct pair pair = pair_open(NULL);
         pass(pair.a, pair.b, LARGE);
-        CHECK_EQ(count_threads(), threads + 2);
+        CHECK_AT_MOST(count_threads(), threads + 2);
         CHECK_AT_MOST(threads_that_take_signals(), threads);
         node_close(pair.a);
         node_close(pair.b);

@@ -24,6 +24,8 @@ static struct rs_usrsctp_buffers *buffers; /* NULL unless it is running */
 static struct rs_list addresses = {&addresses, &addresses};
 static size_t addresses_taken;
 static rs_time ticked_at;
+/* The library was running at a fork. Ending it would wait for a thread that this process lacks. */
+static bool inherited;
 
 static struct rs_usrsctp_address *address_entry(struct rs_list *member)
 {
@@ -92,6 +94,7 @@ static void set_defaults(void)
 static void forget_in_child(void)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    inherited = inherited || buffers;
     buffers = NULL;
     rs_list_init(&addresses);
     addresses_taken = 0;
@@ -119,6 +122,8 @@ static bool start(void)
 /* If the library will not end, it stays ready for the next address. */
 static void finish(void)
 {
+    if (inherited)
+        return;
     for (int tries = 1; usrsctp_finish() != 0; tries++) {
         if (tries == FINISH_TRIES)
             return;
