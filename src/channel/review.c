@@ -151,7 +151,8 @@ static bool superseded(const struct rs_session *session, const struct rs_path *p
         if (other->rail == path->rail && other->number > path->number)
             newer++;
     }
-    return newer >= rs_session_links_per_rail(session, path);
+    /* Spare links on a shared connection cost nothing, so those that both ends dialled all stay. */
+    return newer >= rs_session_links_per_rail(session, path) * (path->link->ops->lane_apart ? 2 : 1);
 }
 
 static void prune_paths(struct rs_session *session)

@@ -73,21 +73,14 @@ static void start_idling(struct rs_sctp_association *association)
                        association->idle_since + IDLE_TIME);
 }
 
-void rs_sctp_association_review_soon(struct rs_sctp_association *association)
-{
-    rs_reactor_call_by(reactor_of(association), &association->timer, 0);
-}
-
 void rs_sctp_association_vacated(struct rs_sctp_association *association)
 {
     if (!association->socket)
         return;
     if (association->berth->shared)
         start_idling(association);
-    else if (association->ends_unsent == 0 || association->graceful)
-        end(association, association->graceful, ECONNRESET);
     else
-        rs_sctp_association_fail(association, ECONNRESET);
+        end(association, association->graceful, ECONNRESET);
 }
 
 void rs_sctp_association_fail(struct rs_sctp_association *association, int error)
@@ -120,12 +113,9 @@ static bool review(struct rs_timer *timer, rs_time now)
     struct rs_sctp_association *association =
         rs_container_of(timer, struct rs_sctp_association, timer);
 
-    if (association->error) {
+    if (association->error)
         end(association, false, association->error);
-        return true;
-    }
-    rs_sctp_streams_send_ends(association);
-    if (association->up && rs_list_empty(&association->links))
+    else if (association->up && rs_list_empty(&association->links))
         review_idle(association, now);
     else if (association->up)
         rs_sctp_streams_announce(association);
@@ -394,7 +384,7 @@ int rs_sctp_berth_dial(struct rs_sctp_berth *berth, const struct rs_target *targ
     if (!*link && rs_list_empty(&association->links))
         rs_sctp_association_vacated(association);
     else if (association->up)
-        rs_sctp_association_review_soon(association);
+        rs_reactor_call_by(reactor_of(association), &association->timer, 0);
     return *link ? 0 : -ENOMEM;
 }
 

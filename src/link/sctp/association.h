@@ -60,18 +60,15 @@ bool rs_sctp_association_send(struct rs_sctp_association *association,
                               const struct rs_sctp_message *message);
 /* Ends it soon, after what can still be read. */
 void rs_sctp_association_fail(struct rs_sctp_association *association, int error);
-/* Has its timer send the ends of links that were closed. */
-void rs_sctp_association_review_soon(struct rs_sctp_association *association);
 /* Its last link has been closed. This may end it. */
 void rs_sctp_association_vacated(struct rs_sctp_association *association);
 void rs_sctp_association_health(struct rs_sctp_association *association,
                                 struct rs_link_health *health);
 
-/* stream.c. All but the first two raise events, which may end the association. */
+/* stream.c. All but the first raise events, which may end the association. */
 
 /* NULL without memory. */
 struct rs_link *rs_sctp_stream_open(struct rs_sctp_association *association);
-void rs_sctp_streams_send_ends(struct rs_sctp_association *association);
 void rs_sctp_streams_announce(struct rs_sctp_association *association);
 void rs_sctp_streams_deliver(struct rs_sctp_association *association, uint32_t label,
                              const void *bytes, size_t size);

@@ -131,7 +131,7 @@ static void report_health(struct rs_link *link, struct rs_link_health *health)
         rs_sctp_association_health(stream_of(link)->association, health);
 }
 
-void rs_sctp_streams_send_ends(struct rs_sctp_association *association)
+static void send_ends(struct rs_sctp_association *association)
 {
     /* SCTP has no empty message. */
     static const uint8_t filler;
@@ -165,11 +165,7 @@ static void close_link(struct rs_link *link, bool graceful)
         rs_list_append(&association->ending, &stream->in_queue);
         if (++association->ends_unsent > ENDS_UNSENT_MOST)
             rs_sctp_association_fail(association, ENOBUFS);
-        /* An owner that gives up one link for another says so on that, which should come first. */
-        if (graceful)
-            rs_sctp_streams_send_ends(association);
-        else
-            rs_sctp_association_review_soon(association);
+        send_ends(association);
     } else {
         free(stream);
     }
@@ -285,7 +281,7 @@ void rs_sctp_streams_resume(struct rs_sctp_association *association)
 {
     struct rs_list waiting;
 
-    rs_sctp_streams_send_ends(association);
+    send_ends(association);
     rs_list_init(&waiting);
     rs_list_splice(&waiting, &association->waiting);
     while (!rs_list_empty(&waiting)) {
