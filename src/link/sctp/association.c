@@ -51,8 +51,9 @@ static void end(struct rs_sctp_association *association, bool graceful, int erro
 {
     struct rs_sctp_berth *berth = association->berth;
 
+    /* usrsctp would ignore the shutdown of one that is still starting. */
     if (!berth->shared)
-        berth->stack->close(association->socket, graceful);
+        berth->stack->close(association->socket, graceful && association->up);
     else if (!graceful)
         berth->stack->abort(association->socket, &association->flow);
     association->socket = NULL;

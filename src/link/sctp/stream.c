@@ -159,7 +159,7 @@ static void close_link(struct rs_link *link, bool graceful)
         return;
     }
     detach(stream);
-    association->graceful |= graceful;
+    association->graceful |= graceful && stream->known_to_peer;
     if (stream->known_to_peer && association->socket) {
         stream->label |= graceful ? ENDS : RESETS;
         rs_list_append(&association->ending, &stream->in_queue);
