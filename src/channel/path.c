@@ -129,7 +129,9 @@ void rs_path_break(struct rs_path *path, int error)
         else
             rs_channel_abort(channel, FI_ECONNRESET, "its process ended or dropped the connection");
     } else {
-        channel->session->interrupted |= path == channel->session->lane && !has_successor(path);
+        /* A peer that has finished closing ends its links one by one. */
+        channel->session->interrupted |=
+            path == channel->session->lane && !rs_channel_closing(channel) && !has_successor(path);
         rs_path_drop(path);
     }
 }
