@@ -289,6 +289,7 @@ int rs_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av
     av->fid = (struct fid_av){{FI_CLASS_AV, context, &object_ops}, &av_ops};
     av->domain = rs_domain_of(domain);
     av->roster.holds_places = rs_format_holds_places(av->domain->address_format);
+    av->context_bits = (unsigned)attr->rx_ctx_bits;
     av->reports_events = attr->flags & FI_EVENT;
     rs_list_init(&av->watchers);
     if (attr->type == FI_AV_UNSPEC)

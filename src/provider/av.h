@@ -18,7 +18,8 @@ struct rs_av {
     struct rs_roster roster; /* of places if the domain's format holds them, and else of cards */
     struct rs_list watchers;
     struct rs_eq *eq;
-    bool reports_events; /* FI_EVENT: the results of insertions go to the event queue */
+    unsigned context_bits; /* at the top of an address, which pick a receive context */
+    bool reports_events;   /* FI_EVENT: the results of insertions go to the event queue */
     atomic_size_t users;
 };
 

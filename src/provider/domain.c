@@ -12,6 +12,7 @@
 #include "provider/eq.h"
 #include "provider/mr.h"
 #include "provider/provider.h"
+#include "provider/scalable.h"
 #include "provider/shared.h"
 
 struct common_station {
@@ -100,12 +101,6 @@ static int open_endpoint_with_flags(struct fid_domain *domain, struct fi_info *i
     return flags ? -FI_EBADFLAGS : rs_endpoint_open(domain, info, opened, context);
 }
 
-static int no_scalable_endpoint(RS_UNUSED struct fid_domain *domain, RS_UNUSED struct fi_info *info,
-                                RS_UNUSED struct fid_ep **opened, RS_UNUSED void *context)
-{
-    return -FI_ENOSYS;
-}
-
 static int no_poll_set(RS_UNUSED struct fid_domain *domain, RS_UNUSED struct fi_poll_attr *attr,
                        RS_UNUSED struct fid_poll **opened)
 {
@@ -126,7 +121,7 @@ static struct fi_ops_domain domain_ops = {
     .av_open = rs_av_open,
     .cq_open = rs_cq_open,
     .endpoint = rs_endpoint_open,
-    .scalable_ep = no_scalable_endpoint,
+    .scalable_ep = rs_scalable_open,
     .cntr_open = rs_cntr_open,
     .poll_open = no_poll_set,
     .stx_ctx = no_shared_transmit,

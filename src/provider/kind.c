@@ -11,7 +11,7 @@
 
 /* RDM is first because MPICH takes the first of the entries that score best. */
 const struct rs_endpoint_kind *const rs_endpoint_kinds[] = {&rs_rdm_kind, &rs_connected_kind,
-                                                            &rs_dgram_kind};
+                                                            &rs_dgram_kind, &rs_scalable_kind};
 const size_t rs_endpoint_kind_count = rs_countof(rs_endpoint_kinds);
 
 const struct rs_endpoint_kind *rs_kind_of_type(enum fi_ep_type type)

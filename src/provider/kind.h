@@ -22,6 +22,7 @@ struct rs_endpoint_kind {
     bool takes_socket_addresses;
     bool shares_receives; /* its receive context may be FI_SHARED_CONTEXT */
     bool is_plain;        /* it has no engine, and adds nothing to a message, not even CQ data */
+    size_t contexts_most; /* 0 unless it is scalable, and then offered only to hints that ask */
     struct fi_ep_attr attributes;
     size_t inject_size;
 
@@ -36,7 +37,8 @@ struct rs_endpoint_kind {
                 struct rs_endpoint **endpoint);
     /* The last step of fi_enable that may fail. */
     int (*enable)(struct rs_endpoint *endpoint);
-    /* Fills in the endpoint's `peers[address]`, on first use. Returns 0 or a negative FI_E* code.
+    /* Fills in the endpoint's `peers[address & ~ignored_address_bits]`, on first use. Returns 0 or
+     * a negative FI_E* code.
      */
     int (*find_peer)(struct rs_endpoint *endpoint, fi_addr_t address);
     /* fi_cancel, for a plain kind. */
@@ -47,6 +49,7 @@ struct rs_endpoint_kind {
 
 extern const struct rs_endpoint_kind rs_dgram_kind;
 extern const struct rs_endpoint_kind rs_rdm_kind;
+extern const struct rs_endpoint_kind rs_scalable_kind;
 extern const struct rs_endpoint_kind rs_connected_kind;
 
 /* In the order in which discovery lists them. */

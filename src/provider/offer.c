@@ -10,7 +10,7 @@
 
 #define OPERATION_CAPS \
     (FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_COLLECTIVE | FI_MULTICAST | FI_TRIGGER)
-#define TRANSMIT_CAPS (OPERATION_CAPS | FI_SEND | FI_READ | FI_WRITE | FI_FENCE)
+#define TRANSMIT_CAPS (OPERATION_CAPS | FI_SEND | FI_READ | FI_WRITE | FI_FENCE | FI_NAMED_RX_CTX)
 #define RECEIVE_CAPS                                                                  \
     (OPERATION_CAPS | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_DIRECTED_RECV | \
      FI_MULTI_RECV | FI_SOURCE | FI_SOURCE_ERR | FI_RMA_EVENT)
@@ -100,14 +100,18 @@ static bool receive_fits(const struct rs_endpoint_kind *kind, const struct fi_rx
            wish->iov_limit <= RS_IOV_MOST;
 }
 
+/* Open MPI and MPICH would change their ways for a scalable endpoint, so it must be asked for. */
 static bool contexts_fit(const struct rs_endpoint_kind *kind, const struct wishes *wishes)
 {
     const struct fi_ep_attr *ep = &wishes->ep;
     const struct fi_domain_attr *domain = &wishes->domain;
     bool shares = ep->rx_ctx_cnt == FI_SHARED_CONTEXT;
+    size_t most = rs_max(rs_max(ep->tx_ctx_cnt, shares ? 0 : ep->rx_ctx_cnt),
+                         rs_max(domain->max_ep_tx_ctx, domain->max_ep_rx_ctx));
+    bool scales = most > 1 || (wishes->info.caps & FI_NAMED_RX_CTX);
 
-    return ep->tx_ctx_cnt <= 1 && (shares || ep->rx_ctx_cnt <= 1) && domain->max_ep_tx_ctx <= 1 &&
-           domain->max_ep_rx_ctx <= 1 && domain->max_ep_stx_ctx == 0 &&
+    return (kind->contexts_most ? scales && most <= kind->contexts_most : !scales) &&
+           domain->max_ep_stx_ctx == 0 &&
            (kind->shares_receives || (!shares && domain->max_ep_srx_ctx == 0));
 }
 
@@ -234,6 +238,11 @@ static void offer_contexts(struct fi_info *offer, const struct rs_endpoint_kind 
 {
     if (wishes->ep.rx_ctx_cnt == FI_SHARED_CONTEXT)
         offer->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
+    if (kind->contexts_most) {
+        offer->ep_attr->tx_ctx_cnt = rs_max(wishes->ep.tx_ctx_cnt, 1);
+        offer->ep_attr->rx_ctx_cnt = rs_max(wishes->ep.rx_ctx_cnt, 1);
+        offer->domain_attr->max_ep_tx_ctx = offer->domain_attr->max_ep_rx_ctx = kind->contexts_most;
+    }
     if (kind->shares_receives)
         offer->domain_attr->max_ep_srx_ctx =
             rs_max(wishes->domain.max_ep_srx_ctx, USUAL_OBJECT_COUNT);

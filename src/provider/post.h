@@ -19,7 +19,7 @@ RS_COLD int rs_post_refusal(const struct rs_endpoint *endpoint);
 /* Leaves the loop and returns the error. After -FI_EAGAIN it polls first, since the caller may only
  * try again. */
 RS_COLD int rs_post_failed(struct rs_endpoint *endpoint, int error);
-/* Fills in `peers[address]`, or else fails as rs_post_failed does. */
+/* The kind's `find_peer`. It fails as rs_post_failed does. */
 RS_COLD int rs_post_find_peer(struct rs_endpoint *endpoint, fi_addr_t address);
 /* A receive with any of RS_PROBE_FLAGS. */
 int rs_post_probe(struct rs_endpoint *endpoint, fi_addr_t source, const struct rs_receive *receive);
@@ -48,10 +48,12 @@ RS_INLINE int rs_post_begin_with(struct rs_endpoint *endpoint, uint64_t directio
         return result;
     if (rs_likely(*address < endpoint->peer_count && endpoint->peers[*address]))
         return 0;
+
+    fi_addr_t whole = *address;
     *address &= ~endpoint->ignored_address_bits;
     if (*address < endpoint->peer_count && endpoint->peers[*address])
         return 0;
-    return rs_post_find_peer(endpoint, *address);
+    return rs_post_find_peer(endpoint, whole);
 }
 
 /* The same for a receive, whose source may be any. */

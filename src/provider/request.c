@@ -45,7 +45,7 @@ static int find_peer(const struct rs_request *request, struct rs_peer **peer)
         (request->address | endpoint->source_mask) == FI_ADDR_UNSPEC)
         return 0;
     if (address >= endpoint->peer_count || !endpoint->peers[address])
-        result = endpoint->kind->find_peer(endpoint, address);
+        result = endpoint->kind->find_peer(endpoint, request->address);
     if (result == 0)
         *peer = endpoint->peers[address];
     return result;
