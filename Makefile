@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 PYTHON = PYTHONPATH=tests/rigs python3 -B
 PRESETS = release asan tsan
 
-.PHONY: all install demo test lint format bench package fuzz coverage test-aarch64 clean $(PRESETS)
+.PHONY: all install demo test lint format bench bench-fabric package fuzz coverage test-aarch64 clean $(PRESETS)
 .NOTPARALLEL:
 
 all: release
@@ -46,6 +46,12 @@ bench:
 	@scripts/install-mpis
 	@$(MAKE) --no-print-directory release
 	@$(PYTHON) bench/bench.py $(ARGS)
+	@$(if $(ARGS),true,$(PYTHON) bench/fabric.py)
+
+# The comparison at the libfabric API alone.
+bench-fabric: release
+	@scripts/install-packages hosts
+	@$(PYTHON) bench/fabric.py $(ARGS)
 
 package:
 	@scripts/install-packages build sctp package

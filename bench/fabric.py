@@ -1,0 +1,117 @@
+"""Compares Ripstop with libfabric's own udp and tcp providers, at the libfabric API.
+
+Each round runs Ripstop once and its rival twice, starting from a different one. The rival's ratio
+to itself is the noise. bench/fabric.c describes the measures.
+"""
+
+import argparse
+import itertools
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from bench import list_of
+from launch import BUILD, Cluster, Failure, Job, Unavailable, enter_cluster, run
+from report import AGAIN, figure, table
+
+SOURCE = Path(__file__).resolve().parent / "fabric.c"
+PROGRAM = BUILD / "bench-fabric"
+PATIENCE = 15
+SERVER_ADDRESS = "10.77.0.1"
+
+
+@dataclass(frozen=True)
+class Measure:
+    unit: str
+    rival: str
+    goal: str
+    less_is_better: bool = False
+
+
+MEASURES = {
+    "datagram-rate": Measure("M/s", "udp", "ratio at least 2"),
+    "connected-rate": Measure("M/s", "tcp", "ratio at least 5"),
+    "accept-rate": Measure("k/s", "tcp", "ratio at least 1"),
+    "blocked-cpu": Measure("%", "tcp", "under 1%", less_is_better=True),
+}
+# The client's host and the address of its datagram endpoint, which has the server's port.
+PLACEMENTS = {"one-host": ("h1", "127.0.0.1"), "two-hosts": ("h2", "10.77.0.2")}
+
+ports = itertools.count(7300)
+
+
+def build() -> None:
+    flags = run(["pkg-config", "--cflags", "--libs", "libfabric"])
+    flags.check()
+    run(["cc", "-O2", "-o", PROGRAM, SOURCE, *shlex.split(flags.stdout)]).check()
+
+
+def sample(provider: str, measure: str, placement: str) -> float:
+    client_host, client_address = PLACEMENTS[placement]
+    port = str(next(ports))
+
+    def command(host: str, role: str) -> list[str]:
+        words = ["env", f"FI_PROVIDER_PATH={BUILD}/lib/libfabric", str(PROGRAM), provider, measure]
+        return ["on", host, shlex.join([*words, role, SERVER_ADDRESS, client_address, port])]
+
+    with Job(command("h1", "server"), PATIENCE) as server:
+        server.wait_for("ready")
+        client = run(command(client_host, "client"), PATIENCE)
+        client.check()
+        server.finish().check()
+    return float(client.stdout)
+
+
+def compare(name: str, placement: str, rounds: int) -> list[str]:
+    measure = MEASURES[name]
+    entrants = ["ripstop", measure.rival, measure.rival + AGAIN]
+    samples: dict[str, list[float]] = {entrant: [] for entrant in entrants}
+    for turn in range(rounds):
+        first = turn % len(entrants)
+        for entrant in entrants[first:] + entrants[:first]:
+            samples[entrant].append(sample(entrant.removesuffix(AGAIN), name, placement))
+    best = min if measure.less_is_better else max
+    ours, rival, again = samples.values()
+
+    def cell(values: Sequence[float]) -> str:
+        return f"{figure(best(values))} ({figure(median(values))})"
+
+    def ratio(values: Sequence[float]) -> str:
+        return f"{best(values) / best(rival):.2f} ({median(values) / median(rival):.2f})"
+
+    figures = [cell(ours), f"{measure.rival} {cell(rival)}", ratio(ours), ratio(again)]
+    return [f"{name}, {measure.unit}", placement, *figures, measure.goal]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add(
+        "-p",
+        "--placements",
+        type=list_of(PLACEMENTS),
+        default=PLACEMENTS,
+        help=", ".join(PLACEMENTS),
+    )
+    add("-m", "--measures", type=list_of(MEASURES), default=MEASURES, help=", ".join(MEASURES))
+    add("-r", "--rounds", type=int, default=5, help="default: %(default)s")
+    arguments = parser.parse_args()
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    enter_cluster(Cluster(hosts=2))
+    build()
+    rows = [["Best (median)", "Placement", "Ripstop", "Rival", "Ratio", "Noise", "Goal"]]
+    for name, placement in itertools.product(arguments.measures, arguments.placements):
+        rows.append(compare(name, placement, arguments.rounds))
+        print(*rows[-1], file=sys.stderr)
+    print(f"\n## At the libfabric API (rounds: {arguments.rounds})", table(rows), sep="\n\n")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (Failure, Unavailable) as error:
+        sys.exit(f"bench: {error}")
