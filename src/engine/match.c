@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 /* How far to search the unexpected queue in order before an index pays. */
-enum { SHORT_SEARCH = 8 };
+enum { SHORT_SEARCH = 8, DISORDER_MOST = 1 << 20 };
 
 /* Cheaper than rs_mix, and it sends consecutive tags to consecutive buckets, which caches like. */
 RS_INLINE uint64_t hash_of(struct rs_pattern pattern, uint64_t tag, const void *source)
@@ -77,8 +77,8 @@ static struct rs_posted *posted_entry(struct rs_list *member)
     return rs_container_of(member, struct rs_posted, in_order);
 }
 
-/* Those not yet hashed are the newest. Returns the first that is left so, for lack of memory. */
-static struct rs_list *hash_newcomers(struct rs_matcher *matcher)
+/* Those not yet hashed are the newest. */
+RS_NOINLINE struct rs_list *rs_matcher_hash_newcomers(struct rs_matcher *matcher)
 {
     struct rs_list *member = &matcher->posted;
 
@@ -115,9 +115,10 @@ static struct rs_posted *oldest_in_group(const struct rs_matcher *matcher, uint3
 static RS_NOINLINE struct rs_posted *search_posted(struct rs_matcher *matcher, uint64_t tag,
                                                    const void *source)
 {
-    struct rs_list *unhashed = hash_newcomers(matcher);
+    struct rs_list *unhashed = rs_matcher_hash_newcomers(matcher);
     struct rs_posted *oldest = NULL;
 
+    matcher->disorder += matcher->disorder < DISORDER_MOST;
     for (uint32_t group = 0; group < matcher->group_count; group++) {
         if (matcher->groups[group].members == 0)
             continue;
@@ -131,8 +132,8 @@ static RS_NOINLINE struct rs_posted *search_posted(struct rs_matcher *matcher, u
     return oldest;
 }
 
-struct rs_posted *rs_matcher_find_posted(struct rs_matcher *matcher, uint64_t tag,
-                                         const void *source)
+RS_HOT struct rs_posted *rs_matcher_find_posted(struct rs_matcher *matcher, uint64_t tag,
+                                                const void *source)
 {
     struct rs_posted *next = rs_matcher_next_in_order(matcher, tag, source);
 

@@ -21,10 +21,10 @@ struct rs_posted {
     uint64_t tag, ignore;
     void *source;
 
-    uint64_t sequence;
-    uint32_t group;
-    struct rs_hashed in_table;
     struct rs_list in_order;
+    uint32_t group;
+    uint64_t sequence;
+    struct rs_hashed in_table;
 };
 
 /* A message that found no receive. The caller sets the first two fields. */
@@ -40,6 +40,7 @@ struct rs_matcher {
     struct rs_hash posted_table;
     struct rs_list posted; /* of rs_posted.in_order */
     uint64_t sequence;
+    size_t disorder; /* recent searches: so many new receives are hashed at once, while in cache */
     struct rs_group {
         struct rs_pattern pattern;
         size_t members;
@@ -62,10 +63,17 @@ void rs_matcher_destroy(struct rs_matcher *matcher);
 
 #define RS_NOT_HASHED UINT32_MAX
 
+/* Returns the first receive that it had to leave out, for lack of memory, or the list's head. */
+struct rs_list *rs_matcher_hash_newcomers(struct rs_matcher *matcher);
+
 static inline void rs_matcher_post(struct rs_matcher *matcher, struct rs_posted *posted)
 {
     posted->group = RS_NOT_HASHED;
     rs_list_append(&matcher->posted, &posted->in_order);
+    if (rs_unlikely(matcher->disorder > 0)) {
+        matcher->disorder--;
+        rs_matcher_hash_newcomers(matcher);
+    }
 }
 
 static inline bool rs_posted_takes(const struct rs_posted *posted, uint64_t tag, const void *source)

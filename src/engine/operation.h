@@ -29,23 +29,15 @@ struct rs_operation {
     uint64_t flags; /* those of its completion, and FI_COMPLETION */
     void *context;
     struct rs_queue *queue; /* where it holds a reservation, or NULL */
-    struct rs_transfer transfer;
-
-    /* Once it is in flight. */
-    struct rs_peer *peer;
-    struct rs_list in_peer;
-    uint64_t id; /* the initiator's */
-    uint64_t tag, data;
-    size_t size; /* of the message, whatever fits */
 
     union {
         struct {
             struct rs_posted posted;
             struct rs_operation *whole; /* the multi-receive buffer that this is a piece of */
             bool is_plain;              /* it may be completed by the shortcut */
-            size_t used, pieces;        /* of a multi-receive buffer */
             bool released;              /* it takes no more */
             int error;                  /* with which it was released */
+            size_t used, pieces;        /* of a multi-receive buffer */
         } receive;
         struct {
             struct rs_hashed by_id;
@@ -59,6 +51,16 @@ struct rs_operation {
             size_t region_count;
         } served;
     };
+
+    /* Here, so that a posted receive touches as few cache lines as may be. */
+    struct rs_transfer transfer;
+
+    /* Once it is in flight. */
+    struct rs_peer *peer;
+    struct rs_list in_peer;
+    uint64_t id; /* the initiator's */
+    uint64_t tag, data;
+    size_t size; /* of the message, whatever fits */
 };
 
 /* A message as it arrives, or as it was kept. */

@@ -85,7 +85,7 @@ RS_INLINE bool complete_plainly(struct rs_peer *peer, unsigned flags, struct rs_
 {
     struct rs_engine *engine = peer->engine;
     uint64_t tag = rs_get_u64(&body);
-    struct rs_posted *posted = rs_matcher_next_in_order(&engine->tagged, tag, peer);
+    struct rs_posted *posted = rs_matcher_find_posted(&engine->tagged, tag, peer);
     size_t size = body.left - sizeof(uint64_t);
     size_t cost = RS_MESSAGE_COST + size;
 

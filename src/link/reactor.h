@@ -11,9 +11,9 @@ enum { RS_SCRATCH_SIZE = 128 * 1024, RS_HOT_MOST = 256 };
 
 struct rs_reactor {
     unsigned hot_count, hot_sockets;
-    unsigned blocked_sockets; /* kept by drivers: those that wait for room to write */
-    bool swamped;             /* more sockets are busy than are polled directly */
-    bool fence_wanted;        /* see rs_poller_ops.cool */
+    unsigned blocked_sockets, blocked_rings; /* kept by drivers: those that wait for room */
+    bool swamped;                            /* more sockets are busy than are polled directly */
+    bool fence_wanted;                       /* see rs_poller_ops.cool */
     int epoll;
     struct rs_list paused;  /* of rs_watch */
     struct rs_list closed;  /* of rs_watch */

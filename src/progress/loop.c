@@ -7,6 +7,8 @@
 /* Polls between looks at the clock and the quiet sockets, by what a poll costs anyway. */
 enum { SWEEP_WITH_RINGS = 2048, SWEEP_WITH_SOCKETS = 32, EAGER_SWEEPS = 4 };
 
+enum { SENDS_PER_LOOK = 16 };
+
 /* How long the keeper keeps the lock at a stretch. */
 #define SERVING_SLICE (2 * RS_MILLISECOND)
 
@@ -121,6 +123,9 @@ void rs_loop_dispatch(struct rs_loop *loop)
 {
     struct rs_site *site = &loop->site;
 
+    /* A long run of sends would otherwise leave a ring that was once full empty until its end. */
+    if (loop->reactor.blocked_rings > 0 && ++loop->blocked_sends % SENDS_PER_LOOK == 0)
+        rs_reactor_poll_hot(&loop->reactor);
     if (!rs_list_empty(&site->held) || loop->gather.held_since || !site->gathering)
         dispatch_in_burst(loop);
     else

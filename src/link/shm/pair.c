@@ -26,6 +26,7 @@ struct pair {
     size_t blocked_size; /* of the record that did not fit; 0 if there is none */
     unsigned streak;     /* records read since it last cooled */
     bool in_burst;       /* it has written since it last read */
+    bool was_empty;
     bool polling, connecting;
     struct rs_watch watch;
     struct rs_acceptor *acceptor;
@@ -109,9 +110,15 @@ static void commit(struct rs_link *link, size_t size)
         announce(pair_of(link), size);
 }
 
+static void set_blocked(struct pair *pair, size_t size)
+{
+    reactor_of(pair)->blocked_rings += (unsigned)(size > 0) - (unsigned)(pair->blocked_size > 0);
+    pair->blocked_size = size;
+}
+
 static void wait_for_room(struct pair *pair, size_t size)
 {
-    pair->blocked_size = size;
+    set_blocked(pair, size);
     atomic_store_explicit(&pair->ours->wants_room, 1, memory_order_relaxed);
     if (!rs_reactor_heat(reactor_of(pair), &pair->poller))
         ask_for_event(pair, true);
@@ -197,7 +204,7 @@ static RS_NOINLINE bool check_room(struct pair *pair)
     const struct rs_link *link = &pair->link;
 
     if (rs_ring_refresh(&pair->writer, pair->blocked_size)) {
-        pair->blocked_size = 0;
+        set_blocked(pair, 0);
         if (!pair->polling)
             atomic_store_explicit(&pair->ours->wants_room, 0, memory_order_relaxed);
         link->events->writable(link->owner);
@@ -214,8 +221,11 @@ static bool poll_rings(struct rs_poller *poller)
     struct pair *pair = rs_container_of(poller, struct pair, poller);
     const void *bytes;
     size_t size;
-    bool found = rs_ring_peek(&pair->reader, &bytes, &size) && read_records(pair, RECORDS_AT_ONCE);
+    /* After a wait, the first record goes up alone: a look at the next slot may cost a miss. */
+    bool found = rs_ring_peek(&pair->reader, &bytes, &size) &&
+                 read_records(pair, pair->was_empty ? 1 : RECORDS_AT_ONCE);
 
+    pair->was_empty = !found;
     if (rs_unlikely(pair->blocked_size) && !is_closed(pair))
         found |= check_room(pair);
     return found;
@@ -321,6 +331,7 @@ static void close_link(struct rs_link *link, RS_UNUSED bool graceful)
 {
     struct pair *pair = pair_of(link);
 
+    set_blocked(pair, 0);
     pair->acceptor->links--;
     rs_reactor_forget(reactor_of(pair), &pair->poller);
     rs_reactor_close(reactor_of(pair), &pair->watch, free_pair, pair);
