@@ -160,6 +160,7 @@ struct rs_channel {
     uint32_t vouched_routes;    /* where it was seen, for as long as none is proved */
     int error;                  /* why it failed, or is about to */
     const char *cause;          /* NULL once the user has been told */
+    bool lost_messages;         /* it failed with completed sends unacknowledged */
     uint64_t last_peer_session; /* the newest of the peer's that is over */
 };
 

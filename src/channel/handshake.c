@@ -19,6 +19,7 @@ enum refusal {
     REFUSE_BUSY,
     REFUSE_SESSION,
     REFUSE_CLOSING,
+    REFUSE_LOSS,
     REFUSE_KEY = RS_REFUSE_KEY,
 };
 
@@ -221,6 +222,8 @@ void rs_handshake_refusal(struct rs_path *path, RS_UNUSED unsigned flags, struct
     rs_path_break(path, refusal_error(reason, proved));
     if (current && reason == REFUSE_SESSION)
         session_forgotten(channel);
+    else if (current && reason == REFUSE_LOSS && !rs_session_lossless_path(channel->session))
+        rs_channel_abort(channel, FI_ECONNRESET, "it has given up this connection");
     else if (current && reason == REFUSE_CLOSING && !rs_session_lossless_path(channel->session))
         rs_channel_abort(channel, FI_ESHUTDOWN, "it has closed its endpoint");
 }
@@ -337,6 +340,23 @@ static enum refusal judge_lossless(struct rs_session *session, const struct rs_p
     return REFUSE_NOTHING;
 }
 
+/* A peer that has proved itself must still not take all our descriptors. */
+static bool has_room_for_path(struct rs_session *session)
+{
+    struct rs_path *unfinished = NULL;
+    unsigned count = 0;
+
+    rs_list_each(member, &session->paths) {
+        if (!unfinished && rs_path_entry(member)->state == RS_PATH_AWAIT_STATUS &&
+            !rs_path_lossless(rs_path_entry(member)))
+            unfinished = rs_path_entry(member);
+        count++;
+    }
+    if (count >= RS_PATHS_MOST && unfinished)
+        rs_path_close(unfinished, false);
+    return count < RS_PATHS_MOST || unfinished;
+}
+
 static enum refusal judge_join(struct rs_session *session, const struct rs_path *path,
                                const struct terms *terms)
 {
@@ -344,7 +364,7 @@ static enum refusal judge_join(struct rs_session *session, const struct rs_path 
 
     if ((terms->yours != 0 && terms->yours != session->ours) || terms->mine < session->theirs)
         return REFUSE_SESSION;
-    if (channel->error)
+    if (channel->error || !has_room_for_path(session))
         return REFUSE_BUSY;
     if (terms->mine > session->theirs && session->confirmed) {
         session_forgotten(channel);
@@ -368,6 +388,9 @@ static enum refusal admit(struct rs_node *node, const struct rs_path *path,
         return REFUSE_CLOSING;
     if (terms->yours != 0 || (channel && terms->mine <= channel->last_peer_session))
         return REFUSE_SESSION;
+    /* Later messages must not take the place of those that were lost. */
+    if (channel && channel->lost_messages)
+        return REFUSE_LOSS;
     *admitted = channel ? channel : rs_node_take_in(node, card);
     if (!*admitted)
         return REFUSE_BUSY;

@@ -128,7 +128,10 @@ void rs_path_break(struct rs_path *path, int error)
             rs_channel_abort(channel, FI_EIO, "it damaged the shared memory");
         else
             rs_channel_abort(channel, FI_ECONNRESET, "its process ended or dropped the connection");
+    } else if (error == EFAULT) {
+        rs_channel_abort(channel, FI_EFAULT, "a buffer of ours is not memory that we can use");
     } else {
+        channel->session->broken_since = path->since;
         /* A peer that has finished closing ends its links one by one. */
         channel->session->interrupted |=
             path == channel->session->lane && !rs_channel_closing(channel) && !has_successor(path);

@@ -7,8 +7,8 @@
 #define WATCH_PERIOD (100 * RS_MILLISECOND)
 #define SILENCE RS_SECOND
 #define SILENT_ROUND_TRIPS 8
-/* Silences that are further apart than this are taken to have separate causes. */
-#define SILENCES_APART (10 * RS_SECOND)
+/* Setbacks that are further apart than this are taken to have separate causes. */
+#define SETBACKS_APART (10 * RS_SECOND)
 #define DIAL_TIMEOUT (2500 * RS_MILLISECOND)
 #define REFUSAL_TIMEOUT (3 * RS_SECOND)
 /* A channel with no link is reviewed this often, so a longer gap is our own absence. */
@@ -47,16 +47,17 @@ static void warn_once(struct rs_session *session, const char *what)
     site->host->say(site, line);
 }
 
-/* New links that each fall silent with nothing delivered would otherwise be tried for ever. */
-static void note_silence(struct rs_session *session, rs_time now)
+/* New links that each fall silent or break with nothing delivered would otherwise be tried for
+ * ever. `link_since` is when the one that did so came up. */
+static void note_setback(struct rs_session *session, rs_time link_since, const char *cause,
+                         rs_time now)
 {
-    static const char cause[] = "it can be dialled, but large packets to it vanish (check the MTU)";
-    bool in_a_row = session->stalled_at && now < session->silenced_at + SILENCES_APART;
+    bool in_a_row = session->stalled_at && now < session->set_back_at + SETBACKS_APART;
 
-    session->silenced_at = now;
+    session->set_back_at = now;
     if (!in_a_row || (!rs_session_owes(session) && session->transfers == 0))
         session->stalled_at = now;
-    else if (session->lane && session->lane->since < session->stalled_at)
+    else if (link_since < session->stalled_at)
         return;
     else if (now >= session->stalled_at + rs_site_of(session->channel)->settings->peer_timeout)
         rs_channel_abort(session->channel, FI_ETIMEDOUT, cause);
@@ -120,7 +121,12 @@ static void review_paths(struct rs_session *session, rs_time now)
         if (review_path(rs_path_entry(member), now, &fell_silent))
             unsettled = true;
     if (fell_silent)
-        note_silence(session, now);
+        note_setback(session, session->lane ? session->lane->since : now,
+                     "it can be dialled, but large packets to it vanish (check the MTU)", now);
+    if (session->broken_since)
+        note_setback(session, session->broken_since,
+                     "it can be dialled, but every link breaks before it delivers anything", now);
+    session->broken_since = 0;
     report_late(session);
     rs_lane_trim(session);
     if (channel->stream.start == channel->stream.end)
@@ -179,8 +185,12 @@ static void note_last_link_gone(struct rs_session *session)
  * A call that was taken a moment ago shows nothing yet: a stranger may be about to answer it. */
 static bool shows_life(const struct rs_path *path, rs_time now)
 {
-    return path->state != RS_PATH_DIALLING && !path->silent && !path->owed_since &&
-           (rs_path_joined(path) || now >= path->since + PULSE);
+    uint32_t proved = path->channel->proved_routes;
+
+    if (path->state == RS_PATH_DIALLING || path->silent || path->owed_since)
+        return false;
+    return rs_path_joined(path) ||
+           (now >= path->since + PULSE && (!proved || proved & 1U << path->route));
 }
 
 /* While this process was stopped it could not try, so that time is not held against the peer. */
@@ -348,7 +358,7 @@ static enum rs_channel_event meaning_of_error(struct rs_channel *channel)
     const struct rs_session *session = channel->session;
     bool gone = channel->error == FI_ECONNREFUSED || channel->error == FI_ESHUTDOWN;
 
-    if (channel->error == FI_ENOMEM || channel->error == FI_EIO)
+    if (channel->error == FI_ENOMEM || channel->error == FI_EIO || channel->error == FI_EFAULT)
         return RS_EVENT_FAULT;
     /* A peer that closes leaves once it has our CLOSE, and its last acknowledgement can be lost. */
     if (session->peer_closed && (gone || channel->error == FI_ECONNRESET))

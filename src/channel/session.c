@@ -150,7 +150,8 @@ static RS_COLD void dial_soon(struct rs_channel *channel)
     if (channel->node->closing || channel->dial_at != RS_NEVER)
         return;
     channel->dial_at = rs_site_now(rs_site_of(channel)) + delay;
-    rs_channel_review_at(channel, channel->dial_at);
+    /* By way of a settle, so that the host learns of the new deadline. */
+    rs_channel_review_soon(channel);
 }
 
 void rs_channel_await(struct rs_channel *channel)
@@ -162,7 +163,7 @@ void rs_channel_await(struct rs_channel *channel)
 void rs_channel_set_alarm(struct rs_channel *channel, rs_time delay)
 {
     channel->alarm_at = rs_site_now(rs_site_of(channel)) + delay;
-    rs_channel_review_at(channel, channel->alarm_at);
+    rs_channel_review_soon(channel);
 }
 
 void rs_channel_close(struct rs_channel *channel)

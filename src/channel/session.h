@@ -10,7 +10,11 @@
 /* Route 0 is the peer's local listener, and the rest are the addresses of its card. */
 enum { RS_ROUTE_LOCAL, RS_ROUTES = 1 + RS_CARD_ADDRESSES_MOST, RS_ROUTE_NONE = RS_ROUTES };
 
-enum { RS_DROPS_MOST = 4, RS_BACKLOG_LIMIT = 4 * RS_MIB };
+enum {
+    RS_DROPS_MOST = 4,
+    RS_PATHS_MOST = 2 * RS_ROUTES * RS_STREAMS_MOST,
+    RS_BACKLOG_LIMIT = 4 * RS_MIB,
+};
 
 struct rs_route {
     rs_time next_try;
@@ -62,8 +66,9 @@ struct rs_session {
     bool announced, warned;
     rs_time lost_at;  /* since when there has been no healthy link; 0 if there is one */
     rs_time alive_at; /* the last sign of life since then */
-    rs_time reviewed_at, silenced_at;
-    rs_time stalled_at; /* since when links have fallen silent with no progress between */
+    rs_time reviewed_at, set_back_at;
+    rs_time broken_since; /* when a link came up that has broken since the last review; else 0 */
+    rs_time stalled_at;   /* since when links have been lost with no progress between */
 
     uint64_t close_position; /* of our CLOSE frame; UINT64_MAX before there is one */
     rs_time linger_until;    /* 0 until the endpoint closes */

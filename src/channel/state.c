@@ -54,6 +54,7 @@ static void hear_close(struct rs_channel *channel)
 static void forget(struct rs_channel *channel)
 {
     channel->error = 0;
+    channel->lost_messages = false;
     channel->cause = NULL;
     if (channel->node->user->waiting(channel))
         rs_channel_await(channel);
@@ -83,7 +84,8 @@ static void fail(struct rs_channel *channel)
     char line[RS_LINE_SIZE];
 
     rs_report_trouble(channel, channel->cause, line);
-    if (rs_session_owes(channel->session))
+    channel->lost_messages = rs_session_owes(channel->session);
+    if (channel->lost_messages)
         rs_append(line, sizeof line, "; the last messages to it may not have arrived");
     site->host->say(site, line);
     channel->cause = NULL;

@@ -241,6 +241,9 @@ static inline int rs_peer_await(struct rs_peer *peer)
     return rs_likely(peer->channel.state < RS_STATE_IDLE) ? 0 : rs_peer_await_slowly(peer);
 }
 
+/* A peek that names it has missed, which counts as waiting for a while. */
+void rs_peer_note_probe(struct rs_peer *peer);
+
 /* Ends all its operations in flight, and returns how many were the user's. */
 size_t rs_peer_end_operations(struct rs_peer *peer, int error, const char *text);
 void rs_peer_destroy(struct rs_peer *peer);

@@ -45,8 +45,8 @@ int rs_receive_peek(struct rs_engine *engine, struct rs_peer *from,
         return -FI_ENOCQ;
     if (!rs_queue_reserve(queue))
         return -FI_ENOMEM;
-    if (from)
-        from->probed = !found;
+    if (from && !found)
+        rs_peer_note_probe(from);
     /* A peek is nothing without its answer, so selective completion does not apply. */
     describe(queue, request, message ? &message->arrival : NULL);
     if (!message || !(request->flags & (FI_CLAIM | FI_DISCARD)))

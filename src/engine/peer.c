@@ -3,6 +3,8 @@
 
 /* Programs often leave receives posted as they shut down, and that deserves no warning. */
 #define MISSING_TIME (5 * RS_SECOND)
+/* Long enough for even a parked channel to be dialled. */
+#define PROBE_LIFE (2 * RS_SECOND)
 
 static struct rs_peer *new_peer(struct rs_engine *engine, const struct rs_card *card)
 {
@@ -105,6 +107,16 @@ int rs_peer_await_slowly(struct rs_peer *peer)
     return 0;
 }
 
+void rs_peer_note_probe(struct rs_peer *peer)
+{
+    /* A channel with a link learns of a death by itself. */
+    if (peer->channel.state < RS_STATE_IDLE)
+        return;
+    peer->probed = true;
+    if (peer->channel.alarm_at == RS_NEVER && !peer->missed)
+        rs_channel_set_alarm(&peer->channel, PROBE_LIFE);
+}
+
 static struct rs_channel *adopt(struct rs_node *node, const struct rs_card *card)
 {
     struct rs_peer *peer = new_peer(rs_container_of(node, struct rs_engine, node), card);
@@ -171,6 +183,7 @@ static void ended(struct rs_channel *channel, int error, const char *text)
         fail_receives(peer, &peer->engine->untagged, error, text);
         fail_receives(peer, &peer->engine->tagged, error, text);
     }
+    peer->probed = false;
     peer->era++;
     rs_credit_reset(peer);
     if (peer->engine->events && peer->engine->events->ended)
@@ -194,6 +207,7 @@ static void alarm_rang(struct rs_channel *channel)
         peer->missed = true;
         rs_channel_say(channel, "it has closed its endpoint, and a receive still waits for it");
     }
+    peer->probed = false;
 }
 
 static void at_rest(struct rs_channel *channel)

@@ -4,6 +4,7 @@
 #include "progress/progress.h"
 
 #define LAST_CHANCE RS_SECOND
+#define LOCK_PATIENCE (200 * RS_MILLISECOND)
 #define STEP RS_MILLISECOND
 
 static void send_what_is_owed(struct rs_loop *loop)
@@ -11,13 +12,15 @@ static void send_what_is_owed(struct rs_loop *loop)
     rs_time end = rs_now() + LAST_CHANCE;
 
     /* This very thread may hold the lock, if a signal handler has called exit. */
-    if (!rs_lock_borrow(&loop->lock))
+    if (!rs_lock_borrow(&loop->lock, rs_now() + LOCK_PATIENCE))
         return;
     /* Datagrams that are held for the next poll belong to no channel. */
     rs_reactor_poll_hot(&loop->reactor);
     while (rs_site_owes(&loop->site) && rs_now() < end)
         if (rs_loop_serve(loop))
             rs_block(rs_loop_fd(loop), -1, rs_now() + STEP);
+    if (rs_site_owes(&loop->site))
+        rs_say("exiting with an endpoint open; its last messages may not have arrived");
     rs_lock_give_back(&loop->lock);
 }
 

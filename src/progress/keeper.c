@@ -10,6 +10,7 @@
 #define CLOSE_LOOK (450 * RS_MICROSECOND)
 #define AUTOMATIC_LOOK RS_MILLISECOND
 #define LOOSE_LOOK (10 * RS_MILLISECOND)
+#define INSISTENCE RS_MILLISECOND
 
 enum {
     CALM_LOOKS = 8,
@@ -65,11 +66,10 @@ static bool listen_to(struct rs_loop *loop, bool wanted)
 
 static bool take_lock(struct rs_loop *loop)
 {
-    if (!rs_lock_borrow(&loop->lock)) {
-        if (++loop->kept.missed_looks < MISSED_LOOKS_MOST)
-            return false;
-        rs_lock_seize(&loop->lock);
-    }
+    bool insists = ++loop->kept.missed_looks % MISSED_LOOKS_MOST == 0;
+
+    if (!rs_lock_borrow(&loop->lock, insists ? rs_now() + INSISTENCE : 0))
+        return false;
     loop->kept.missed_looks = 0;
     return true;
 }
@@ -83,12 +83,14 @@ static void stand_in(struct rs_loop *loop)
         plan(kept, RS_ATTENTION_CLOSE, rs_now() + CLOSE_LOOK);
         return;
     }
-    if (listen_to(loop, rs_loop_serve(loop))) {
+
+    bool quiet = rs_loop_serve(loop);
+    if (listen_to(loop, quiet)) {
         kept->serving_until = rs_loop_deadline(loop);
         plan(kept, RS_ATTENTION_SERVING, kept->serving_until);
     } else {
         plan(kept, RS_ATTENTION_CLOSE,
-             rs_now() + (rs_lock_contended(&loop->lock) ? CLOSE_LOOK : 0));
+             rs_now() + (quiet || rs_lock_contended(&loop->lock) ? CLOSE_LOOK : 0));
     }
     atomic_store_explicit(&kept->sweep_due, true, memory_order_relaxed);
     rs_lock_give_back(&loop->lock);

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "base/fence.h"
+#include "progress/progress.h"
 
 void rs_lock_init(struct rs_lock *lock, bool serialized)
 {
@@ -60,11 +61,23 @@ void rs_lock_seize(struct rs_lock *lock)
     lock->seized = true;
 }
 
-bool rs_lock_borrow(struct rs_lock *lock)
+static bool take_mutex_by(struct rs_lock *lock, rs_time deadline)
 {
-    if (is_inside(lock) || pthread_mutex_trylock(&lock->mutex) != 0)
+    while (pthread_mutex_trylock(&lock->mutex) != 0) {
+        if (rs_now() >= deadline)
+            return false;
+        sched_yield();
+    }
+    return true;
+}
+
+bool rs_lock_borrow(struct rs_lock *lock, rs_time deadline)
+{
+    if ((!deadline && is_inside(lock)) || !take_mutex_by(lock, deadline))
         return false;
     shut_out_application(lock);
+    while (is_inside(lock) && rs_now() < deadline)
+        sched_yield();
     if (!is_inside(lock))
         return true;
     atomic_store_explicit(&lock->wanted, false, memory_order_release);

@@ -45,9 +45,10 @@ RS_INLINE void rs_lock_leave(struct rs_lock *lock)
         pthread_mutex_unlock(&lock->mutex);
 }
 
-/* The slow side, for any thread at any time. Borrowing fails rather than wait. */
+/* The slow side, for any thread at any time. Borrowing gives up at a deadline, which may be 0: the
+ * holder may never leave, if a signal handler has interrupted it. */
 void rs_lock_seize(struct rs_lock *lock);
-bool rs_lock_borrow(struct rs_lock *lock);
+bool rs_lock_borrow(struct rs_lock *lock, rs_time deadline);
 void rs_lock_give_back(struct rs_lock *lock);
 
 static inline bool rs_lock_contended(struct rs_lock *lock)

@@ -52,6 +52,9 @@ void rs_loop_sleep(struct rs_loop *loop, int wake_fd, rs_time deadline)
     else
         rs_lock_enter(&loop->lock);
     loop->site.sleepers--;
+    /* The timer that woke us may be about to ask whether the application is waiting. */
+    if (rs_now() >= deadline)
+        loop->site.empty_polls += POLLS_PER_PAUSE;
     loop->until_sweep = 1;
 }
 

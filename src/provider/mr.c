@@ -29,10 +29,10 @@ static int close_mr(struct fid *fid)
 
     if (rs_loop_inherited(&domain->loop))
         return 0;
-    rs_loop_enter(&domain->loop);
+    rs_loop_enter_control(&domain->loop);
     if (mr->region.access)
         rs_regions_remove(&domain->regions, &mr->region);
-    rs_loop_leave(&domain->loop);
+    rs_loop_leave_control(&domain->loop);
     if (mr->cntr)
         atomic_fetch_sub(&mr->cntr->users, 1);
     atomic_fetch_sub(&domain->users, 1);
@@ -181,9 +181,9 @@ static int register_attributes(struct fid *fid, const struct fi_mr_attr *attr, u
     mr = new_mr(domain, attr);
     if (!mr)
         return -FI_ENOMEM;
-    rs_loop_enter(&domain->loop);
+    rs_loop_enter_control(&domain->loop);
     result = publish(mr);
-    rs_loop_leave(&domain->loop);
+    rs_loop_leave_control(&domain->loop);
     if (result < 0) {
         free(mr);
         return result;

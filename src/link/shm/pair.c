@@ -26,7 +26,7 @@ struct pair {
     size_t blocked_size; /* of the record that did not fit; 0 if there is none */
     unsigned streak;     /* records read since it last cooled */
     bool in_burst;       /* it has written since it last read */
-    bool was_empty;
+    bool was_empty, owes_bell;
     bool polling, connecting;
     struct rs_watch watch;
     struct rs_acceptor *acceptor;
@@ -50,6 +50,22 @@ static bool is_closed(const struct pair *pair)
     return pair->watch.fd < 0;
 }
 
+/* Makes the reactor call `ready` soon, and not only when the peer rings. */
+static void ask_for_event(struct pair *pair, bool wanted)
+{
+    rs_reactor_watch(reactor_of(pair), &pair->watch,
+                     EPOLLIN | (wanted || pair->owes_bell ? EPOLLOUT : 0));
+}
+
+/* A full socket wakes the peer anyway, and a closed one has nobody to wake. */
+static void ring_bell(struct pair *pair)
+{
+    pair->owes_bell =
+        send(pair->watch.fd, "", 1, MSG_NOSIGNAL) < 0 && (errno == ENOMEM || errno == ENOBUFS);
+    if (pair->owes_bell)
+        ask_for_event(pair, true);
+}
+
 /* The fence pairs with the one in `arm`: either the peer sees our news, or we see its request. */
 static RS_NOINLINE void ring_if_armed(struct pair *pair, bool only_for_room)
 {
@@ -58,7 +74,7 @@ static RS_NOINLINE void ring_if_armed(struct pair *pair, bool only_for_room)
         return;
     if (atomic_load_explicit(&pair->theirs->armed, memory_order_relaxed) &&
         atomic_exchange_explicit(&pair->theirs->armed, 0, memory_order_relaxed))
-        send(pair->watch.fd, "", 1, MSG_NOSIGNAL);
+        ring_bell(pair);
 }
 
 RS_INLINE void notify(struct pair *pair, bool only_for_room)
@@ -72,12 +88,6 @@ static void arm(struct pair *pair)
 {
     atomic_store_explicit(&pair->ours->armed, 1, memory_order_relaxed);
     atomic_thread_fence(memory_order_seq_cst);
-}
-
-/* Makes the reactor call `ready` soon, for a pair that cannot be polled directly. */
-static void ask_for_event(struct pair *pair, bool wanted)
-{
-    rs_reactor_watch(reactor_of(pair), &pair->watch, EPOLLIN | (wanted ? EPOLLOUT : 0));
 }
 
 static void *reserve(struct rs_link *link, size_t size)
@@ -309,6 +319,9 @@ static void ready(struct rs_watch *watch, uint32_t events)
     }
     if (is_closed(pair))
         return;
+
+    if (pair->owes_bell)
+        ring_bell(pair);
 
     bool hot = rs_reactor_heat(reactor_of(pair), &pair->poller);
     if (!hot)
