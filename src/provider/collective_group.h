@@ -11,6 +11,6 @@ int rs_collective_open(struct fid_ep *fid, const void *address, uint64_t flags,
                        struct fid_mc **opened, void *context);
 
 /* The rank of the member with this address in the group's set, or else the group's size. */
-uint32_t rs_collective_rank_of(const struct rs_collective_group *group, fi_addr_t address);
+uint32_t rs_collective_rank_of(const struct rs_collective_group *core, fi_addr_t address);
 
 #endif

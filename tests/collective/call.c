@@ -63,7 +63,7 @@ static void draw_exact(const struct atomic_type *type, uint64_t *random, uint8_t
 
 static void draw(const struct call *call, uint8_t *input, size_t size, uint64_t seed)
 {
-    if (call->type == &usual_type) {
+    if (call->type == &usual_type && size > 0) {
         fill_pattern(input, size, seed);
         return;
     }

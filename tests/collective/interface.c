@@ -21,6 +21,15 @@ TEST(offered_only_on_request)
     CHECK_EQ(fi_barrier(node_open(NULL)->ep, 0, NULL), -FI_EOPNOTSUPP);
 }
 
+TEST(not_offered_with_socket_addresses)
+{
+    struct fi_info *hints = node_hints(&(struct node_options){.more_caps = FI_COLLECTIVE}), *info;
+
+    hints->addr_format = FI_SOCKADDR_IN;
+    CHECK_EQ(fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &info), -FI_ENODATA);
+    fi_freeinfo(hints);
+}
+
 TEST(query_agrees_with_the_model)
 {
     struct fid_domain *domain = node_open(NULL)->domain;

@@ -229,6 +229,8 @@ void rs_collective_leave(struct rs_collective_group *group)
 /* False if the memo must be kept for later. */
 static bool deliver(struct rs_collective_group *group, const struct rs_memo *memo)
 {
+    bool taken = true;
+
     if (memo->kind == RS_MEMO_BROKEN)
         rs_group_hear_breach(group, memo);
     else if (memo->sequence < group->sequence || memo->sequence >= group->broken_from)
@@ -237,10 +239,11 @@ static bool deliver(struct rs_collective_group *group, const struct rs_memo *mem
         return false;
     else if (memo->signature != group->signature)
         rs_group_disagree(group, memo->peer);
-    else if (!rs_steps_offer(group, memo))
-        return false;
-    rs_group_advance(group);
-    return true;
+    else
+        taken = rs_steps_offer(group, memo);
+    if (taken)
+        rs_group_advance(group);
+    return taken;
 }
 
 const char *rs_on_collective(struct rs_peer *peer, unsigned flags, struct rs_reader *body)
