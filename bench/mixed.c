@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 enum { MIB = 1 << 20, BULK_AT_ONCE = 4, SAMPLES_MOST = 1 << 20, WINDOW = 64, PIECE = 4096 };
-enum { BACKLOG = 768, TURNS = 5 };
+enum { BACKLOG = 12, TURNS = 5 };
 enum tag { PING, BULK, LATE };
 static const double BESIDE_SECONDS = 1.0, RATE_SECONDS = 0.1;
 #define WORLD MPI_COMM_WORLD

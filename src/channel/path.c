@@ -108,7 +108,7 @@ static bool has_successor(const struct rs_path *path)
         const struct rs_path *other = rs_path_entry(member);
         newer += rs_path_joined(other) && other->rail == path->rail && other->number > path->number;
     }
-    return newer >= session->streams;
+    return newer >= rs_session_links_per_rail(session, path);
 }
 
 void rs_path_break(struct rs_path *path, int error)
