@@ -156,7 +156,7 @@ static size_t borrow_loops(struct rs_eq *eq, struct rs_loop *loops[LOOPS_AT_ONCE
         struct rs_loop *loop = rs_container_of(member, struct rs_eq_source, in_queue)->loop;
         if (count == LOOPS_AT_ONCE || !is_empty(eq))
             break;
-        if (loop != last && !is_among(loops, count, loop) && rs_lock_borrow(&loop->lock))
+        if (loop != last && !is_among(loops, count, loop) && rs_lock_borrow(&loop->lock, 0))
             loops[count++] = loop;
         last = loop;
     }
