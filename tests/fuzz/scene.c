@@ -110,8 +110,14 @@ static void close_link(struct rs_link *link, RS_UNUSED bool graceful)
 static struct wire *new_wire(struct party *from, struct party *to)
 {
     static const struct rs_link_ops ops[2] = {
-        {write_bytes, NULL, NULL, NULL, close_link, false, 1024, 65536},
-        {write_bytes, reserve, commit, NULL, close_link, true, 1024, 65536},
+        {.write = write_bytes, .close = close_link, .eager_size = 1024, .chunk_size = 65536},
+        {.write = write_bytes,
+         .reserve = reserve,
+         .commit = commit,
+         .close = close_link,
+         .lossless = true,
+         .eager_size = 1024,
+         .chunk_size = 65536},
     };
     struct wire *wire = &scene.wires[scene.wire_count++];
 
