@@ -13,6 +13,8 @@
 
 enum { BACKLOG = 64 };
 
+#define LOCK_PATIENCE RS_SECOND
+
 static long launcher_rank(void)
 {
     /* Slurm's is last, because a launcher that it has started passes it on to all its ranks. */
@@ -79,6 +81,8 @@ void rs_status_close(struct rs_status *status)
 static void describe_process(struct rs_json *json, long rank, const struct rs_list *loops)
 {
     char label[RS_LABEL_SIZE];
+    rs_time deadline = rs_now() + LOCK_PATIENCE;
+    bool complete = true;
 
     rs_process_label(label);
     rs_json_open(json, NULL, '{');
@@ -90,11 +94,16 @@ static void describe_process(struct rs_json *json, long rank, const struct rs_li
     rs_json_open(json, "endpoints", '[');
     rs_list_each(member, loops) {
         struct rs_loop *loop = rs_container_of(member, struct rs_loop, kept.in_keeper);
-        rs_lock_seize(&loop->lock);
+        if (!rs_lock_borrow(&loop->lock, deadline)) {
+            complete = false;
+            continue;
+        }
         rs_describe_engines(json, &loop->site);
         rs_lock_give_back(&loop->lock);
     }
     rs_json_close(json, ']');
+    if (!complete)
+        rs_json_text(json, "error", "a thread has not left a libfabric call for a second");
     rs_json_close(json, '}');
 }
 
