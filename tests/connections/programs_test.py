@@ -57,4 +57,9 @@ def fi_pingpong_rdm() -> None:
     pingpong("rdm")
 
 
+@suite.in_cluster(Cluster(hosts=2))
+def fi_pingpong_dgram() -> None:
+    pingpong("dgram")
+
+
 suite.main()
