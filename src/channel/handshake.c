@@ -415,6 +415,8 @@ static void welcome(struct rs_path *path, struct rs_channel *channel, const stru
         return;
     }
 
+    channel->node->user->linked(channel);
+
     struct rs_writer writer = rs_output_control(path, RS_FRAME_WELCOME, 0, TERMS_SIZE);
     put_terms(&writer, path);
     enter(path, RS_PATH_AWAIT_STATUS);

@@ -21,6 +21,7 @@ struct connected {
     struct rs_endpoint endpoint;
     struct rs_engine engine;
     enum stage stage;
+    bool accepted;
     uint32_t format;
     struct rs_place name, peer_name;
     struct rs_station *own_station; /* NULL if it uses one of its domain's */
@@ -90,11 +91,14 @@ static void answered(struct rs_peer *peer, bool accepted, const struct rs_note *
     enter(connected, MEETING);
 }
 
+/* A caller may make its next request as soon as it is connected, and servers count on hearing of
+ * the connection first. So the accepting end does not wait for the link to be up. */
 static void linked(struct rs_peer *peer)
 {
     struct connected *connected = owner_of(peer);
 
-    if (connected->stage == MEETING) {
+    if (connected->stage == MEETING &&
+        (connected->accepted || peer->channel.state == RS_STATE_ACTIVE)) {
         enter(connected, CONNECTED);
         post_event(connected, FI_CONNECTED, &connected->note);
     } else if (connected->stage == OVER) {
@@ -162,6 +166,7 @@ static int answer(struct connected *connected, const struct rs_note *note)
     if (!connected->peer)
         return -FI_ENOMEM;
     connected->claim.request = NULL;
+    connected->accepted = true;
     if (!rs_petition_accept(request, &connected->engine.node.card, note)) {
         fail_to_connect(connected, FI_ECONNABORTED, NULL);
         return 0;

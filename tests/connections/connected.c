@@ -64,6 +64,21 @@ TEST(messages_rma_and_atomics_work_whatever_address_a_call_names)
     CHECK_EQ(log_count("peer [^ ]+ over %s", getenv("RIPSTOP_TEST_LINK")), 2);
 }
 
+TEST(the_accepting_end_is_connected_first)
+{
+    struct listener listener = listener_open(HOST, NULL);
+    struct pair pair = {node_open(NULL), node_open(NULL)};
+    struct event event;
+    for (int i = 0; i < 10; i++) {
+        node_connect(pair.a, &listener.name);
+        node_accept(pair.b, &listener);
+        EVENT(pair.a->eq, FI_CONNECTED);
+        CHECK_EQ(fi_trywait(pair.b->fabric, &(struct fid *){&pair.b->eq->fid}, 1), -FI_EAGAIN);
+        CHECK(event_read(pair.b->eq, &event) && event.type == FI_CONNECTED);
+    }
+    listener_close(&listener);
+}
+
 TEST(calls_in_the_wrong_state_are_refused)
 {
     struct listener listener = listener_open(HOST, NULL);

@@ -75,8 +75,8 @@ size_t start_knock(uint8_t *frame, uint32_t size, bool is_request)
 static void check_links(void)
 {
     trying("the links that the test used");
-    size_t all = log_count("^ripstop\\[.*: peer [^ ]+ (resumed )?over (shm|tcp|sctp)");
-    CHECK_EQ(log_count("^ripstop\\[.*: peer [^ ]+ over %s", getenv("RIPSTOP_TEST_LINK")), all);
+    const char *others = strcmp(getenv("RIPSTOP_TEST_LINK"), "shm") == 0 ? "tcp|sctp" : "shm|sctp";
+    CHECK_EQ(log_count("^ripstop\\[.*: peer [^ ]+ (resumed over|over (%s))", others), 0);
 }
 
 int main(int argc, char **argv)
