@@ -22,7 +22,7 @@ int rs_passive_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_
 
 /* Frees the address of a passive endpoint that does not listen, for another endpoint to take. It
  * leaves `place` alone if it has none. Returns 0 or -FI_EOPBADSTATE. */
-int rs_passive_surrender(struct fid *passive, struct rs_place *place);
+int rs_passive_surrender(struct fid *fid, struct rs_place *place);
 
 /* Returns 0, or -FI_EOPBADSTATE if another endpoint has claimed it. */
 int rs_petition_claim(struct fid *handle, struct rs_claim *claim);

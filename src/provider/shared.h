@@ -4,8 +4,8 @@
 
 #include "provider/endpoint.h"
 
-int rs_shared_receive_open(struct fid_domain *domain, struct fi_rx_attr *attr,
-                           struct fid_ep **opened, void *context);
+int rs_shared_receive_open(struct fid_domain *fid, struct fi_rx_attr *attr, struct fid_ep **opened,
+                           void *context);
 
 /* fi_ep_bind, with the domain's lock. */
 int rs_shared_bind(struct rs_endpoint *endpoint, struct fid *context);
