@@ -8,7 +8,6 @@ void rs_engine_init(struct rs_engine *engine, struct rs_site *site, struct rs_di
 {
     *engine = (struct rs_engine){
         .least_multi_receive = LEAST_MULTI_RECEIVE,
-        .remote_access = FI_REMOTE_READ | FI_REMOTE_WRITE,
         .regions = regions,
     };
     rs_matcher_init(&engine->untagged);

@@ -81,7 +81,8 @@ struct rs_engine {
     /* Asked, when a completion is made, for the address of a peer that has none yet. */
     fi_addr_t (*identify)(struct rs_engine *engine, const struct rs_card *card);
     size_t least_multi_receive; /* FI_OPT_MIN_MULTI_RECV */
-    uint64_t remote_access;     /* FI_REMOTE_READ and FI_REMOTE_WRITE, as far as it allows them */
+    uint64_t remote_access; /* FI_REMOTE_READ and FI_REMOTE_WRITE, as far as it allows them; none at
+                               first */
 
     struct rs_matcher untagged, tagged;
     struct rs_node node;

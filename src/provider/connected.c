@@ -144,7 +144,7 @@ static int connect_to(struct fid_ep *fid, const void *name, const void *data, si
 
     if (result < 0 || place.port == 0)
         return -FI_EINVAL;
-    rs_loop_enter(connected->endpoint.loop);
+    rs_loop_enter_control(connected->endpoint.loop);
     if (connected->stage != FRESH || connected->claim.request)
         result = -FI_EOPBADSTATE;
     if (result == 0)
@@ -153,7 +153,7 @@ static int connect_to(struct fid_ep *fid, const void *name, const void *data, si
         result = rs_endpoint_enable(&connected->endpoint);
     if (result == 0)
         result = ask(connected, &place);
-    rs_loop_leave(connected->endpoint.loop);
+    rs_loop_leave_control(connected->endpoint.loop);
     return result;
 }
 
@@ -185,11 +185,11 @@ static int accept_request(struct fid_ep *fid, const void *data, size_t size)
 
     if (result < 0)
         return result;
-    rs_loop_enter(connected->endpoint.loop);
+    rs_loop_enter_control(connected->endpoint.loop);
     result = connected->claim.request ? rs_endpoint_enable(&connected->endpoint) : -FI_EOPBADSTATE;
     if (result == 0)
         result = answer(connected, &note);
-    rs_loop_leave(connected->endpoint.loop);
+    rs_loop_leave_control(connected->endpoint.loop);
     return result;
 }
 
@@ -200,7 +200,7 @@ static int shut_down(struct fid_ep *fid, uint64_t flags)
 
     if (flags)
         return -FI_EBADFLAGS;
-    rs_loop_enter(connected->endpoint.loop);
+    rs_loop_enter_control(connected->endpoint.loop);
     if (connected->stage == FRESH) {
         result = -FI_ENOTCONN;
     } else if (connected->stage < CONNECTED) {
@@ -211,7 +211,7 @@ static int shut_down(struct fid_ep *fid, uint64_t flags)
         rs_peer_close(connected->peer);
         rs_engine_flush_receives(&connected->engine, FI_ECANCELED, "it was shut down");
     }
-    rs_loop_leave(connected->endpoint.loop);
+    rs_loop_leave_control(connected->endpoint.loop);
     return result;
 }
 
@@ -241,13 +241,13 @@ static int set_name(fid_t fid, void *name, size_t size)
 
     if (result < 0)
         return result;
-    rs_loop_enter(connected->endpoint.loop);
+    rs_loop_enter_control(connected->endpoint.loop);
     result = connected->stage == FRESH && !connected->claim.request
                  ? find_station(connected, connected->endpoint.domain, &place, &station)
                  : -FI_EOPBADSTATE;
     if (result == 0)
         rs_station_take_node(station, &connected->engine.node);
-    rs_loop_leave(connected->endpoint.loop);
+    rs_loop_leave_control(connected->endpoint.loop);
     return result;
 }
 

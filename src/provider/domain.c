@@ -42,13 +42,13 @@ int rs_domain_station(struct rs_domain *domain, const struct rs_ip *ip, struct r
 
 static void close_stations(struct rs_domain *domain)
 {
-    rs_loop_enter(&domain->loop);
+    rs_loop_enter_control(&domain->loop);
     rs_list_each(member, &domain->stations) {
         struct common_station *common = rs_container_of(member, struct common_station, in_domain);
         rs_station_close(&common->station);
         free(common);
     }
-    rs_loop_leave(&domain->loop);
+    rs_loop_leave_control(&domain->loop);
 }
 
 static int close_domain(struct fid *fid)
@@ -75,11 +75,11 @@ static int bind_domain(struct fid *fid, struct fid *other, uint64_t flags)
 
     if (flags & ~FI_REG_MR)
         return -FI_EBADFLAGS;
-    rs_loop_enter(&domain->loop);
+    rs_loop_enter_control(&domain->loop);
     result = rs_eq_bind(&domain->eq, other);
     if (result == 0)
         domain->reports_regions = flags & FI_REG_MR;
-    rs_loop_leave(&domain->loop);
+    rs_loop_leave_control(&domain->loop);
     return result;
 }
 

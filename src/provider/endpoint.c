@@ -121,9 +121,9 @@ static int bind_endpoint(struct fid *fid, struct fid *other, uint64_t flags)
     struct rs_endpoint *endpoint = endpoint_of(fid);
     int result;
 
-    rs_loop_enter(endpoint->loop);
+    rs_loop_enter_control(endpoint->loop);
     result = bind_object(endpoint, other, flags);
-    rs_loop_leave(endpoint->loop);
+    rs_loop_leave_control(endpoint->loop);
     return result;
 }
 
@@ -214,14 +214,14 @@ int rs_endpoint_control(struct fid *fid, int command, void *argument)
     struct rs_endpoint *endpoint = endpoint_of(fid);
     int result = -FI_ENOSYS;
 
-    rs_loop_enter(endpoint->loop);
+    rs_loop_enter_control(endpoint->loop);
     if (command == FI_ENABLE)
         result = rs_endpoint_enable(endpoint);
     else if (command == FI_GETOPSFLAG)
         result = get_default_flags(endpoint, argument);
     else if (command == FI_SETOPSFLAG)
         result = set_default_flags(endpoint, argument);
-    rs_loop_leave(endpoint->loop);
+    rs_loop_leave_control(endpoint->loop);
     return result;
 }
 
@@ -250,10 +250,10 @@ static int close_endpoint(struct fid *fid)
         return 0;
     if (atomic_load(&last.users) > 0)
         return -FI_EBUSY;
-    rs_loop_enter(last.loop);
+    rs_loop_enter_control(last.loop);
     rs_trigger_discard(endpoint_of(fid));
     last.kind->close(endpoint_of(fid));
-    rs_loop_leave(last.loop);
+    rs_loop_leave_control(last.loop);
     release_bindings(&last);
     return 0;
 }
@@ -419,11 +419,11 @@ int rs_endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep
 
     if (result < 0)
         return result;
-    rs_loop_enter(&domain->loop);
+    rs_loop_enter_control(&domain->loop);
     result = rs_auth_key_of_endpoint(&domain->loop, info->ep_attr);
     if (result == 0)
         result = kind->open(domain, info, &endpoint);
-    rs_loop_leave(&domain->loop);
+    rs_loop_leave_control(&domain->loop);
     if (result < 0)
         return result;
     rs_endpoint_init(endpoint, kind, domain, info, context);

@@ -94,7 +94,7 @@ static int find_peer(struct rs_endpoint *endpoint, fi_addr_t address)
     peer = endpoint->peers[address] = peer_named(endpoint, name);
     if (!peer)
         return -FI_ENOMEM;
-    if (endpoint->caps & FI_SOURCE)
+    if (endpoint->engine->identify)
         peer->address = identify(endpoint->engine, &peer->channel.card);
     return 0;
 }
@@ -172,7 +172,8 @@ static int enable_rdm(struct rs_endpoint *endpoint)
     if (!endpoint->av)
         return -FI_ENOAV;
     rs_list_append(&endpoint->av->watchers, &rdm->watcher.in_av);
-    if (endpoint->caps & FI_SOURCE)
+    /* Also without FI_SOURCE, where it is cheap: it tells whose failure is worth remembering. */
+    if (endpoint->caps & FI_SOURCE || !uses_places(endpoint->domain))
         rdm->engine.identify = identify;
     if (uses_places(endpoint->domain))
         rs_node_publish(&rdm->engine.node, &rdm->station->ip);

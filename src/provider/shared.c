@@ -52,9 +52,9 @@ static int close_receive_context(struct fid *fid)
         return 0;
     if (atomic_load(&shared->users) > 0)
         return -FI_EBUSY;
-    rs_loop_enter(&domain->loop);
+    rs_loop_enter_control(&domain->loop);
     rs_engine_destroy(&shared->engine);
-    rs_loop_leave(&domain->loop);
+    rs_loop_leave_control(&domain->loop);
     atomic_fetch_sub(&domain->users, 1);
     free(shared);
     return 0;
@@ -95,9 +95,9 @@ int rs_shared_receive_open(struct fid_domain *fid, struct fi_rx_attr *attr, stru
     struct rs_shared_receive *shared = calloc(1, sizeof *shared);
     if (!shared)
         return -FI_ENOMEM;
-    rs_loop_enter(&domain->loop);
+    rs_loop_enter_control(&domain->loop);
     rs_engine_init(&shared->engine, &domain->loop.site, NULL, &no_card, NULL);
-    rs_loop_leave(&domain->loop);
+    rs_loop_leave_control(&domain->loop);
     shared->endpoint.engine = &shared->engine;
     shared->endpoint.fid.cm = &no_connection_calls;
     rs_endpoint_init(&shared->endpoint, &rs_connected_kind, domain, &info, context);
