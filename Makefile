@@ -1,11 +1,13 @@
 # A thin layer over CMake. Each target first installs what it lacks.
 
 JOBS ?= $(shell nproc)
+# Many tests spend their time waiting for a time-out.
+TEST_JOBS ?= $(shell expr 2 \* $(JOBS))
 PREFIX ?= /usr/local
 PYTHON = PYTHONPATH=tests/rigs python3 -B
 PRESETS = release asan tsan
 
-.PHONY: all install demo test lint format bench bench-fabric package fuzz coverage test-aarch64 clean $(PRESETS)
+.PHONY: all install demo test lint format bench bench-fabric package fuzz coverage test-aarch64 test-sctp-kernel clean $(PRESETS)
 .NOTPARALLEL:
 
 all: release
@@ -25,12 +27,19 @@ demo:
 	@$(PYTHON) bench/demo.py
 
 test:
-	@scripts/install-packages build sctp mpi hosts test emulator package
+	@scripts/install-packages build sctp mpi hosts test package
 	@scripts/install-mpis
 	@$(MAKE) --no-print-directory $(PRESETS)
-	ctest --preset asan --parallel $(JOBS)
-	ctest --preset tsan --parallel $(JOBS)
-	ctest --preset release
+	ctest --preset asan --parallel $(TEST_JOBS)
+	ctest --preset tsan --parallel $(TEST_JOBS)
+	ctest --preset release --parallel $(TEST_JOBS)
+
+# In an emulator where the running kernel has no SCTP.
+test-sctp-kernel:
+	@scripts/install-packages build sctp mpi hosts test emulator
+	@scripts/install-mpis
+	@$(MAKE) --no-print-directory release
+	tests/sctp/on-kernel build/release
 
 lint:
 	@scripts/install-packages build sctp mpi test lint
@@ -46,7 +55,7 @@ bench:
 	@scripts/install-mpis
 	@$(MAKE) --no-print-directory release
 	@$(PYTHON) bench/bench.py $(ARGS)
-	@$(if $(ARGS),true,$(PYTHON) bench/fabric.py)
+	@$(if $(ARGS),true,$(PYTHON) bench/fabric.py && $(PYTHON) bench/rails.py)
 
 # The comparison at the libfabric API alone.
 bench-fabric: release

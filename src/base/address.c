@@ -56,7 +56,7 @@ bool rs_ip_same_prefix(const struct rs_ip *a, const struct rs_ip *b, unsigned pr
 
 bool rs_ip_from_sockaddr(const struct sockaddr *address, struct rs_ip *ip, uint16_t *port)
 {
-    union rs_sockaddr copy;
+    union rs_sockaddr copy = {0};
 
     /* Copied piecewise, because an application's address need not be aligned. */
     memcpy(&copy.any.sa_family, address, sizeof copy.any.sa_family);
@@ -70,7 +70,7 @@ bool rs_ip_from_sockaddr(const struct sockaddr *address, struct rs_ip *ip, uint1
         return false;
     }
     if (port)
-        *port = ntohs(copy.v4.sin_port);
+        *port = ntohs(copy.any.sa_family == AF_INET ? copy.v4.sin_port : copy.v6.sin6_port);
     return true;
 }
 

@@ -28,7 +28,7 @@ void rs_hash_clear(struct rs_hash *table)
 void rs_hash_grow(struct rs_hash *table)
 {
     size_t size = (table->mask + 1) * GROWTH;
-    struct rs_list *buckets = malloc(size * sizeof *buckets);
+    struct rs_list *buckets = reallocarray(NULL, size, sizeof *buckets);
 
     if (!buckets)
         return;

@@ -162,7 +162,7 @@ void rs_dial_review(struct rs_session *session, rs_time now);
 bool rs_dial_proved(struct rs_path *path);
 /* An inbound path has joined, which also says where the peer can be found. */
 void rs_dial_note_inbound(struct rs_path *path);
-void rs_dial_failed(struct rs_session *session, unsigned route, int error);
+void rs_dial_failed(struct rs_session *session, unsigned index, int error);
 /* Since when every route that once led to the peer has refused, or 0. */
 rs_time rs_dial_refused_since(const struct rs_session *session);
 /* The kind of link that a route uses, or RS_LINK_KINDS if it cannot be used. */

@@ -168,7 +168,7 @@ int rs_engine_inject(struct rs_peer *peer, const void *bytes, size_t size, uint6
 int rs_engine_send(struct rs_peer *peer, const struct rs_send *send);
 /* `from` is NULL for any source. */
 int rs_engine_receive(struct rs_engine *engine, struct rs_peer *from,
-                      const struct rs_receive *receive);
+                      const struct rs_receive *request);
 int rs_engine_write(struct rs_peer *peer, const struct rs_rma *rma);
 int rs_engine_read(struct rs_peer *peer, const struct rs_rma *rma);
 int rs_engine_atomic(struct rs_peer *peer, const struct rs_atomic *atomic);

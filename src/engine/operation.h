@@ -228,8 +228,8 @@ void rs_receive_fill(struct rs_operation *receive, const struct rs_arrival *arri
 /* peek.c: receives with FI_PEEK or FI_CLAIM. */
 
 int rs_receive_peek(struct rs_engine *engine, struct rs_peer *from,
-                    const struct rs_receive *receive);
-int rs_receive_claimed(struct rs_engine *engine, const struct rs_receive *receive);
+                    const struct rs_receive *request);
+int rs_receive_claimed(struct rs_engine *engine, const struct rs_receive *request);
 
 /* peer.c */
 

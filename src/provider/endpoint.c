@@ -414,7 +414,7 @@ int rs_endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep
     struct rs_domain *domain = rs_domain_of(fid);
     const struct rs_endpoint_kind *kind =
         info ? rs_kind_of_type(info->ep_attr ? info->ep_attr->type : FI_EP_UNSPEC) : NULL;
-    struct rs_endpoint *endpoint;
+    struct rs_endpoint *endpoint = NULL;
     int result = check_info(kind, info);
 
     if (result < 0)
@@ -424,7 +424,7 @@ int rs_endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep
     if (result == 0)
         result = kind->open(domain, info, &endpoint);
     rs_loop_leave_control(&domain->loop);
-    if (result < 0)
+    if (result != 0)
         return result;
     rs_endpoint_init(endpoint, kind, domain, info, context);
     *opened = &endpoint->fid;

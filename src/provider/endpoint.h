@@ -64,7 +64,7 @@ struct rs_endpoint {
     struct rs_shared_receive *shared_receive;
 };
 
-int rs_endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **opened,
+int rs_endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **opened,
                      void *context);
 
 /* What that call does once the kind has made the endpoint. */

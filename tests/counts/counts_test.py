@@ -24,15 +24,15 @@ KERNEL_ENTRIES = {
 }
 
 
-def calls_by_function(profile):
+def calls_by_function(profile: str) -> Counter[str]:
     pairs = re.findall(r"^cfn=([^\n@']+).*\ncalls=(\d+)", profile, re.MULTILINE)
-    calls = Counter()
+    calls: Counter[str] = Counter()
     for function, number in pairs:
         calls[function] += int(number)
     return calls
 
 
-def count(link, window, size):
+def count(link: str, window: int, size: int) -> dict[str, float]:
     if not shutil.which("valgrind") or platform.machine() != "x86_64":
         raise Unavailable("the budgets need valgrind on x86-64")
     environment = {
@@ -44,20 +44,20 @@ def count(link, window, size):
         *("valgrind", "-q", "--tool=callgrind", "--fair-sched=yes", "--compress-strings=no"),
         *("--zero-before=measured", "--dump-after=measured", "--separate-threads=yes"),
         "--callgrind-out-file=profile",
-        *(BUILD / "tests/counts/counts_traffic", str(window), str(size)),
+        *(str(BUILD / "tests/counts/counts_traffic"), str(window), str(size)),
     ]
     output = subprocess.check_output(command, env={**os.environ, **environment}, timeout=100)
     messages, allocations = map(int, output.split())
     profile = Path("profile.1-01").read_text()
     calls = calls_by_function(profile)
     return {
-        "instructions": int(re.search(r"^totals: (\d+)", profile, re.MULTILINE)[1]) / messages,
+        "instructions": int(re.findall(r"^totals: (\d+)", profile, re.MULTILINE)[0]) / messages,
         "system_calls": sum(calls[name] for name in KERNEL_ENTRIES) / messages,
         "allocations": allocations / messages,
     }
 
 
-def check(link, window, size, **budgets):
+def check(link: str, window: int, size: int, **budgets: float) -> None:
     counts = count(link, window, size)
     print(counts)
     assert counts["instructions"] > 100, "nothing was measured"
@@ -67,22 +67,22 @@ def check(link, window, size, **budgets):
 
 
 @suite.in_cluster(Cluster(hosts=1))
-def shm_burst():
+def shm_burst() -> None:
     check("shm", 64, 8, instructions=580, system_calls=0.002, allocations=0)
 
 
 @suite.in_cluster(Cluster(hosts=1))
-def shm_lone():
+def shm_lone() -> None:
     check("shm", 1, 8, instructions=980, system_calls=0.002, allocations=0)
 
 
 @suite.in_cluster(Cluster(hosts=1))
-def tcp_burst():
+def tcp_burst() -> None:
     check("tcp", 64, 8, instructions=790, system_calls=0.1, allocations=0.001)
 
 
 @suite.in_cluster(Cluster(hosts=1))
-def tcp_lone():
+def tcp_lone() -> None:
     # A send, a receive, and the sender's one poll that finds nothing.
     check("tcp", 1, 8, instructions=1740, system_calls=3.1, allocations=0.001)
 

@@ -1,4 +1,4 @@
-# The user's stack is tested here, and the kernel's by ./on-kernel. Tests of the fault suite that
+# The user's stack is tested here, and the kernel's by make test-sctp-kernel. Tests of the fault suite that
 # know no kind of link are reused.
 if(TARGET ripstop-fi AND USRSCTP_FOUND)
   set(reused cluster member suite workload rails failure)
@@ -28,7 +28,6 @@ if(TARGET ripstop-fi AND USRSCTP_FOUND)
     ripstop_add_test(sctp one-to-many.${name} ${run} one-to-many own ${name})
   endforeach()
   ripstop_add_python_tests(sctp sctp_test.py)
-  ripstop_add_test(sctp kernel ${CMAKE_CURRENT_SOURCE_DIR}/on-kernel ${PROJECT_BINARY_DIR})
 elseif(TARGET ripstop-fi)
   ripstop_add_test(sctp all sh -c "echo 'skipped: usrsctp was not found' && exit 77")
 endif()

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cells.h"
@@ -49,7 +50,8 @@ void sim_fail(const char *format, ...)
 
 static void name_the_seed(int number)
 {
-    fputs(replay, stdout);
+    if (write(STDOUT_FILENO, replay, strlen(replay)) < 0) /* NOLINT(bugprone-signal-handler) */
+        _exit(1);
     signal(number, SIG_DFL);
     raise(number);
 }
