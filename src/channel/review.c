@@ -158,7 +158,8 @@ static bool superseded(const struct rs_session *session, const struct rs_path *p
             newer++;
     }
     /* Spare links on a shared connection cost nothing, so those that both ends dialled all stay. */
-    return newer >= rs_session_links_per_rail(session, path) * (path->link->ops->lane_apart ? 2 : 1);
+    return newer >=
+           rs_session_links_per_rail(session, path) * (path->link->ops->lane_apart ? 2 : 1);
 }
 
 static void prune_paths(struct rs_session *session)

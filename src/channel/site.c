@@ -110,7 +110,8 @@ static void send_output(struct rs_channel *channel)
 static bool close_acknowledged(const struct rs_channel *channel)
 {
     return (channel->state == RS_STATE_LOCAL_CLOSE || channel->state == RS_STATE_REMOTE_CLOSE) &&
-           channel->session && !channel->error && channel->session->acknowledged > channel->session->close_position;
+           channel->session && !channel->error &&
+           channel->session->acknowledged > channel->session->close_position;
 }
 
 static void settle_channel(struct rs_channel *channel)

@@ -7,9 +7,9 @@
 static const char *const states[RS_STATES] = {
     "active",      "connecting",   "recovering",  "idle",   "parked",
     "local-close", "remote-close", "close-acked", "closed", "failed"};
-static const char *const events[RS_EVENTS] = {"demand",    "link-up", "links-lost",
-                                              "retired",   "close",   "peer-close",
-                                              "peer-left", "acked", "moot",   "fault"};
+static const char *const events[RS_EVENTS] = {"demand", "link-up",    "links-lost", "retired",
+                                              "close",  "peer-close", "peer-left",  "acked",
+                                              "moot",   "fault"};
 
 static bool reached[RS_STATES][RS_EVENTS];
 

@@ -60,8 +60,8 @@ static void take_message(struct sim_operation *receive, const struct rs_completi
 
     if (receive->flags & FI_MULTI_RECV)
         offset = (uintptr_t)completion->entry.buf - (uintptr_t)receive->buffer.view.parts->iov_base;
-    sim_check(offset <= receive->size,
-              "receive %u reports bytes outside its buffer", receive->name);
+    sim_check(offset <= receive->size, "receive %u reports bytes outside its buffer",
+              receive->name);
 
     struct sim_operation *send = identify(receive, completion, offset);
     if (!(receive->flags & FI_DISCARD))
