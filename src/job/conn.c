@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "base/fd.h"
+#include "job/deadline.h"
 #include "job/net.h"
 
 #define READ_MOST RS_MIB
@@ -12,6 +13,26 @@ bool rs_conn_protect(struct rs_conn *conn, const struct rs_key *key, bool is_roo
     if (key->size > 0)
         conn->shield = rs_shield_new(key, is_root);
     return key->size == 0 || conn->shield;
+}
+
+void rs_conn_watch(struct rs_conn *conn, rs_time timeout)
+{
+    conn->timeout = timeout;
+    rs_net_watch(conn->fd, timeout);
+}
+
+static int await(const struct rs_conn *conn, short events, rs_time deadline)
+{
+    for (;;) {
+        rs_time look =
+            conn->timeout ? rs_job_now() + rs_net_look_interval(conn->timeout) : RS_NEVER;
+        int result = rs_net_wait(conn->fd, events, rs_min(look, deadline));
+
+        if (result != -ETIME || look >= deadline)
+            return result;
+        if (rs_net_is_silent(conn->fd, conn->timeout))
+            return -ETIMEDOUT;
+    }
 }
 
 struct rs_conn rs_conn_take(struct rs_conn *conn)
@@ -64,7 +85,7 @@ int rs_conn_receive(struct rs_conn *conn, uint64_t most, rs_time deadline,
     int result;
 
     while ((result = rs_conn_poll(conn, most, message)) == -EAGAIN) {
-        result = rs_net_wait(conn->fd, POLLIN, deadline);
+        result = await(conn, POLLIN, deadline);
         if (result)
             break;
     }
@@ -87,7 +108,7 @@ int rs_conn_send(struct rs_conn *conn, struct rs_bytes *bytes, rs_time deadline)
         if (more > 0)
             sent += (size_t)more;
         else
-            result = more < 0 ? (int)more : rs_net_wait(conn->fd, POLLOUT, deadline);
+            result = more < 0 ? (int)more : await(conn, POLLOUT, deadline);
     }
     rs_bytes_free(bytes);
     return result;

@@ -12,7 +12,8 @@ struct rs_conn {
     int fd;                   /* -1 when closed */
     struct rs_shield *shield; /* NULL without a job key */
     struct rs_bytes in;
-    bool delivered; /* `in` holds a message that the caller has seen */
+    bool delivered;  /* `in` holds a message that the caller has seen */
+    rs_time timeout; /* 0 unless it is watched */
 };
 
 static inline struct rs_conn rs_conn_of(int fd)
@@ -22,6 +23,9 @@ static inline struct rs_conn rs_conn_of(int fd)
 
 /* Puts a new connection under the key, unless that is empty. False without memory. */
 bool rs_conn_protect(struct rs_conn *conn, const struct rs_key *key, bool is_root);
+
+/* From now on a wait ends with -ETIMEDOUT once the peer's host has been silent for this long. */
+void rs_conn_watch(struct rs_conn *conn, rs_time timeout);
 
 /* Moves the connection out, leaving a closed one. */
 struct rs_conn rs_conn_take(struct rs_conn *conn);

@@ -4,7 +4,6 @@
 
 #include "base/fd.h"
 #include "job/deadline.h"
-#include "job/net.h"
 
 /* The root is told this member's deadline, and its list of who is missing is worth waiting for. */
 #define GRACE (3 * RS_SECOND)
@@ -62,10 +61,12 @@ static int meet(struct ripstop_job *job, enum rs_call call, struct ripstop_blob 
     int result = rs_entry_write(&bytes, call, mine) ? 0 : rs_job_no_memory();
 
     if (result == 0) {
-        /* If this fails, the root has gone, and the reason it gave may still be there to read. */
-        bool sent = rs_conn_send(&member->conn, &bytes, RS_NEVER) == 0;
+        int failed = rs_conn_send(&member->conn, &bytes, RS_NEVER);
 
-        result = await_result(member, sent ? RS_NEVER : rs_job_now() + GRACE, all);
+        /* A root that has hung up may have given a reason, which is still there to read. */
+        result = failed == -ETIMEDOUT
+                     ? explain_loss(ETIMEDOUT)
+                     : await_result(member, failed ? rs_job_now() + GRACE : RS_NEVER, all);
     }
     /* A failure of this member's own must reach the others, even if it goes on living. */
     if (result)
@@ -163,7 +164,7 @@ int rs_member_of_conn(struct rs_conn conn, const struct rs_hello *hello, rs_time
         return rs_job_no_memory();
     }
     made->conn = conn;
-    rs_net_watch(conn.fd, timeout);
+    rs_conn_watch(&made->conn, timeout);
     /* A failure shows when the answer is read. */
     rs_conn_send(&made->conn, &bytes, rs_job_now() + GRACE);
     *member = made;

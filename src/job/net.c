@@ -9,6 +9,8 @@
 #include "base/fd.h"
 #include "job/deadline.h"
 
+enum { KEEPALIVES_MOST = 127 }; /* the kernel's limit */
+
 static void set_option(int fd, int level, int name, int value)
 {
     setsockopt(fd, level, name, &value, sizeof value);
@@ -92,14 +94,32 @@ int rs_net_dial_result(int fd)
     return error == 0 && reached_itself(fd) ? -ECONNREFUSED : -error;
 }
 
+rs_time rs_net_look_interval(rs_time timeout)
+{
+    return rs_clamp(timeout / RS_SECOND / 6, 1, 600) * RS_SECOND;
+}
+
+/* Not TCP_USER_TIMEOUT, which also ends a connection whose peer answers but does not read. */
 void rs_net_watch(int fd, rs_time timeout)
 {
-    int interval = (int)rs_clamp(timeout / RS_SECOND / 6, 1, 600);
+    int interval = (int)(rs_net_look_interval(timeout) / RS_SECOND);
+    uint64_t probes = timeout / rs_net_look_interval(timeout);
 
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, interval);
     set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, interval);
-    set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, (int)rs_min(timeout / RS_MILLISECOND, INT_MAX));
+    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, (int)rs_clamp(probes, 2, KEEPALIVES_MOST));
+}
+
+bool rs_net_is_silent(int fd, rs_time timeout)
+{
+    struct tcp_info info = {0};
+    socklen_t size = sizeof info;
+
+    /* Probes of a closed window come up to two minutes apart, and one may just be on its way. */
+    return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+           info.tcpi_probes + info.tcpi_retransmits >= 2 &&
+           info.tcpi_last_ack_recv * RS_MILLISECOND >= timeout;
 }
 
 static ssize_t moved_or_error(ssize_t result)

@@ -17,8 +17,13 @@ int rs_net_dial(const struct rs_ip *ip, uint16_t port);
 /* How the dialling went, once the socket has had an event. */
 int rs_net_dial_result(int fd);
 
-/* Makes the kernel end the connection once the peer's has been silent for this long. */
+/* Makes the kernel probe the connection while it is idle, and end it if the peer's kernel stays
+ * silent for about this long. With bytes on their way, the caller must look for itself. */
 void rs_net_watch(int fd, rs_time timeout);
+/* Whether the peer's kernel has been asked, and has not answered for this long. */
+bool rs_net_is_silent(int fd, rs_time timeout);
+/* How often that is worth a look. */
+rs_time rs_net_look_interval(rs_time timeout);
 
 /* Both return the bytes moved, which is 0 if the socket is not ready. The end of the stream is
  * -EPIPE. Neither raises a signal or blocks, whatever the socket's mode. */

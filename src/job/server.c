@@ -8,7 +8,7 @@
 
 struct rs_server {
     struct rs_hub hub;
-    rs_time timeout;
+    rs_time timeout, next_look;
     struct rs_conn *conns; /* by rank */
     struct rs_door *door;
     /* The open connections, whose ranks are in `watched`, and then the door's. poll refuses more
@@ -126,10 +126,21 @@ static void serve_door(struct rs_server *server, struct pollfd *watches)
     rs_door_greet(server->door);
 }
 
+static void lose_the_silent(struct rs_server *server)
+{
+    if (rs_job_now() < server->next_look)
+        return;
+    for (uint32_t rank = 1; rank < server->hub.size; rank++)
+        if (rs_hub_is_seated(&server->hub, rank) &&
+            rs_net_is_silent(server->conns[rank].fd, server->timeout))
+            rs_hub_lose(&server->hub, rank, ETIMEDOUT);
+    server->next_look = rs_job_now() + rs_net_look_interval(server->timeout);
+}
+
 /* False if it cannot go on. */
 static bool turn(struct rs_server *server)
 {
-    rs_time deadline = server->hub.deadline;
+    rs_time deadline = rs_min(server->hub.deadline, server->next_look);
     size_t members = watch_members(server);
     struct pollfd *at_door = server->watches + members;
     size_t count = members + (server->door ? rs_door_watch(server->door, at_door, &deadline) : 0);
@@ -144,6 +155,7 @@ static bool turn(struct rs_server *server)
     }
     if (server->door)
         serve_door(server, at_door);
+    lose_the_silent(server);
     rs_hub_tick(&server->hub, rs_job_now());
     return true;
 }

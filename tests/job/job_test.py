@@ -210,6 +210,13 @@ def cut_cable() -> None:
         check_error(jobs[2].finish(), "ECONNRESET", "rank 0 ", "unreachable")
 
 
+@suite.in_cluster(Cluster(hosts=2))
+def stopped_root_outlasts_the_timeout() -> None:
+    """The blob fills rank 0's socket, so its kernel answers and takes nothing."""
+    steps = member("join", "barrier", "0:stop", "exchange=30000000", "leave")
+    check_ranks(run_all(whole_job(HOSTS[:2], steps, RIPSTOP_TIMEOUT="2s")))
+
+
 @suite.in_cluster(THREE)
 def members_disagree_on_the_call() -> None:
     for leaver in (0, 2):

@@ -9,6 +9,7 @@
  *   connect=NAME           calls a port
  *   fork                   a child finds that it cannot use the job
  *   die, exit              ends without a word: by SIGKILL, or with status 0
+ *   stop                   stops, as in a debugger, until a child wakes it 3 s later
  *   hang                   computes for ever
  */
 #include <errno.h>
@@ -23,7 +24,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CONNECT_MS = 2000 };
+enum { CONNECT_MS = 2000, STOP_SECONDS = 3 };
 
 static struct ripstop_job *job;
 static struct ripstop_port *port;
@@ -98,6 +99,20 @@ static void try_in_child(void)
     require(waitpid(child, &status, 0) == child && status == 0, "a child could use the job");
 }
 
+static int stop_a_while(void)
+{
+    pid_t self = getpid(), child = fork();
+
+    require(child >= 0, "cannot fork");
+    if (child == 0) {
+        sleep(STOP_SECONDS);
+        _exit(kill(self, SIGCONT));
+    }
+    raise(SIGSTOP);
+    waitpid(child, NULL, 0);
+    return 0;
+}
+
 static const char *value_of(const char *step, const char *prefix)
 {
     return strncmp(step, prefix, strlen(prefix)) == 0 ? step + strlen(prefix) : NULL;
@@ -119,6 +134,8 @@ static int take(const char *step)
         return joined(ripstop_port_accept(port, atoi(value), &job));
     if ((value = value_of(step, "connect=")))
         return joined(ripstop_port_connect(value, CONNECT_MS, &job));
+    if (strcmp(step, "stop") == 0)
+        return stop_a_while();
     if (strcmp(step, "exit") == 0)
         exit(0);
     if (strcmp(step, "die") == 0)
