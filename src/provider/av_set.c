@@ -68,7 +68,11 @@ static int unite(struct fid_av_set *fid, const struct fid_av_set *other_fid)
 
     if (!other)
         return -FI_EINVAL;
-    if (!make_room(set, other->has_count))
+    /* Not the other's room: two sets that take turns would double each other's. */
+    size_t bound = 0;
+    for (size_t i = 0; i < other->count; i++)
+        bound = rs_max(bound, other->addresses[i] + 1);
+    if (!make_room(set, bound))
         return -FI_ENOMEM;
     for (size_t i = 0; i < other->count; i++)
         if (!has(set, other->addresses[i]))

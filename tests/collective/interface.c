@@ -1,4 +1,6 @@
 /* Discovery, address sets, and how collectives sit beside other operations. */
+#include <malloc.h>
+
 #include "team.h"
 
 static uint64_t offered_caps(uint64_t wanted)
@@ -80,6 +82,27 @@ static struct fid_av_set *shuffled_set(struct fid_av *av)
     CHECK_OK(fi_close(&low->fid));
     CHECK_OK(fi_close(&zero->fid));
     return set;
+}
+
+TEST(sets_that_unite_in_turn_do_not_grow)
+{
+    struct team team = team_open(3, NULL);
+    struct fid_av_set *sets[2];
+
+    for (size_t i = 0; i < 2; i++)
+        sets[i] = range(team.members[0].node->av, FI_ADDR_NOTAVAIL, FI_ADDR_NOTAVAIL, 0);
+    CHECK_OK(fi_av_set_insert(sets[0], 1));
+    CHECK_OK(fi_av_set_insert(sets[1], 2));
+
+    size_t before = mallinfo2().hblkhd;
+    for (size_t turn = 0; turn < 40; turn++)
+        CHECK_OK(fi_av_set_union(sets[turn % 2], sets[1 - turn % 2]));
+    CHECK(mallinfo2().hblkhd <= before);
+    for (size_t i = 0; i < 2; i++) {
+        CHECK_OK(fi_av_set_remove(sets[i], 2 - i));
+        CHECK_OK(fi_close(&sets[i]->fid));
+    }
+    team_close(&team);
 }
 
 TEST(set_gives_the_order_and_root_is_an_address)

@@ -52,8 +52,12 @@ const char *rs_early_keep(const struct rs_memo *memo)
     struct rs_peer *peer = memo->peer;
     size_t size = sizeof(struct rs_early) + memo->size;
 
-    if (peer->early.bytes + size > EARLY_BYTES_MOST)
+    if (peer->early.bytes + size > EARLY_BYTES_MOST) {
+        /* Nothing else would free them while the endpoint is open. Its session keeps the peer. */
+        rs_list_each(member, &peer->early.frames)
+            rs_early_free(rs_container_of(member, struct rs_early, in_peer));
         return "it sent too much for collectives that have not begun";
+    }
 
     struct rs_early *early = malloc(size);
     if (!early) {

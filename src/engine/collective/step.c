@@ -112,6 +112,9 @@ static void take_memo(struct rs_collective_group *group, struct rs_step *step,
     } else if (memo->kind == RS_MEMO_DATA) {
         store(group, step, memo->payload);
         end_step(group, step);
+    } else if (!memo->peer->channel.session) {
+        /* It was kept from a session that ended before we joined. */
+        rs_group_break(group, group->sequence, RS_BREACH_LOST, step->member);
     } else {
         struct rs_transfer *transfer = new_transfer(group, step, step->source, memo->first);
         if (transfer)
