@@ -232,7 +232,7 @@ static void show_process(const struct view *view, const json_t *process)
     const json_t *endpoints = json_object_get(process, "endpoints"), *endpoint;
     size_t in_use = 0;
 
-    if (json_object_get(process, "error")) {
+    if (!endpoints) {
         printf("%sprocess %lld%s\n  No answer: %s\n", view->bold, number_of(process, "pid"),
                view->plain, text_of(process, "error").text);
         return;
@@ -241,7 +241,10 @@ static void show_process(const struct view *view, const json_t *process)
            text_of(process, "program").text);
     json_each(endpoint, endpoints)
         in_use += is_in_use(endpoint);
-    if (in_use == 0)
+    if (json_object_get(process, "error"))
+        printf("  %sNot all is shown:%s %s\n", view->warning, view->plain,
+               text_of(process, "error").text);
+    else if (in_use == 0)
         puts("  No peers, and no receives");
     json_each(endpoint, endpoints) {
         if (in_use > 1 && is_in_use(endpoint))
