@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "provider/auth_key.h"
 #include "provider/av.h"
 #include "provider/cm.h"
 #include "provider/endpoint.h"
@@ -327,8 +328,11 @@ static struct fi_ops_ep endpoint_ops = {
 
 static int start_listening(struct scalable *scalable)
 {
-    int result = rs_station_open(&scalable->station, &scalable->domain->loop);
+    struct rs_loop *loop = &scalable->domain->loop;
+    int result = rs_auth_key_of_endpoint(loop, scalable->info->ep_attr);
 
+    if (result == 0)
+        result = rs_station_open(&scalable->station, loop);
     if (result < 0)
         return result;
     rs_station_new_card(&scalable->station, &scalable->card);

@@ -111,3 +111,17 @@ TEST(they_meet_ordinary_endpoints_and_keep_to_their_limits)
     fi_freeinfo(hints);
     close_scalable(scalable);
 }
+
+TEST(an_auth_key_that_differs_from_the_domains_is_not_ignored)
+{
+    static const char key[] = "a key that the domain's first endpoint lacked";
+    struct scalable *scalable = open_scalable();
+    struct fi_info *info = fi_dupinfo(scalable->whole.info);
+    struct fid_ep *ep;
+    info->ep_attr->auth_key = (uint8_t *)strdup(key);
+    info->ep_attr->auth_key_size = strlen(key);
+    CHECK_EQ(fi_scalable_ep(scalable->whole.domain, info, &ep, NULL), -FI_EINVAL);
+    CHECK_EQ(log_count("the endpoints of a domain share one key"), 1);
+    fi_freeinfo(info);
+    close_scalable(scalable);
+}
