@@ -180,8 +180,8 @@ int rs_engine_cancel(struct rs_engine *engine, const void *context);
 void rs_engine_flush_receives(struct rs_engine *engine, int error, const char *text);
 
 /* Until it closes, its messages go to the receives of `shared`, and complete here with the `forced`
- * flags added. It has no messages yet and will post no receive. `shared` has no peer and no queue,
- * and outlives it. */
+ * flags added. So do those that it has kept until now. It posts no receive. `shared` has no peer
+ * and no queue, and outlives it. */
 void rs_engine_share(struct rs_engine *engine, struct rs_engine *shared, uint64_t forced);
 
 #endif

@@ -2,11 +2,30 @@
  * none of their own, so each of their messages misses, and only then is looked for here. */
 #include "engine/operation.h"
 
+/* A shared receive is freed into the pool of the engine that fills it, and never taken out again.
+ * A server may have thousands of those. */
+enum { SHARER_OPERATIONS_KEPT = 64 };
+
+static void hand_over_messages(struct rs_matcher *own, struct rs_matcher *shared)
+{
+    rs_list_each(member, &own->unexpected) {
+        struct rs_message *message = rs_message_entry(member);
+        rs_matcher_take(own, &message->unexpected);
+        if (rs_receive_match_shared(shared, &message->arrival))
+            rs_message_free(message);
+        else
+            rs_matcher_keep(shared, &message->unexpected);
+    }
+}
+
 void rs_engine_share(struct rs_engine *engine, struct rs_engine *shared, uint64_t forced)
 {
     engine->shared = shared;
     engine->forced = forced;
+    engine->operations.room = rs_min(engine->operations.room, SHARER_OPERATIONS_KEPT);
     rs_list_append(&shared->sharers, &engine->in_shared);
+    hand_over_messages(&engine->untagged, &shared->untagged);
+    hand_over_messages(&engine->tagged, &shared->tagged);
 }
 
 struct rs_engine *rs_engine_reporter(struct rs_engine *engine)

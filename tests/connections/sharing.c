@@ -116,3 +116,31 @@ TEST(an_endpoint_that_closes_takes_its_messages_along_and_leaves_the_receives)
     CHECK_PATTERN(buffer, SMALL, 2);
     hub_close(&hub);
 }
+
+TEST(messages_that_came_before_an_endpoint_was_enabled_reach_the_context)
+{
+    struct node *sender = node_open(NULL);
+    struct node *server = node_open(&(struct node_options){.no_endpoint = true});
+    struct node poster = {0};
+    uint8_t *buffer = buffer_blank(SMALL);
+    struct op receive;
+    server->info->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
+    CHECK_OK(fi_srx_context(server->domain, server->info->rx_attr, &poster.ep, NULL));
+    CHECK_OK(fi_endpoint(server->domain, server->info, &server->ep, NULL));
+    CHECK_OK(fi_getname(&server->ep->fid, server->card.bytes, &server->card.size));
+    node_insert(sender, &server->card);
+    post_receive(&poster, FI_MSG, buffer, SMALL, 0, &receive);
+    deliver(sender, FI_MSG, 1);
+    deliver(sender, FI_TAGGED, 2);
+
+    CHECK_OK(fi_ep_bind(server->ep, &server->av->fid, 0));
+    CHECK_OK(fi_ep_bind(server->ep, &poster.ep->fid, 0));
+    node_bind_queues(server);
+    CHECK_OK(fi_enable(server->ep));
+    FINISH(&receive);
+    CHECK_PATTERN(buffer, SMALL, 1);
+    receive_pattern(&poster, SMALL, 2);
+    CHECK_OK(fi_close(&server->ep->fid));
+    server->ep = NULL;
+    CHECK_OK(fi_close(&poster.ep->fid));
+}
