@@ -201,8 +201,7 @@ int rs_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fi
     rs_list_init(&cntr->triggered);
     rs_list_init(&cntr->in_triggering);
     cntr->fid = (struct fid_cntr){{FI_CLASS_CNTR, context, &object_ops}, &cntr_ops};
-    if (cntr->waiter.kind == FI_WAIT_FD)
-        cntr->counter.listener = &cntr->waiter.listener;
+    cntr->counter.listener = rs_cntr_sleepers(cntr);
     atomic_fetch_add(&cntr->domain->users, 1);
     *opened = &cntr->fid;
     return 0;

@@ -17,11 +17,18 @@ struct rs_cntr {
     struct rs_waiter waiter;
     struct rs_list triggered;     /* operations that wait for it */
     struct rs_list in_triggering; /* while there are any */
+    struct rs_listener tripwire;  /* the counter's listener meanwhile */
 };
 
 int rs_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **opened,
                  void *context);
 int rs_cntr_try_wait(struct rs_cntr *cntr);
+
+/* Whom the counter tells of a change, apart from triggered operations. It may be NULL. */
+static inline struct rs_listener *rs_cntr_sleepers(struct rs_cntr *cntr)
+{
+    return cntr->waiter.kind == FI_WAIT_FD ? &cntr->waiter.listener : NULL;
+}
 
 static inline struct rs_cntr *rs_cntr_of(struct fid *fid)
 {

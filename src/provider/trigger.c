@@ -102,6 +102,19 @@ static void after_poll(struct rs_loop *loop)
     rs_trigger_run(rs_container_of(loop, struct rs_domain, loop));
 }
 
+/* An operation can complete inside the call that posts it. No poll follows that, and the keeper may
+ * be asleep with nothing to wake it. */
+static void counted(struct rs_listener *tripwire)
+{
+    struct rs_cntr *cntr = rs_container_of(tripwire, struct rs_cntr, tripwire);
+    struct rs_listener *sleepers = rs_cntr_sleepers(cntr);
+
+    if (sleepers)
+        sleepers->changed(sleepers);
+    if (cntr->counter.successes >= held_entry(cntr->triggered.next)->threshold)
+        rs_loop_urge(&cntr->domain->loop);
+}
+
 static void enlist(struct held *held)
 {
     struct rs_cntr *cntr = held->cntr;
@@ -112,6 +125,8 @@ static void enlist(struct held *held)
     rs_list_append(later, &held->in_cntr);
     if (rs_list_empty(&cntr->in_triggering))
         rs_list_append(&cntr->domain->triggering, &cntr->in_triggering);
+    cntr->tripwire.changed = counted;
+    cntr->counter.listener = &cntr->tripwire;
     cntr->domain->loop.after_poll = after_poll;
     atomic_fetch_add(&cntr->users, 1);
 }
@@ -123,8 +138,10 @@ static void release(struct held *held)
 
     rs_list_unlink(&held->in_cntr);
     free(held);
-    if (rs_list_empty(&cntr->triggered))
+    if (rs_list_empty(&cntr->triggered)) {
         rs_list_remove(&cntr->in_triggering);
+        cntr->counter.listener = rs_cntr_sleepers(cntr);
+    }
     if (rs_list_empty(&cntr->domain->triggering))
         cntr->domain->loop.after_poll = NULL;
     atomic_fetch_sub(&cntr->users, 1);

@@ -67,6 +67,22 @@ TEST(a_chain_runs_while_its_owner_makes_no_call)
     CHECK_PATTERN(window, LARGE, 1);
 }
 
+TEST(a_receive_that_completes_as_it_is_posted_sets_off_a_send)
+{
+    struct pair pair = pair_open(&options);
+    struct op early, receive, send;
+    post_sendmsg(pair.a, FI_MSG, "", 0, 0, FI_DELIVERY_COMPLETE, expect(&early));
+    FINISH(&early);
+    post_sendmsg(pair.b, FI_TAGGED, buffer_patterned(SMALL, 2), SMALL, 2, FI_TRIGGER,
+                 when(&send, pair.b->counters[COUNTER_RECV], 1));
+    poll_stop(pair.b);
+    /* Long enough for the keeper to take over, and for the channel's timers to run out. */
+    for (double end = now() + 0.3; now() < end;)
+        poll_all();
+    CHECK_OK(fi_recv(pair.b->ep, NULL, 0, NULL, FI_ADDR_UNSPEC, expect(&receive)));
+    receive_pattern(pair.a, SMALL, 2);
+}
+
 TEST(a_receive_and_a_fetching_atomic_can_be_triggered)
 {
     struct pair pair = pair_open(&options);
