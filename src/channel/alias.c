@@ -142,6 +142,19 @@ static struct rs_channel *take_in_by_place(struct rs_node *node, const struct rs
     return holder;
 }
 
+bool rs_node_admits_nobody(const struct rs_node *node)
+{
+    if (!node->exclusive)
+        return false;
+    /* The card of the end that accepted may still be on its way, in the answer. */
+    rs_list_each(member, &node->all) {
+        const struct rs_channel *channel = rs_container_of(member, struct rs_channel, in_all);
+        if (channel->session && rs_channel_unbound(channel))
+            return false;
+    }
+    return true;
+}
+
 struct rs_channel *rs_node_take_in(struct rs_node *node, const struct rs_card *card)
 {
     if (node->exclusive)
@@ -193,7 +206,7 @@ void rs_alias_answered(struct rs_channel *channel, const struct rs_card *card,
 }
 
 /* A peer that is wanted for a message may yet start. A request is refused as TCP's would be, and is
- * never made twice: the application at the other end may have seen it. */
+ * not repeated after a reset: the application at the other end may have seen it. */
 void rs_alias_unanswered(struct rs_channel *channel, int error)
 {
     if (!channel->alias->request)

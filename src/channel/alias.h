@@ -37,7 +37,7 @@ struct rs_channel *rs_node_find_alias(const struct rs_node *node, const struct r
 /* A card for a new channel that is about to get this alias. */
 struct rs_card rs_alias_stand_in(const struct rs_node *node, const struct rs_place *place);
 /* Gives that channel its alias, unbound. With a `request`, which must outlive the answer, it asks a
- * passive endpoint for a connection: at once, and only once. False without memory. */
+ * passive endpoint for a connection: at once, and for one answer. False without memory. */
 bool rs_alias_attach(struct rs_channel *channel, const struct rs_place *place,
                      const struct rs_note *request);
 /* The peer was at this address a moment ago, so refusals there mean that it is gone. */
@@ -53,6 +53,8 @@ static inline bool rs_channel_unbound(const struct rs_channel *channel)
 void rs_alias_detach(struct rs_channel *channel);
 /* Makes a closed or failed channel idle and unbound. False if it has no alias to ask again. */
 bool rs_alias_renew(struct rs_channel *channel);
+/* Whether a card that is new to the node will never get a channel. */
+bool rs_node_admits_nobody(const struct rs_node *node);
 /* The channel for a card that has proved itself and is new to the node, or NULL for now. */
 struct rs_channel *rs_node_take_in(struct rs_node *node, const struct rs_card *card);
 /* A knock is over. `card` is NULL for a rejection. The channel may be gone afterwards. */

@@ -384,7 +384,7 @@ static enum refusal admit(struct rs_node *node, const struct rs_path *path,
         *admitted = channel;
         return judge_join(channel->session, path, terms);
     }
-    if (node->closing)
+    if (node->closing || (!channel && rs_node_admits_nobody(node)))
         return REFUSE_CLOSING;
     if (terms->yours != 0 || (channel && terms->mine <= channel->last_peer_session))
         return REFUSE_SESSION;

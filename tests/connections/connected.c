@@ -187,6 +187,22 @@ TEST(accepting_a_caller_that_has_gone_is_an_error_event)
     listener_close(&listener);
 }
 
+/* Should the caller's keeper read the answer first, the connection is made and shut down. */
+TEST(so_is_accepting_one_that_gives_up_while_the_answer_is_on_its_way)
+{
+    struct listener listener = listener_open(HOST, NULL);
+    struct node *client = node_open(NULL), *server = node_open(NULL);
+    struct event event;
+    node_connect(client, &listener.name);
+    node_renew(server, EVENT(listener.eq, FI_CONNREQ).info);
+    CHECK(!event_read(client->eq, &event));
+    CHECK_OK(fi_accept(server->ep, NULL, 0));
+    CHECK_OK(fi_shutdown(client->ep, 0));
+    WAIT_UNTIL(event_read(server->eq, &event) && event.type != FI_CONNECTED);
+    CHECK(event.error == FI_ECONNABORTED || event.type == FI_SHUTDOWN);
+    listener_close(&listener);
+}
+
 TEST(a_job_key_guards_the_request_as_well)
 {
     static const char *const keys[] = {"the key that the passive endpoint has",
