@@ -1,6 +1,7 @@
 #include "base/fd.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,9 +9,18 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#define IS_SINGLE_THREADED __libc_single_threaded
+#else
+#define IS_SINGLE_THREADED false
+#endif
 
 /* Left to the application, and to peers that dial in while we make room. */
 enum { SPARE_DESCRIPTORS = 12 };
+
+/* It costs the kernel 8 bytes for each. */
+enum { EARLY_TABLE_SIZE = 4096 };
 
 static pthread_once_t handlers_once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -129,6 +139,18 @@ bool rs_fd_scarce(int fd)
 
     return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
            (rlim_t)fd + SPARE_DESCRIPTORS >= limit.rlim_cur;
+}
+
+void rs_fd_grow_table(int fd)
+{
+    struct rlimit limit;
+
+    if (!IS_SINGLE_THREADED || getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, (int)rs_min(limit.rlim_cur, EARLY_TABLE_SIZE) - 1);
+    if (copy >= 0)
+        close(copy);
 }
 
 void rs_fd_signal(int event)

@@ -26,6 +26,10 @@ void rs_fd_close(int *fd);
  * so a new descriptor's number tells how full the table is. */
 bool rs_fd_scarce(int fd);
 
+/* Call it before starting a thread, with any open descriptor. Once threads share the kernel's table
+ * of descriptors, each doubling of it stalls the process for many milliseconds. */
+void rs_fd_grow_table(int fd);
+
 /* Make an event descriptor readable, and no longer so. */
 void rs_fd_signal(int event);
 void rs_fd_drain(int event);

@@ -200,6 +200,7 @@ static int start(void)
 
     if (result)
         return result;
+    rs_fd_grow_table(epoll);
     stopping = false;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
