@@ -22,6 +22,8 @@ if(TARGET ripstop-fi AND USRSCTP_FOUND)
     endforeach()
   endforeach()
   foreach(name
+      associations.a_call_that_is_answered_late_gets_through
+      associations.a_job_key_encrypts_the_streams
       associations.a_stopped_peer_does_not_hold_up_another
       associations.one_socket_serves_two_hundred_peers
       associations.peers_on_different_stacks_are_told_what_each_offers)

@@ -55,6 +55,37 @@ TEST(one_packet_in_twenty_is_lost)
     CHECK_EQ(log_count_complaints(), 0);
 }
 
+/* Between namespaces the kernel answers a call before connect returns, as no real network does. */
+TEST(a_call_that_is_answered_late_gets_through)
+{
+    set_setting("IFACES", "10.77.0.0/24");
+    firewall_add(REMOTE, SCTP_PACKETS " numgen inc mod 1000000 == 0", "drop");
+    struct op send;
+    post_delivery(duo_open(REMOTE).self, SMALL, 1, &send);
+    FINISH(&send);
+    CHECK_EQ(firewall_hits(REMOTE), 1);
+    CHECK_EQ(log_count_complaints(), 0);
+}
+
+TEST(a_job_key_encrypts_the_streams)
+{
+    char path[] = "/run/testhosts/keyXXXXXX";
+    int fd = mkstemp(path);
+    CHECK(fd >= 0);
+    dprintf(fd, "%064d", 1);
+    close(fd);
+    set_setting("KEY_FILE", path);
+    /* A TLS record's header, at the start of a packet's first DATA chunk. */
+    firewall_add(REMOTE,
+                 on_kernel() ? "meta l4proto sctp @th,224,24 0x170303"
+                             : "meta l4proto udp @th,288,24 0x170303",
+                 "accept");
+    struct workload workload = workload_open();
+    workload_round(&workload);
+    CHECK(firewall_hits(REMOTE) > 0);
+    CHECK_EQ(log_count_complaints(), 0);
+}
+
 /* With one port number too, the peer's docker0 address leads straight to the caller itself. */
 TEST(every_host_has_the_same_docker0)
 {

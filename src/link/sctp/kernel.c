@@ -265,8 +265,9 @@ static int connect_flow(struct rs_sctp_socket *socket, struct rs_sctp_flow *flow
     union rs_sockaddr address;
     socklen_t size = rs_ip_to_sockaddr(&flow->ip, flow->port, &address);
 
-    if (connect(self->watch.fd, &address.any, size) != 0 && errno != EINPROGRESS &&
-        errno != EISCONN && errno != EALREADY)
+    /* After a plain connect, an association has no ID until the peer has answered. */
+    if (setsockopt(self->watch.fd, IPPROTO_SCTP, SCTP_SOCKOPT_CONNECTX, &address, size) < 0 &&
+        errno != EINPROGRESS && errno != EISCONN && errno != EALREADY)
         return -errno;
     if (!self->shared)
         return 0;
