@@ -184,6 +184,8 @@ void rs_chunk_free(struct rs_site *site, struct rs_chunk *chunk);
 
 /* stripe.c */
 
+/* Whether it is idle, and its speed is unknown or out of date. */
+bool rs_stripe_needs_trial(const struct rs_path *path);
 /* How large the path's next chunk may be. 0 if other paths would deliver it sooner. */
 size_t rs_stripe_allowance(struct rs_path *path);
 void rs_stripe_sent(struct rs_path *path, size_t size);

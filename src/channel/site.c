@@ -102,6 +102,10 @@ static void send_output(struct rs_channel *channel)
     struct rs_session *session = channel->session;
 
     rs_lane_leave_direct(channel);
+    /* These go first, or a link of known speed would take every chunk for ever. */
+    rs_list_each(member, &session->paths)
+        if (session->unassigned > 0 && rs_stripe_needs_trial(rs_path_entry(member)))
+            rs_output_pump(rs_path_entry(member));
     rs_list_each(member, &session->paths)
         rs_output_pump(rs_path_entry(member));
     rs_lane_try_direct(session);

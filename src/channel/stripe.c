@@ -77,6 +77,12 @@ static double flight_limit(const struct rs_path *path)
     return TRIAL_BYTES + (by_speed < by_evidence ? by_speed : by_evidence);
 }
 
+bool rs_stripe_needs_trial(const struct rs_path *path)
+{
+    return striping(path) && path->pace.in_flight == 0 &&
+           (speed_of(path) <= 0 || rs_site_now(path->site) > path->pace.mark + RETRIAL_TIME);
+}
+
 size_t rs_stripe_allowance(struct rs_path *path)
 {
     struct rs_pace *pace = &path->pace;
@@ -85,7 +91,7 @@ size_t rs_stripe_allowance(struct rs_path *path)
 
     if (!striping(path) || rs_path_lossless(path))
         return largest;
-    if (pace->in_flight == 0 && rs_site_now(path->site) > pace->mark + RETRIAL_TIME)
+    if (rs_stripe_needs_trial(path))
         *pace = (struct rs_pace){0};
 
     double room = flight_limit(path) - (double)pace->in_flight;
