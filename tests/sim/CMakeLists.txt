@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(sim ${sources})
 target_link_libraries(sim PRIVATE rs_engine)
 target_link_options(sim PRIVATE
-  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free)
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=strdup,--wrap=free)
 # Link-time optimisation runs before the wrapping, and would drop the wrappers as unused.
 set_source_files_properties(heap.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 

@@ -101,6 +101,11 @@ void *__wrap_realloc(void *block, size_t size)
     return refused() ? NULL : __real_realloc(block, size);
 }
 
+void *__wrap_reallocarray(void *block, size_t count, size_t size)
+{
+    return __wrap_realloc(block, count * size);
+}
+
 char *__wrap_strdup(const char *text)
 {
     size_t size = strlen(text) + 1;
