@@ -141,6 +141,13 @@ bool rs_fd_scarce(int fd)
            (rlim_t)fd + SPARE_DESCRIPTORS >= limit.rlim_cur;
 }
 
+bool rs_fd_plentiful(int fd)
+{
+    struct rlimit limit;
+
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / 2;
+}
+
 void rs_fd_grow_table(int fd)
 {
     struct rlimit limit;

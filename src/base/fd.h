@@ -25,6 +25,8 @@ void rs_fd_close(int *fd);
 /* True when few descriptors are left above this one. The kernel hands out the lowest free number,
  * so a new descriptor's number tells how full the table is. */
 bool rs_fd_scarce(int fd);
+/* Whether it is in the lower half of what the process may have. */
+bool rs_fd_plentiful(int fd);
 
 /* Call it before starting a thread, with any open descriptor. Once threads share the kernel's table
  * of descriptors, each doubling of it stalls the process for many milliseconds. */

@@ -86,7 +86,8 @@ void rs_channel_vouch(struct rs_channel *channel, const struct rs_ip *ip)
     }
 }
 
-/* The channel has no session. All that it knew was about the old card's endpoint. */
+/* The channel has no session but one that knocks. All that it knew was about the old card's
+ * endpoint. */
 static void change_card(struct rs_channel *channel, const struct rs_card *card, bool bound)
 {
     struct rs_hash *channels = &channel->node->channels;
@@ -157,8 +158,6 @@ bool rs_node_admits_nobody(const struct rs_node *node)
 
 struct rs_channel *rs_node_take_in(struct rs_node *node, const struct rs_card *card)
 {
-    if (node->exclusive)
-        return NULL;
     return node->dialer->resident == node ? take_in_by_place(node, card)
                                           : node->user->adopt(node, card);
 }
@@ -182,6 +181,13 @@ static struct rs_card card_as_reached(const struct rs_card *card, const struct r
     return reached;
 }
 
+void rs_alias_bind(struct rs_channel *channel, const struct rs_card *card)
+{
+    struct rs_card reached = card_as_reached(card, channel->alias);
+
+    change_card(channel, &reached, true);
+}
+
 void rs_alias_answered(struct rs_channel *channel, const struct rs_card *card,
                        const struct rs_note *note)
 {
@@ -196,8 +202,7 @@ void rs_alias_answered(struct rs_channel *channel, const struct rs_card *card,
         return;
     }
     if (card) {
-        struct rs_card reached = card_as_reached(card, channel->alias);
-        change_card(channel, &reached, true);
+        rs_alias_bind(channel, card);
         if (!rs_channel_demand(channel))
             rs_channel_await(channel);
     }

@@ -55,9 +55,13 @@ void rs_alias_detach(struct rs_channel *channel);
 bool rs_alias_renew(struct rs_channel *channel);
 /* Whether a card that is new to the node will never get a channel. */
 bool rs_node_admits_nobody(const struct rs_node *node);
-/* The channel for a card that has proved itself and is new to the node, or NULL for now. */
+/* The channel for a card that has proved itself and is new to a node that is not exclusive, or NULL
+ * for now. */
 struct rs_channel *rs_node_take_in(struct rs_node *node, const struct rs_card *card);
-/* A knock is over. `card` is NULL for a rejection. The channel may be gone afterwards. */
+/* Takes the card from an answer, which is new to the node. */
+void rs_alias_bind(struct rs_channel *channel, const struct rs_card *card);
+/* A knock is over, and so is its link. `card` is NULL for a rejection. The channel may be gone
+ * afterwards. */
 void rs_alias_answered(struct rs_channel *channel, const struct rs_card *card,
                        const struct rs_note *note);
 /* A knock has failed with an errno. */

@@ -68,6 +68,8 @@ struct rs_dialer {
     /* As rs_driver_ops.dial. */
     int (*dial)(struct rs_dialer *dialer, enum rs_link_kind kind, const struct rs_target *target,
                 struct rs_link **link);
+    /* Optional: takes over a link that came through another dialer's listener, if it can. */
+    bool (*take_over)(struct rs_dialer *dialer, struct rs_link *link);
     /* Who answers a knock at its listeners; see channel/knock.h. Both may be NULL. */
     struct rs_node *resident;
     struct rs_porter *porter;
@@ -181,6 +183,8 @@ void rs_site_release(struct rs_site *site);
 void rs_site_tick(struct rs_site *site);
 /* Whether a peer may still lack a message whose send has completed. */
 bool rs_site_owes(const struct rs_site *site);
+/* Makes the next settle tell peers what has arrived, which could otherwise wait a while. */
+void rs_site_acknowledge(struct rs_site *site);
 /* Starts to free a descriptor or two. */
 void rs_site_make_room(struct rs_site *site);
 

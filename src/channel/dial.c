@@ -212,8 +212,32 @@ static void call_off_race(struct rs_session *session)
     }
 }
 
+/* A close may end on the link in hand at any moment. The peer would then refuse or drop this one,
+ * and that news could overtake its last acknowledgement. */
+static void call_off_local(struct rs_session *session)
+{
+    rs_list_each(member, &session->paths) {
+        struct rs_path *path = rs_path_entry(member);
+        if (path->route == RS_ROUTE_LOCAL && path->state != RS_PATH_UP)
+            rs_path_close(path, false);
+    }
+}
+
+static void seek_local(struct rs_session *session, rs_time now)
+{
+    int error = session->routes[RS_ROUTE_LOCAL].error;
+
+    if (rs_channel_closing(session->channel))
+        call_off_local(session);
+    else if (!rs_session_lossless_path(session) &&
+             (!error || passing_trouble(error) || inconclusive(error)))
+        try_route(session, RS_ROUTE_LOCAL, now);
+}
+
 void rs_dial_review(struct rs_session *session, rs_time now)
 {
+    if (!session->lost_at && session->local_search == RS_LOCAL_WANTED)
+        seek_local(session, now);
     if (session->lost_at) {
         if (links_in_hand(session, NULL, now) == 0)
             seek_any_link(session, now);
@@ -221,7 +245,7 @@ void rs_dial_review(struct rs_session *session, rs_time now)
             rs_channel_review_at(session->channel, now + JOIN_TIME);
     } else if (!adding_rails(session)) {
         call_off_race(session);
-    } else if (session->dialled) {
+    } else if (session->dialled || session->requested) {
         seek_rails(session, now);
     }
 }

@@ -46,6 +46,15 @@ static void put_terms(struct rs_writer *writer, const struct rs_path *path)
     rs_put_bytes(writer, path->site->label, RS_LABEL_SIZE);
 }
 
+void rs_handshake_get_label(struct rs_reader *reader, char label[RS_LABEL_SIZE])
+{
+    rs_get_bytes(reader, label, RS_LABEL_SIZE);
+    label[RS_LABEL_SIZE - 1] = '\0';
+    for (char *letter = label; *letter; letter++)
+        if (*letter <= ' ' || *letter > '~')
+            *letter = '?';
+}
+
 static bool get_terms(struct rs_reader *reader, struct terms *terms)
 {
     terms->mine = rs_get_u64(reader);
@@ -54,12 +63,7 @@ static bool get_terms(struct rs_reader *reader, struct terms *terms)
     terms->number = rs_get_u64(reader);
     terms->streams = rs_get_u8(reader);
     terms->pinned = rs_get_u8(reader) != 0;
-    rs_get_bytes(reader, terms->label, RS_LABEL_SIZE);
-    terms->label[RS_LABEL_SIZE - 1] = '\0';
-    /* It will be printed. */
-    for (char *letter = terms->label; *letter; letter++)
-        if (*letter <= ' ' || *letter > '~')
-            *letter = '?';
+    rs_handshake_get_label(reader, terms->label);
     return !reader->overrun && terms->mine != 0 && terms->streams <= RS_STREAMS_MOST;
 }
 
@@ -99,11 +103,6 @@ static void enter(struct rs_path *path, enum rs_path_state state)
     if (path->channel)
         path->since = rs_site_now(path->site);
     rs_output_pump(path);
-}
-
-static uint64_t rail_of(const struct rs_path *path, uint32_t their_interface)
-{
-    return (uint64_t)path->link->interface << 32 | their_interface;
 }
 
 static bool we_rank_lower(const struct rs_channel *channel)
@@ -152,7 +151,7 @@ void rs_handshake_challenge(struct rs_path *path, RS_UNUSED unsigned flags, stru
     uint8_t proof[RS_PROOF_SIZE];
     uint8_t expected[RS_PROOF_SIZE];
 
-    path->rail = rail_of(path, rs_get_u32(body));
+    path->rail = rs_path_rail(path, rs_get_u32(body));
     rs_get_bytes(body, path->nonces + RS_NONCE_SIZE, RS_NONCE_SIZE);
     rs_get_bytes(body, proof, sizeof proof);
     if (!rs_proof_make(&path->channel->card, path, RS_PROOF_LISTENER, NULL, 0, expected))
@@ -289,7 +288,7 @@ void rs_handshake_hello(struct rs_path *path, RS_UNUSED unsigned flags, struct r
     uint32_t magic = rs_get_u32(body);
     uint32_t version = rs_get_u32(body);
 
-    path->rail = rail_of(path, rs_get_u32(body));
+    path->rail = rs_path_rail(path, rs_get_u32(body));
     rs_get_bytes(body, path->target, RS_ID_SIZE);
     rs_get_bytes(body, path->nonces, RS_NONCE_SIZE);
 
@@ -386,6 +385,9 @@ static enum refusal admit(struct rs_node *node, const struct rs_path *path,
     }
     if (node->closing || (!channel && rs_node_admits_nobody(node)))
         return REFUSE_CLOSING;
+    /* The end that accepted our request knows our session before we have its answer. */
+    if (!channel && node->exclusive)
+        return REFUSE_BUSY;
     if (terms->yours != 0 || (channel && terms->mine <= channel->last_peer_session))
         return REFUSE_SESSION;
     /* Later messages must not take the place of those that were lost. */

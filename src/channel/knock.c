@@ -6,16 +6,26 @@
 
 enum {
     INTRODUCTION_SIZE = RS_CARD_SIZE + 2, /* and then the note */
+    OPENING_SIZE = 13 + RS_LABEL_SIZE,
     KNOCK_SIZE = 8,
     ANSWER_SIZE = 1 + INTRODUCTION_SIZE,
+    /* Below the number of any link that a handshake makes. */
+    FIRST_LINK = 1,
 };
 
-_Static_assert(RS_FRAME_HEADER_SIZE + KNOCK_SIZE + INTRODUCTION_SIZE + RS_NOTE_MOST <=
+_Static_assert(RS_FRAME_HEADER_SIZE + KNOCK_SIZE + INTRODUCTION_SIZE + RS_NOTE_MOST +
+                       OPENING_SIZE <=
                    RS_CONTROL_SIZE,
                "a request fits a control frame");
 
 static const struct rs_note no_note;
 static const struct rs_card no_card;
+
+static void put_greeting(struct rs_writer *writer)
+{
+    rs_put_u32(writer, RS_MAGIC);
+    rs_put_u32(writer, RS_PROTOCOL_VERSION);
+}
 
 static void put_introduction(struct rs_writer *writer, const struct rs_card *card,
                              const struct rs_note *note)
@@ -35,19 +45,71 @@ static bool get_introduction(struct rs_reader *reader, struct rs_card *card, str
     return !reader->overrun;
 }
 
+static void put_opening(struct rs_writer *writer, const struct rs_path *path)
+{
+    const struct rs_session *session = path->channel->session;
+
+    rs_put_u64(writer, session->ours);
+    rs_put_u32(writer, path->link->interface);
+    rs_put_u8(writer, (uint8_t)session->streams);
+    rs_put_bytes(writer, path->site->label, RS_LABEL_SIZE);
+}
+
+static bool get_opening(struct rs_reader *reader, struct rs_opening *opening)
+{
+    opening->session = rs_get_u64(reader);
+    opening->interface = rs_get_u32(reader);
+    opening->streams = rs_get_u8(reader);
+    rs_handshake_get_label(reader, opening->label);
+    return !reader->overrun && opening->session != 0 && opening->streams <= RS_STREAMS_MOST;
+}
+
+/* A kept link cannot be parked, so these leave descriptors for channels that can. */
+static bool worth_keeping(struct rs_link *link)
+{
+    return link->ops->affordable && link->ops->affordable(link);
+}
+
+/* Each end has shown its secret on this link, so there is nothing left to prove. */
+static void open_session_on(struct rs_path *path, const struct rs_opening *theirs)
+{
+    struct rs_session *session = path->channel->session;
+
+    session->theirs = theirs->session;
+    session->streams = (unsigned)rs_max(session->streams, theirs->streams);
+    session->local_search = RS_LOCAL_AT_FIRST_SEND;
+    memcpy(session->peer_label, theirs->label, RS_LABEL_SIZE);
+    path->number = FIRST_LINK;
+    path->rail = rs_path_rail(path, theirs->interface);
+    rs_path_set_up_first(path);
+}
+
 /* The dialler's side. */
+
+static void put_request(struct rs_path *path, const struct rs_note *request)
+{
+    bool keeps = worth_keeping(path->link);
+    struct rs_writer writer = rs_output_control(
+        path, RS_FRAME_KNOCK, RS_FLAG_REQUEST | (keeps ? RS_FLAG_KEEP : 0),
+        KNOCK_SIZE + INTRODUCTION_SIZE + request->size + (keeps ? OPENING_SIZE : 0));
+
+    put_greeting(&writer);
+    put_introduction(&writer, &path->channel->node->card, request);
+    if (keeps)
+        put_opening(&writer, path);
+    path->offered = keeps;
+}
 
 void rs_knock_begin(struct rs_path *path)
 {
     const struct rs_note *request = path->channel->alias->request;
-    struct rs_writer writer =
-        rs_output_control(path, RS_FRAME_KNOCK, request ? RS_FLAG_REQUEST : 0,
-                          KNOCK_SIZE + (request ? INTRODUCTION_SIZE + request->size : 0));
 
-    rs_put_u32(&writer, RS_MAGIC);
-    rs_put_u32(&writer, RS_PROTOCOL_VERSION);
-    if (request)
-        put_introduction(&writer, &path->channel->node->card, request);
+    if (request) {
+        put_request(path, request);
+    } else {
+        struct rs_writer writer = rs_output_control(path, RS_FRAME_KNOCK, 0, KNOCK_SIZE);
+        put_greeting(&writer);
+    }
     path->state = RS_PATH_AWAIT_ANSWER;
     path->since = rs_site_now(path->site);
     rs_output_pump(path);
@@ -74,7 +136,29 @@ static bool card_will_do(const struct rs_channel *channel, const struct rs_card 
            !(channel->alias->request && rs_card_same_endpoint(card, &channel->node->card));
 }
 
-void rs_knock_answered(struct rs_path *path, RS_UNUSED unsigned flags, struct rs_reader *body)
+/* The session that knocked goes on, and forgets the routes of the stand-in card. */
+static void keep_own_link(struct rs_path *path, const struct rs_card *card,
+                          const struct rs_note *note, struct rs_reader *body)
+{
+    struct rs_channel *channel = path->channel;
+    struct rs_session *session = channel->session;
+    struct rs_opening opening;
+
+    if (!path->offered || !get_opening(body, &opening) || rs_node_find(channel->node, card)) {
+        rs_path_break(path, EPROTO);
+        return;
+    }
+    rs_alias_bind(channel, card);
+    memset(session->routes, 0, sizeof session->routes);
+    session->next_dial = 0;
+    session->requested = true;
+    path->route = RS_ROUTE_NONE;
+    open_session_on(path, &opening);
+    channel->node->user->answered(channel, true, note);
+    channel->node->user->linked(channel);
+}
+
+void rs_knock_answered(struct rs_path *path, unsigned flags, struct rs_reader *body)
 {
     struct rs_channel *channel = path->channel;
     unsigned verdict = rs_get_u8(body);
@@ -86,11 +170,14 @@ void rs_knock_answered(struct rs_path *path, RS_UNUSED unsigned flags, struct rs
 
     if (!accepted && !rejected) {
         rs_path_break(path, verdict_error(verdict));
-        return;
-    }
-    rs_path_close(path, false);
-    if (!rs_channel_closing(channel))
+    } else if (rs_channel_closing(channel)) {
+        rs_path_close(path, false);
+    } else if (accepted && flags & RS_FLAG_KEEP) {
+        keep_own_link(path, &card, &note, body);
+    } else {
+        rs_path_close(path, false);
         rs_alias_answered(channel, accepted ? &card : NULL, &note);
+    }
 }
 
 /* The listener's side. */
@@ -102,8 +189,8 @@ static void send_away(struct rs_visitor *visitor, bool graceful)
 }
 
 /* Nothing has been written to the link before, so it has room unless it is broken. */
-bool rs_visitor_answer(struct rs_visitor *visitor, enum rs_verdict verdict,
-                       const struct rs_card *card, const struct rs_note *note)
+static bool answer_and_part(struct rs_visitor *visitor, enum rs_verdict verdict,
+                            const struct rs_card *card, const struct rs_note *note)
 {
     uint8_t frame[RS_FRAME_HEADER_SIZE + ANSWER_SIZE + RS_NOTE_MOST];
     struct iovec whole = {frame, RS_FRAME_HEADER_SIZE + ANSWER_SIZE + (note ? note->size : 0)};
@@ -118,6 +205,51 @@ bool rs_visitor_answer(struct rs_visitor *visitor, enum rs_verdict verdict,
     bool sent = visitor->link->ops->write(visitor->link, &whole, 1) == whole.iov_len;
     send_away(visitor, sent);
     return sent;
+}
+
+void rs_visitor_refuse(struct rs_visitor *visitor, enum rs_verdict verdict,
+                       const struct rs_note *note)
+{
+    answer_and_part(visitor, verdict, NULL, note);
+}
+
+/* The answer leaves at the next settle, so the user hears of the connection before the caller. */
+static bool keep_visitors_link(struct rs_visitor *visitor, struct rs_channel *channel,
+                               const struct rs_note *note)
+{
+    struct rs_path *path = rs_path_new(rs_site_of(channel), visitor->link, RS_PATH_AWAIT_STATUS);
+
+    visitor->link = NULL;
+    if (!path)
+        return false;
+    path->channel = channel;
+    rs_list_append(&channel->session->paths, &path->in_owner);
+
+    struct rs_writer writer = rs_output_control(path, RS_FRAME_ANSWER, RS_FLAG_KEEP,
+                                                ANSWER_SIZE + note->size + OPENING_SIZE);
+    rs_put_u8(&writer, RS_VERDICT_ACCEPTED);
+    put_introduction(&writer, &channel->node->card, note);
+    put_opening(&writer, path);
+    open_session_on(path, &visitor->opening);
+    return true;
+}
+
+bool rs_visitor_accept(struct rs_visitor *visitor, struct rs_channel *channel,
+                       const struct rs_note *note)
+{
+    struct rs_dialer *dialer = channel->node->dialer;
+
+    if (!visitor->link)
+        return false;
+    rs_channel_vouch(channel, &visitor->ip);
+    if (visitor->opening.session && dialer->take_over && worth_keeping(visitor->link) &&
+        dialer->take_over(dialer, visitor->link) && rs_channel_demand(channel))
+        return keep_visitors_link(visitor, channel, note);
+    if (!answer_and_part(visitor, RS_VERDICT_ACCEPTED, &channel->node->card, note))
+        return false;
+    /* The caller dials as soon as it has our card. If that does not get through, we soon do. */
+    rs_channel_await(channel);
+    return true;
 }
 
 static void spoke_out_of_turn(void *owner, RS_UNUSED const void *bytes, RS_UNUSED size_t size)
@@ -152,12 +284,13 @@ void rs_visitor_seat(struct rs_visitor *visitor)
     visitor->link->owner = visitor;
 }
 
-static void hear_request(struct rs_porter *porter, struct rs_visitor *visitor,
+static void hear_request(struct rs_porter *porter, struct rs_visitor *visitor, unsigned flags,
                          struct rs_reader *body)
 {
     struct rs_note note;
 
-    if (get_introduction(body, &visitor->card, &note) && !rs_card_fault(&visitor->card))
+    if (get_introduction(body, &visitor->card, &note) && !rs_card_fault(&visitor->card) &&
+        (!(flags & RS_FLAG_KEEP) || get_opening(body, &visitor->opening)))
         porter->knocked(porter, visitor, &note);
     else
         send_away(visitor, false);
@@ -177,11 +310,11 @@ void rs_knock_heard(struct rs_path *path, unsigned flags, struct rs_reader *body
     if (magic != RS_MAGIC || (!resident && !porter))
         send_away(&visitor, false);
     else if (version != RS_PROTOCOL_VERSION)
-        rs_visitor_answer(&visitor, RS_VERDICT_VERSION, NULL, NULL);
+        rs_visitor_refuse(&visitor, RS_VERDICT_VERSION, NULL);
     else if (is_request && porter)
-        hear_request(porter, &visitor, body);
+        hear_request(porter, &visitor, flags, body);
     else if (!is_request && resident && !resident->closing)
-        rs_visitor_answer(&visitor, RS_VERDICT_ACCEPTED, &resident->card, NULL);
+        answer_and_part(&visitor, RS_VERDICT_ACCEPTED, &resident->card, NULL);
     else
-        rs_visitor_answer(&visitor, RS_VERDICT_NOBODY, NULL, NULL);
+        rs_visitor_refuse(&visitor, RS_VERDICT_NOBODY, NULL);
 }

@@ -155,14 +155,15 @@ void rs_lane_choose_path(struct rs_session *session)
     if (!best || best == session->lane)
         return;
 
-    bool changes_kind = session->lane && session->lane->link->kind != best->link->kind;
+    bool changes_kind = session->announced && session->lane_kind != best->link->kind;
     rs_lane_leave_direct(session->channel);
     session->lane = best;
+    session->lane_kind = best->link->kind;
     session->channel->eager_size = best->link->ops->eager_size;
     best->out.lane_position = session->acknowledged;
     best->out.lane_due = true;
     if (!session->announced || changes_kind || session->interrupted)
-        rs_report_link(session, session->announced && !changes_kind);
+        rs_report_link(session, session->announced && session->interrupted);
     session->announced = true;
     session->resumptions += session->interrupted;
     session->interrupted = false;

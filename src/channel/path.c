@@ -26,7 +26,7 @@ struct rs_path *rs_path_new(struct rs_site *site, struct rs_link *link, enum rs_
     return path;
 }
 
-void rs_path_set_up(struct rs_path *path)
+static void come_up(struct rs_path *path)
 {
     struct rs_channel *channel = path->channel;
     struct rs_session *session = channel->session;
@@ -45,7 +45,20 @@ void rs_path_set_up(struct rs_path *path)
     /* Now, and not in the review: the frames that follow may already end the session. */
     rs_lane_choose_path(session);
     rs_channel_review_soon(channel);
-    channel->node->user->linked(channel);
+}
+
+void rs_path_set_up(struct rs_path *path)
+{
+    come_up(path);
+    path->channel->node->user->linked(path->channel);
+}
+
+void rs_path_set_up_first(struct rs_path *path)
+{
+    come_up(path);
+    path->in.has_lane = true;
+    path->out.lane_due = false;
+    path->out.status_due = false;
 }
 
 static void leave_session(struct rs_path *path)
@@ -98,7 +111,8 @@ void rs_path_drop(struct rs_path *path)
     rs_path_close(path, false);
 }
 
-/* When both sides dial at once, the peer may drop the older link before the newer is up here. */
+/* When both sides dial at once, or move to shared memory, the peer may drop the older link before
+ * the newer is up here. */
 static bool has_successor(const struct rs_path *path)
 {
     const struct rs_session *session = path->channel->session;
@@ -106,6 +120,8 @@ static bool has_successor(const struct rs_path *path)
 
     rs_list_each(member, &session->paths) {
         const struct rs_path *other = rs_path_entry(member);
+        if (rs_path_joined(other) && rs_path_lossless(other))
+            return true;
         newer += rs_path_joined(other) && other->rail == path->rail && other->number > path->number;
     }
     return newer >= rs_session_links_per_rail(session, path);

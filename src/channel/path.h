@@ -5,7 +5,7 @@
 
 #include "channel/channel.h"
 
-enum { RS_NONCE_SIZE = 16, RS_CONTROL_SIZE = 328 };
+enum { RS_NONCE_SIZE = 16, RS_CONTROL_SIZE = 400 };
 
 enum rs_path_state {
     RS_PATH_UP,
@@ -107,6 +107,7 @@ struct rs_path {
     uint8_t target[RS_ID_SIZE];
     uint8_t nonces[2 * RS_NONCE_SIZE]; /* the dialler's, then the listener's */
     uint64_t joined_session;           /* the peer's, as our JOIN named it */
+    bool offered;                      /* our KNOCK, to keep the link */
 };
 
 #define rs_path_entry(member) rs_container_of(member, struct rs_path, in_owner)
@@ -117,6 +118,8 @@ struct rs_path {
 /* Takes the link, and closes it if there is no memory. The caller puts the path on a list. */
 struct rs_path *rs_path_new(struct rs_site *site, struct rs_link *link, enum rs_path_state state);
 void rs_path_set_up(struct rs_path *path);
+/* The same for the link of a request, at whose start both lanes begin. It calls nothing above. */
+void rs_path_set_up_first(struct rs_path *path);
 /* The one way a path ends. It calls nothing above, and its memory lasts until the next settle. */
 void rs_path_close(struct rs_path *path, bool graceful);
 /* The same, but the link stays open and is the caller's. */
@@ -132,6 +135,11 @@ void rs_path_retire(struct rs_path *path);
 static inline bool rs_path_lossless(const struct rs_path *path)
 {
     return path->link->ops->lossless;
+}
+
+static inline uint64_t rs_path_rail(const struct rs_path *path, uint32_t their_interface)
+{
+    return (uint64_t)path->link->interface << 32 | their_interface;
 }
 
 /* Whether the peer has been told, or has told us, that it belongs to the session. */
@@ -169,6 +177,8 @@ void rs_handshake_challenge(struct rs_path *path, unsigned flags, struct rs_read
 void rs_handshake_join(struct rs_path *path, unsigned flags, struct rs_reader *body);
 void rs_handshake_welcome(struct rs_path *path, unsigned flags, struct rs_reader *body);
 void rs_handshake_refusal(struct rs_path *path, unsigned flags, struct rs_reader *body);
+/* Reads a peer's label, and makes it safe to print. */
+void rs_handshake_get_label(struct rs_reader *reader, char label[RS_LABEL_SIZE]);
 /* Turns away a caller with a job key, if that is what an illegal header comes from. */
 bool rs_handshake_refuse_tls(struct rs_path *path, struct rs_frame_header header);
 

@@ -107,6 +107,15 @@ void rs_report_trouble(const struct rs_channel *channel, const char *cause, char
     }
 }
 
+static bool may_move_to_local(const struct rs_session *session)
+{
+    struct rs_target target;
+
+    return session->local_search == RS_LOCAL_AT_FIRST_SEND && !session->interrupted &&
+           session->lane->link->interface == 0 && !rs_path_lossless(session->lane) &&
+           rs_route_target(session->channel, RS_ROUTE_LOCAL, &target) != RS_LINK_KINDS;
+}
+
 void rs_report_link(const struct rs_session *session, bool resumed)
 {
     const struct rs_link *link = session->lane->link;
@@ -122,6 +131,8 @@ void rs_report_link(const struct rs_session *session, bool resumed)
     if (!rs_link_kind_is_local(link->kind))
         rs_append(line, sizeof line, " %s",
                   rs_ip_text(&link->remote_ip, rs_card_port(&session->channel->card), address));
+    if (may_move_to_local(session))
+        rs_append(line, sizeof line, " at first");
     site->host->say(site, line);
 }
 

@@ -25,6 +25,9 @@ struct rs_route {
     int error;        /* of the last try; 0 if there was none */
 };
 
+/* A session that began on the link of a request has yet to look for its peer on this host. */
+enum rs_local_search { RS_LOCAL_UNWANTED, RS_LOCAL_AT_FIRST_SEND, RS_LOCAL_WANTED };
+
 struct rs_session {
     struct rs_channel *channel;
     /* Each side numbers its sessions upward. `theirs` is 0 until a handshake tells it, and may
@@ -35,7 +38,8 @@ struct rs_session {
     char peer_label[RS_LABEL_SIZE];
 
     struct rs_list paths;
-    struct rs_path *lane; /* carries the outbound lane */
+    struct rs_path *lane;        /* carries the outbound lane */
+    enum rs_link_kind lane_kind; /* of the last that did */
     unsigned paths_up;
     uint64_t link_clock;           /* above the number of every link so far */
     unsigned streams;              /* links per rail */
@@ -56,6 +60,8 @@ struct rs_session {
     struct rs_route routes[RS_ROUTES];
     rs_time next_dial;
     rs_time parked_at;
+    enum rs_local_search local_search;
+    bool requested;   /* it began on the link of our request, which shows no way to a listener */
     bool dialled;     /* we have reached the peer, so we can again */
     bool called;      /* the peer has reached us */
     bool wants_rails; /* a transfer has passed, so more links are worth their descriptors */

@@ -109,6 +109,10 @@ static void send_output(struct rs_channel *channel)
     rs_list_each(member, &session->paths)
         rs_output_pump(rs_path_entry(member));
     rs_lane_try_direct(session);
+    if (rs_unlikely(session->local_search == RS_LOCAL_AT_FIRST_SEND) && channel->stream.end > 0) {
+        session->local_search = RS_LOCAL_WANTED;
+        rs_channel_review_soon(channel);
+    }
 }
 
 static bool close_acknowledged(const struct rs_channel *channel)
@@ -192,13 +196,27 @@ bool rs_site_owes(const struct rs_site *site)
     return false;
 }
 
+void rs_site_acknowledge(struct rs_site *site)
+{
+    rs_list_each(member, &site->linked) {
+        struct rs_session *session = rs_container_of(member, struct rs_session, in_linked);
+        if (session->lane && !rs_path_lossless(session->lane) &&
+            session->reported < session->channel->received) {
+            session->lane->out.status_due = true;
+            rs_channel_touch(session->channel);
+        }
+    }
+}
+
+/* The link of a request may be the only way that a firewall leaves. */
 static bool can_park(const struct rs_session *session, rs_time now)
 {
     const struct rs_path *lane = session->lane;
 
     return session->channel->state == RS_STATE_ACTIVE && !session->pinned &&
-           session->transfers == 0 && lane && !lane->silent && !lane->out.blocked &&
-           lane->retirement == RS_RETIRE_NONE && now >= lane->since + LEAST_LINK_LIFE;
+           (session->dialled || session->called) && session->transfers == 0 && lane &&
+           !lane->silent && !lane->out.blocked && lane->retirement == RS_RETIRE_NONE &&
+           now >= lane->since + LEAST_LINK_LIFE;
 }
 
 void rs_site_make_room(struct rs_site *site)

@@ -13,6 +13,7 @@
 #include "base/iov.h"
 #include "base/settings.h"
 
+struct rs_driver;
 struct rs_link;
 
 struct rs_link_events {
@@ -49,6 +50,11 @@ struct rs_link_ops {
     void (*health)(struct rs_link *link, struct rs_link_health *health);
     /* No event follows. A graceful close lets bytes already written reach the peer. */
     void (*close)(struct rs_link *link, bool graceful);
+    /* Optional, as a pair, for a link that has a socket to itself. The first says whether that
+     * descriptor can be spared for good. The second gives the link to another driver of its kind,
+     * with both reactors at rest; after an error it can only be written to and closed. */
+    bool (*affordable)(struct rs_link *link);
+    int (*move)(struct rs_link *link, struct rs_driver *driver);
     /* What was written can be read to its end even after the writer has died. */
     bool lossless;
     /* Links of a rail share its connection, and one does not wait for another's lost packets. So a

@@ -7,6 +7,13 @@
 #define LOCK_PATIENCE (200 * RS_MILLISECOND)
 #define STEP RS_MILLISECOND
 
+/* A peer that exits too would otherwise wait for this in vain, and then warn. */
+static void acknowledge(struct rs_loop *loop)
+{
+    rs_site_acknowledge(&loop->site);
+    rs_site_settle(&loop->site);
+}
+
 static void send_what_is_owed(struct rs_loop *loop)
 {
     rs_time end = rs_now() + LAST_CHANCE;
@@ -16,9 +23,13 @@ static void send_what_is_owed(struct rs_loop *loop)
         return;
     /* Datagrams that are held for the next poll belong to no channel. */
     rs_reactor_poll_hot(&loop->reactor);
-    while (rs_site_owes(&loop->site) && rs_now() < end)
-        if (rs_loop_serve(loop))
+    acknowledge(loop);
+    while (rs_site_owes(&loop->site) && rs_now() < end) {
+        bool quiet = rs_loop_serve(loop);
+        acknowledge(loop);
+        if (quiet)
             rs_block(rs_loop_fd(loop), -1, rs_now() + STEP);
+    }
     if (rs_site_owes(&loop->site))
         rs_say("exiting with an endpoint open; its last messages may not have arrived");
     rs_lock_give_back(&loop->lock);

@@ -37,6 +37,15 @@ static int dial(struct rs_dialer *dialer, enum rs_link_kind kind, const struct r
     return result ? result : rs_tls_filter_apply(station->filter, true, link);
 }
 
+/* A link that came in clear text must not serve an endpoint that has a key. */
+static bool take_over(struct rs_dialer *dialer, struct rs_link *link)
+{
+    struct rs_station *station = rs_container_of(dialer, struct rs_station, dialer);
+    struct rs_driver *driver = station->drivers[link->kind];
+
+    return driver && !station->filter && link->ops->move(link, driver) == 0;
+}
+
 static bool listens_on(const struct rs_station *station, const struct rs_ip *ip)
 {
     return rs_ip_is_v4(ip) || !rs_ip_is_v4(&station->ip);
@@ -158,7 +167,7 @@ static int list_interfaces(struct rs_station *station)
 static int prepare(struct rs_station *station, struct rs_loop *loop)
 {
     *station = (struct rs_station){
-        .dialer.dial = dial,
+        .dialer = {.dial = dial, .take_over = take_over},
         .host = {&loop->reactor, &loop->settings, &station->ifaces, accepted, crowded},
         .loop = loop,
     };

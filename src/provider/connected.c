@@ -1,5 +1,5 @@
-/* FI_EP_MSG: an engine with one peer. The two ends swap cards through a passive endpoint, and then
- * meet as any peers do, so they need the passive endpoint no more. */
+/* FI_EP_MSG: an engine with one peer. The two ends swap cards through a passive endpoint, and need
+ * it no more: they keep the request's link if they can, and otherwise meet as any peers do. */
 #include <stdlib.h>
 
 #include "provider/cm.h"
@@ -91,6 +91,12 @@ static void answered(struct rs_peer *peer, bool accepted, const struct rs_note *
     enter(connected, MEETING);
 }
 
+static void become_connected(struct connected *connected)
+{
+    enter(connected, CONNECTED);
+    post_event(connected, FI_CONNECTED, &connected->note);
+}
+
 /* A caller may make its next request as soon as it is connected, and servers count on hearing of
  * the connection first. So the accepting end does not wait for the link to be up. */
 static void linked(struct rs_peer *peer)
@@ -99,8 +105,7 @@ static void linked(struct rs_peer *peer)
 
     if (connected->stage == MEETING &&
         (connected->accepted || peer->channel.state == RS_STATE_ACTIVE)) {
-        enter(connected, CONNECTED);
-        post_event(connected, FI_CONNECTED, &connected->note);
+        become_connected(connected);
     } else if (connected->stage == OVER) {
         /* A channel could open again, but a connection cannot. */
         rs_peer_close(peer);
@@ -157,7 +162,6 @@ static int connect_to(struct fid_ep *fid, const void *name, const void *data, si
     return result;
 }
 
-/* The caller dials as soon as it has our card. If that does not get through, we soon dial too. */
 static int answer(struct connected *connected, const struct rs_note *note)
 {
     struct rs_petition *request = connected->claim.request;
@@ -167,13 +171,12 @@ static int answer(struct connected *connected, const struct rs_note *note)
         return -FI_ENOMEM;
     connected->claim.request = NULL;
     connected->accepted = true;
-    if (!rs_petition_accept(request, &connected->engine.node.card, note)) {
+    if (!rs_petition_accept(request, &connected->peer->channel, note))
         fail_to_connect(connected, FI_ECONNABORTED, NULL);
-        return 0;
-    }
-    enter(connected, MEETING);
-    rs_channel_vouch(&connected->peer->channel, &connected->peer_name.ip);
-    rs_channel_await(&connected->peer->channel);
+    else if (connected->peer->channel.state == RS_STATE_ACTIVE)
+        become_connected(connected);
+    else
+        enter(connected, MEETING);
     return 0;
 }
 

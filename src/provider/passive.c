@@ -70,7 +70,7 @@ int rs_note_get_option(int level, int name, void *value, size_t *size)
 /* The one way that a request ends. A caller that has had no answer yet is turned away. */
 static void end_request(struct rs_petition *request)
 {
-    rs_visitor_answer(&request->visitor, RS_VERDICT_NOBODY, NULL, NULL);
+    rs_visitor_refuse(&request->visitor, RS_VERDICT_NOBODY, NULL);
     request->passive->claims -= request->claimed;
     request->passive->request_count--;
     rs_list_unlink(&request->in_passive);
@@ -101,13 +101,13 @@ int rs_petition_claim(struct fid *handle, struct rs_claim *claim)
     return result;
 }
 
-bool rs_petition_accept(struct rs_petition *request, const struct rs_card *card,
+bool rs_petition_accept(struct rs_petition *request, struct rs_channel *channel,
                         const struct rs_note *note)
 {
     struct rs_loop *loop = &request->passive->loop;
 
     rs_loop_enter(loop);
-    bool heard = rs_visitor_answer(&request->visitor, RS_VERDICT_ACCEPTED, card, note);
+    bool heard = rs_visitor_accept(&request->visitor, channel, note);
     end_request(request);
     rs_loop_leave(loop);
     return heard;
@@ -138,7 +138,7 @@ static int reject(struct fid_pep *fid, fid_t handle, const void *data, size_t si
         struct rs_petition *request = request_entry(member);
         if (&request->fid != handle)
             continue;
-        rs_visitor_answer(&request->visitor, RS_VERDICT_REJECTED, NULL, &note);
+        rs_visitor_refuse(&request->visitor, RS_VERDICT_REJECTED, &note);
         if (!request->claimed)
             end_request(request);
         result = 0;
@@ -205,7 +205,7 @@ static void knocked(struct rs_porter *porter, struct rs_visitor *visitor,
         take_request(rs_container_of(porter, struct passive, porter), visitor, note);
 
     if (verdict != RS_VERDICT_ACCEPTED)
-        rs_visitor_answer(visitor, verdict, NULL, NULL);
+        rs_visitor_refuse(visitor, verdict, NULL);
 }
 
 /* Its address. The socket listens as soon as it is bound, which keeps the port ours, but requests

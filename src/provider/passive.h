@@ -26,9 +26,9 @@ int rs_passive_surrender(struct fid *fid, struct rs_place *place);
 
 /* Returns 0, or -FI_EOPBADSTATE if another endpoint has claimed it. */
 int rs_petition_claim(struct fid *handle, struct rs_claim *claim);
-/* Each ends a claim. Accepting returns false if the caller has gone or has been rejected. After
- * the other, the request can still be rejected, or claimed again. */
-bool rs_petition_accept(struct rs_petition *request, const struct rs_card *card,
+/* Each ends a claim. Accepting is as rs_visitor_accept, and returns false if the caller has gone or
+ * has been rejected. After the other, the request can still be rejected, or claimed again. */
+bool rs_petition_accept(struct rs_petition *request, struct rs_channel *channel,
                         const struct rs_note *note);
 void rs_petition_let_go(struct rs_petition *request);
 

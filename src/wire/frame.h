@@ -48,6 +48,7 @@ enum rs_frame_flag {
     RS_FLAG_FETCH = 16,  /* ATOMIC: return the old values */
     RS_FLAG_FINAL = 1,   /* CLOSE: the endpoint is going away */
     RS_FLAG_REQUEST = 1, /* KNOCK: for a connection, and not only for a card */
+    RS_FLAG_KEEP = 2,    /* KNOCK, ANSWER: the link stays, as the first of the session */
 };
 
 enum {

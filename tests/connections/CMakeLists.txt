@@ -11,6 +11,12 @@ if(TARGET ripstop-fi)
                      ${link})
   endforeach()
 
+  # Most of the others speak plain TCP to an endpoint.
+  if(USRSCTP_FOUND)
+    ripstop_add_test(sctp connections ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} sctp
+                     "first_link.*" "sharing.*")
+  endif()
+
   foreach(program client server)
     add_executable(example-${program} ${PROJECT_SOURCE_DIR}/examples/${program}.c)
     target_link_libraries(example-${program} PRIVATE PkgConfig::FABRIC)

@@ -61,6 +61,7 @@ TEST(messages_rma_and_atomics_work_whatever_address_a_call_names)
     FINISH(&op);
     CHECK_EQ(fetched, 40);
     CHECK_EQ(counter, 42);
+    await_link(2);
     CHECK_EQ(log_count("peer [^ ]+ over %s", getenv("RIPSTOP_TEST_LINK")), 2);
 }
 
@@ -234,18 +235,21 @@ TEST(a_job_key_guards_the_request_as_well)
 
 TEST(connections_that_come_and_go_leave_nothing_behind)
 {
-    struct listener listener = listener_open(HOST, NULL);
+    struct listener listener = listener_open(NULL, NULL);
     struct pair pair = {node_open(NULL), node_open(NULL)};
-    size_t descriptors = 0;
+    node_renew(pair.a, NULL);
+    node_renew(pair.b, NULL);
+    size_t descriptors = count_descriptors();
     for (int i = 0; i < 20; i++) {
         node_connect(pair.a, &listener.name);
         node_accept(pair.b, &listener);
         EVENT(pair.a->eq, FI_CONNECTED);
         EVENT(pair.b->eq, FI_CONNECTED);
         settle(pair);
-        descriptors = i ? descriptors : count_descriptors();
-        CHECK_EQ(count_descriptors(), descriptors);
     }
+    node_renew(pair.a, NULL);
+    node_renew(pair.b, NULL);
+    WAIT_UNTIL(count_descriptors() == descriptors);
     CHECK_EQ(log_count_complaints(), 0);
     listener_close(&listener);
 }

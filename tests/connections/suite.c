@@ -2,8 +2,11 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+enum { DESCRIPTORS_MOST = 256 };
 
 struct sockaddr_in address_of(const char *host, uint16_t port)
 {
@@ -72,11 +75,56 @@ size_t start_knock(uint8_t *frame, uint32_t size, bool is_request)
     return sizeof start;
 }
 
+bool on_shared_memory(void)
+{
+    return strcmp(getenv("RIPSTOP_TEST_LINK"), "shm") == 0;
+}
+
+bool on_sctp(void)
+{
+    return strncmp(getenv("RIPSTOP_TEST_LINK"), "sctp", strlen("sctp")) == 0;
+}
+
+void await_link(size_t ends)
+{
+    WAIT_UNTIL(log_count("peer [^ ]+ (resumed )?over %s", getenv("RIPSTOP_TEST_LINK")) >= ends);
+}
+
+static bool resets_links;
+
+static bool is_tcp_connection(int fd)
+{
+    struct tcp_info info;
+    socklen_t size = sizeof info;
+    return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+           info.tcpi_state == TCP_ESTABLISHED;
+}
+
+size_t count_tcp_ends(void)
+{
+    size_t count = 0;
+    for (int fd = 0; fd < DESCRIPTORS_MOST; fd++)
+        count += is_tcp_connection(fd);
+    return count;
+}
+
+void reset_a_tcp_connection(void)
+{
+    resets_links = true;
+    for (int fd = 0; fd < DESCRIPTORS_MOST; fd++)
+        if (is_tcp_connection(fd) &&
+            connect(fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr)) == 0)
+            return;
+}
+
 static void check_links(void)
 {
     trying("the links that the test used");
-    const char *others = strcmp(getenv("RIPSTOP_TEST_LINK"), "shm") == 0 ? "tcp|sctp" : "shm|sctp";
-    CHECK_EQ(log_count("^ripstop\\[.*: peer [^ ]+ (resumed over|over (%s))", others), 0);
+    const char *others = on_shared_memory() ? "tcp|sctp.*" : on_sctp() ? "shm|tcp" : "shm|sctp.*";
+    /* A line that ends with "at first" is of a connection that has yet to look for shared memory.
+     */
+    CHECK_EQ(log_count("^ripstop\\[.*: peer [^ ]+ (resumed )?over (%s)( [^ ]+)?$", others), 0);
+    CHECK(resets_links || log_count("^ripstop\\[.*: peer [^ ]+ resumed over") == 0);
 }
 
 int main(int argc, char **argv)

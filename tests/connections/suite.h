@@ -20,6 +20,14 @@ int call_and_say(uint16_t port, const void *bytes, size_t size);
 /* Waits for its end, closes it, and returns how many bytes came first. */
 size_t await_hang_up(int fd);
 
+bool on_shared_memory(void);
+bool on_sctp(void);
+/* Waits until this many ends of channels have said that they use the link under test. */
+void await_link(size_t ends);
+/* Both look at the sockets of this process. Only a test that resets may resume. */
+size_t count_tcp_ends(void);
+void reset_a_tcp_connection(void);
+
 /* The start of a KNOCK frame of this size, as this version sends it. Returns how much that is. */
 size_t start_knock(uint8_t *frame, uint32_t size, bool is_request);
 

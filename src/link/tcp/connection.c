@@ -1,5 +1,6 @@
 #include "link/tcp/connection.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <limits.h>
 #include <linux/sockios.h>
@@ -218,6 +219,27 @@ static void report_health(struct rs_link *link, struct rs_link_health *health)
     health->round_trip = info.tcpi_rtt * RS_MICROSECOND;
 }
 
+static bool is_affordable(struct rs_link *link)
+{
+    return rs_fd_plentiful(connection_of(link)->watch.fd);
+}
+
+static int move_link(struct rs_link *link, struct rs_driver *driver)
+{
+    struct connection *connection = connection_of(link);
+    int result = rs_reactor_watch(reactor_of(connection), &connection->watch, 0);
+
+    assert(connection->connected && !connection->blocked);
+    if (result)
+        return result;
+    rs_reactor_forget(reactor_of(connection), &connection->poller);
+    connection->acceptor->links--;
+    connection->acceptor = rs_acceptor_of(driver);
+    connection->acceptor->links++;
+    connection->streak = 0;
+    return rs_reactor_watch(reactor_of(connection), &connection->watch, EPOLLIN);
+}
+
 static void close_link(struct rs_link *link, bool graceful)
 {
     static const struct linger reset = {.l_onoff = 1};
@@ -239,6 +261,8 @@ static const struct rs_link_ops link_ops = {
     .write = write_bytes,
     .health = report_health,
     .close = close_link,
+    .affordable = is_affordable,
+    .move = move_link,
     .eager_size = 48 * RS_KIB,
     .chunk_size = RS_MIB,
 };
