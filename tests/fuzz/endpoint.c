@@ -1,5 +1,5 @@
-/* A live endpoint, fed anything by a peer at any point of their handshake or after it. The first
- * byte sets the scene, and the rest is a run of steps. */
+/* A live endpoint, fed anything by a peer at any point of their knock or handshake, or after it.
+ * The first byte sets the scene, and the rest is a run of steps. */
 #include <errno.h>
 
 #include "scene.h"
@@ -70,7 +70,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct rs_reader input = rs_reader_of(data, size);
     uint8_t setting = rs_get_u8(&input);
 
-    scene_open((struct scene_options){setting & 1, setting & 2, setting >> 2 & SCENE_CONNECTED});
+    scene_open((struct scene_options){setting & 1, setting & 2, setting >> 2 & SCENE_CONNECTED,
+                                      setting >> 6});
     for (unsigned i = 0; i < STEPS_MOST && input.left > 0; i++)
         take_step(&input);
     scene_close();

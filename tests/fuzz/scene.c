@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "channel/knock.h"
+
 enum role { VICTIM, SUSPECT, BYSTANDER, ROLES };
 enum { WIRES_MOST = 64, POSTS_MOST = 32, BLANK = 0x5a, BYSTANDERS_TAG = 77 };
 
@@ -12,6 +14,8 @@ struct party {
     struct rs_engine engine;
     struct rs_queue queue;
     struct rs_card card;
+    struct rs_porter porter;
+    struct rs_visitor visitor; /* it waits for the next step */
 };
 
 /* One end of a link. */
@@ -32,7 +36,7 @@ struct post {
 static struct {
     struct party parties[ROLES];
     struct rs_settings settings;
-    bool lossless, turned;
+    bool lossless, keeps_links, turned;
     rs_time now;
     uint64_t chance;
     struct wire wires[WIRES_MOST];
@@ -107,10 +111,24 @@ static void close_link(struct rs_link *link, RS_UNUSED bool graceful)
     wire_of(link)->closed = true;
 }
 
+static bool is_affordable(RS_UNUSED struct rs_link *link)
+{
+    return scene.keeps_links;
+}
+
+static bool take_over(RS_UNUSED struct rs_dialer *dialer, RS_UNUSED struct rs_link *link)
+{
+    return true;
+}
+
 static struct wire *new_wire(struct party *from, struct party *to)
 {
     static const struct rs_link_ops ops[2] = {
-        {.write = write_bytes, .close = close_link, .eager_size = 1024, .chunk_size = 65536},
+        {.write = write_bytes,
+         .close = close_link,
+         .affordable = is_affordable,
+         .eager_size = 1024,
+         .chunk_size = 65536},
         {.write = write_bytes,
          .reserve = reserve,
          .commit = commit,
@@ -144,7 +162,8 @@ static int dial(struct rs_dialer *dialer, RS_UNUSED enum rs_link_kind kind,
                 const struct rs_target *target, struct rs_link **link)
 {
     struct party *from = rs_container_of(dialer, struct party, dialer);
-    struct wire *wire = target->port <= ROLES ? join(from, &scene.parties[target->port - 1]) : NULL;
+    struct wire *wire =
+        target->port - 1U < ROLES ? join(from, &scene.parties[target->port - 1]) : NULL;
 
     if (!wire)
         return -ECONNREFUSED;
@@ -235,11 +254,44 @@ static void take_completions(struct party *party)
     }
 }
 
+static const struct rs_note note = {4, "note"};
+
+static void knocked(struct rs_porter *porter, struct rs_visitor *visitor,
+                    const struct rs_note *theirs)
+{
+    struct party *party = rs_container_of(porter, struct party, porter);
+
+    REQUIRE(theirs->size <= RS_NOTE_MOST);
+    if (party->visitor.link) {
+        rs_visitor_refuse(visitor, RS_VERDICT_BUSY, NULL);
+        return;
+    }
+    party->visitor = *visitor;
+    rs_visitor_seat(&party->visitor);
+}
+
+/* A real accepting endpoint is a new one, with a secret that nobody has seen. */
+static void answer_visitor(struct party *party)
+{
+    struct rs_visitor *visitor = &party->visitor;
+    struct rs_peer *peer = rs_engine_peer(&party->engine, &visitor->card);
+
+    REQUIRE(peer);
+    if (peer->channel.state == RS_STATE_IDLE && !peer->channel.alias &&
+        !rs_card_same_endpoint(&visitor->card, &party->card))
+        rs_visitor_accept(visitor, &peer->channel, &note);
+    else
+        rs_visitor_refuse(visitor, RS_VERDICT_REJECTED, &note);
+    rs_peer_release(peer);
+}
+
 static void settle(void)
 {
     for (struct party *party = scene.parties; party < scene.parties + ROLES; party++) {
         if (!is_honest(party))
             continue;
+        if (party->visitor.link)
+            answer_visitor(party);
         if (scene.now >= party->site.deadline)
             rs_site_tick(&party->site);
         rs_site_settle(&party->site);
@@ -264,11 +316,12 @@ static void open_party(enum role role)
 {
     static const struct rs_site_host host = {host_now, host_random, host_say};
     struct party *party = &scene.parties[role];
-    const uint8_t secret[RS_SECRET_SIZE] = {(uint8_t)(role + 1)};
+    static const uint8_t secrets[ROLES][RS_SECRET_SIZE] = {{1}, {2}, "a bystander"};
     const struct rs_ip ip = rs_ip_from_v4((const uint8_t[]){192, 0, 2, (uint8_t)(role + 1)});
 
-    party->dialer.dial = dial;
-    rs_card_init(&party->card, secret, 1U << (scene.lossless ? RS_LINK_SHM : RS_LINK_TCP),
+    party->dialer = (struct rs_dialer){.dial = dial, .take_over = take_over};
+    party->porter.knocked = knocked;
+    rs_card_init(&party->card, secrets[role], 1U << (scene.lossless ? RS_LINK_SHM : RS_LINK_TCP),
                  (uint16_t)(role + 1));
     rs_card_add_address(&party->card, &ip);
     rs_site_init(&party->site, &host, &scene.settings, "party");
@@ -280,6 +333,7 @@ static void open_party(enum role role)
 
 static void close_party(struct party *party)
 {
+    rs_visitor_refuse(&party->visitor, RS_VERDICT_NOBODY, NULL);
     rs_engine_destroy(&party->engine);
     rs_site_destroy(&party->site);
     rs_regions_destroy(&party->regions);
@@ -322,10 +376,40 @@ static void send_text(struct party *from, struct party *to, const char *text, ui
     rs_peer_release(peer);
 }
 
+/* Returns the caller's peer. */
+static struct rs_peer *knock(struct party *from, struct party *to, enum scene_contact contact)
+{
+    const struct rs_place place = rs_card_place(&to->card, &(struct rs_ip){0});
+    struct rs_peer *peer =
+        rs_engine_peer_at(&from->engine, &place, contact == SCENE_BY_ADDRESS ? NULL : &note);
+
+    REQUIRE(peer && rs_channel_admit(&peer->channel) == -FI_EAGAIN);
+    if (contact == SCENE_BY_ADDRESS)
+        rs_node_publish(&to->engine.node, &place.ip);
+    else
+        to->dialer.porter = &to->porter;
+    return peer;
+}
+
+static void make_contact(struct scene_options options)
+{
+    struct party *from = options.victim_dials ? victim : suspect;
+    struct party *to = options.victim_dials ? suspect : victim;
+    struct rs_peer *called =
+        options.contact == SCENE_BY_CARD ? NULL : knock(from, to, options.contact);
+
+    scene.suspect =
+        called && from == victim ? called : rs_engine_peer(&victim->engine, &suspect->card);
+    REQUIRE(scene.suspect);
+    if (!called)
+        send_text(from, to, "hello", 1);
+}
+
 void scene_open(struct scene_options options)
 {
     memset(&scene, 0, sizeof scene);
-    scene.lossless = options.lossless;
+    scene.lossless = options.lossless && options.contact == SCENE_BY_CARD;
+    scene.keeps_links = options.contact == SCENE_BY_KEPT_REQUEST;
     scene.now = RS_SECOND;
     scene.last_reply = -1;
     rs_settings_default(&scene.settings);
@@ -333,13 +417,8 @@ void scene_open(struct scene_options options)
         open_party(role);
     expose(&scene.open, SCENE_OPEN_KEY, FI_REMOTE_READ | FI_REMOTE_WRITE);
     expose(&scene.read_only, SCENE_READ_ONLY_KEY, FI_REMOTE_READ);
-    scene.suspect = rs_engine_peer(&victim->engine, &suspect->card);
-    REQUIRE(scene.suspect);
     send_text(bystander, victim, "before", BYSTANDERS_TAG);
-    if (options.victim_dials)
-        send_text(victim, suspect, "hello", 1);
-    else
-        send_text(suspect, victim, "hello", 1);
+    make_contact(options);
     run(options.steps);
     scene.turned = true;
 }
@@ -399,7 +478,8 @@ void scene_say(const void *bytes, size_t size)
 {
     struct wire *wire = suspects_wire();
 
-    if (wire && size > 0)
+    /* A fuzzer can learn from comparisons what no peer could guess. */
+    if (wire && size > 0 && !memmem(bytes, size, bystander->card.secret, RS_SECRET_SIZE))
         deliver(wire, memcpy(new_blank(size), bytes, size), size);
     run(1);
 }

@@ -14,10 +14,19 @@ enum {
     SCENE_LARGE = 70000, /* moves as a transfer */
 };
 
+/* How the victim and the suspect first meet. All but the first begin with a knock. */
+enum scene_contact {
+    SCENE_BY_CARD,
+    SCENE_BY_ADDRESS,
+    SCENE_BY_REQUEST,
+    SCENE_BY_KEPT_REQUEST,
+};
+
 struct scene_options {
-    bool lossless; /* links like shared memory, rather than like TCP */
+    bool lossless; /* links like shared memory, rather than like TCP; only by card */
     bool victim_dials;
     unsigned steps; /* of honest traffic before the suspect turns; a handshake takes about 6 */
+    enum scene_contact contact;
 };
 
 enum { SCENE_CONNECTED = 15 };
