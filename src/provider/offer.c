@@ -200,7 +200,7 @@ static struct fi_domain_attr offer_domain(uint32_t version, const struct fi_doma
         .control_progress = wish->control_progress ? wish->control_progress : FI_PROGRESS_AUTO,
         .data_progress = wish->data_progress ? wish->data_progress : FI_PROGRESS_MANUAL,
         .resource_mgmt = FI_RM_ENABLED,
-        .av_type = wish->av_type ? wish->av_type : FI_AV_TABLE,
+        .av_type = wish->av_type,
         .mr_mode = offer_region_mode(version, wish->mr_mode),
         .mr_key_size = sizeof(uint64_t),
         .cq_data_size = sizeof(uint64_t),
@@ -258,8 +258,12 @@ static bool store_card(const void *card, void **address, size_t *size)
     return true;
 }
 
+/* MPICH keeps no addresses of its own if it is offered a table. With socket addresses the type
+ * stays open, as `tcp` leaves it: some programs written for that mishandle a table. */
 static bool offer_cards(struct fi_info *offer, const struct fi_info *wish)
 {
+    if (offer->domain_attr->av_type == FI_AV_UNSPEC)
+        offer->domain_attr->av_type = FI_AV_TABLE;
     return store_card(&blank_card, &offer->src_addr, &offer->src_addrlen) &&
            (!wish->dest_addr ||
             store_card(wish->dest_addr, &offer->dest_addr, &offer->dest_addrlen));
