@@ -7,6 +7,7 @@
 #include "provider/calls.h"
 #include "provider/cntr.h"
 #include "provider/cq.h"
+#include "provider/ep_alias.h"
 #include "provider/eq.h"
 #include "provider/passive.h"
 #include "provider/shared.h"
@@ -221,6 +222,8 @@ int rs_endpoint_control(struct fid *fid, int command, void *argument)
         result = get_default_flags(endpoint, argument);
     else if (command == FI_SETOPSFLAG)
         result = set_default_flags(endpoint, argument);
+    else if (command == FI_ALIAS)
+        result = rs_ep_alias_open(endpoint, argument);
     rs_loop_leave_control(endpoint->loop);
     return result;
 }
