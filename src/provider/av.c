@@ -67,7 +67,7 @@ static int admit_all(const struct insertion *call)
             return -FI_ENOMEM;
     }
     event.data = (uint64_t)inserted;
-    return av->reports_events ? rs_eq_post(av->eq, FI_AV_COMPLETE, &event, sizeof event) : inserted;
+    return av->reports_events ? rs_eq_post(av->eq, FI_AV_COMPLETE, &event) : inserted;
 }
 
 /* One line for a call, however many of its addresses are bad. */
@@ -245,6 +245,8 @@ static int close_av(struct fid *fid)
     if (atomic_load(&av->users) > 0)
         return -FI_EBUSY;
     rs_roster_destroy(&av->roster);
+    if (av->eq)
+        rs_eq_forget(av->eq, fid);
     rs_eq_release(av->eq);
     atomic_fetch_sub(&av->domain->users, 1);
     free(av);

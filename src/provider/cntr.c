@@ -118,8 +118,9 @@ static int wait_for_count(struct fid_cntr *fid, uint64_t threshold, int timeout)
     return result;
 }
 
-static bool take_news(struct rs_cntr *cntr)
+static bool take_news(void *subject)
 {
+    struct rs_cntr *cntr = subject;
     bool news = cntr->successes_seen != cntr->counter.successes ||
                 cntr->errors_seen != cntr->counter.errors;
 
@@ -138,6 +139,11 @@ int rs_cntr_try_wait(struct rs_cntr *cntr)
         result = -FI_EAGAIN;
     rs_loop_leave(&cntr->domain->loop);
     return result;
+}
+
+static enum rs_readiness look_for_set(struct fid *fid)
+{
+    return rs_waiter_look(&rs_cntr_of(fid)->waiter, take_news, rs_cntr_of(fid));
 }
 
 static int control_cntr(struct fid *fid, int command, void *argument)
@@ -203,6 +209,12 @@ int rs_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fi
     cntr->fid = (struct fid_cntr){{FI_CLASS_CNTR, context, &object_ops}, &cntr_ops};
     cntr->counter.listener = rs_cntr_sleepers(cntr);
     atomic_fetch_add(&cntr->domain->users, 1);
-    *opened = &cntr->fid;
-    return 0;
+    if (attr->wait_obj == FI_WAIT_SET)
+        result =
+            rs_wait_set_join(attr->wait_set, &cntr->waiter.member, &cntr->fid.fid, look_for_set);
+    if (result < 0)
+        close_cntr(&cntr->fid.fid);
+    else
+        *opened = &cntr->fid;
+    return result;
 }

@@ -37,12 +37,14 @@ static void joined(struct rs_collective_group *core, int error)
     struct fi_eq_entry event = {.fid = &group->fid.fid, .context = group->fid.fid.context};
 
     if ((error ? rs_eq_post_error(group->eq, &event, error)
-               : rs_eq_post(group->eq, FI_JOIN_COMPLETE, &event, sizeof event)) < 0)
+               : rs_eq_post(group->eq, FI_JOIN_COMPLETE, &event)) < 0)
         rs_say("there is no memory to report the end of fi_join_collective");
 }
 
 static void free_group(struct group *group)
 {
+    rs_eq_forget(group->eq, &group->fid.fid);
+    rs_eq_release(group->eq);
     atomic_fetch_sub(&group->domain->users, 1);
     free(group->core.members);
     free(group->addresses);
@@ -76,7 +78,7 @@ static struct group *new_group(struct rs_endpoint *endpoint, const struct rs_av_
     group->fid = (struct fid_mc){{FI_CLASS_MC, context, &object_ops}, FI_ADDR_NOTAVAIL};
     group->domain = endpoint->domain;
     atomic_fetch_add(&group->domain->users, 1);
-    group->eq = endpoint->eq;
+    rs_eq_bind(&group->eq, &endpoint->eq->fid.fid);
     group->core.size = (uint32_t)set->count;
     group->core.rank = group->core.size;
     group->core.joined = joined;

@@ -248,6 +248,16 @@ int rs_cq_try_wait(struct rs_cq *cq)
     return result;
 }
 
+static bool has_entries(void *queue)
+{
+    return rs_queue_first(queue);
+}
+
+static enum rs_readiness look_for_set(struct fid *fid)
+{
+    return rs_waiter_look(&rs_cq_of(fid)->waiter, has_entries, &rs_cq_of(fid)->queue);
+}
+
 static int control_cq(struct fid *fid, int command, void *argument)
 {
     return rs_waiter_control(&rs_cq_of(fid)->waiter, command, argument);
@@ -321,6 +331,11 @@ int rs_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq
     if (cq->waiter.kind == FI_WAIT_FD)
         cq->queue.listener = &cq->waiter.listener;
     atomic_fetch_add(&cq->domain->users, 1);
-    *opened = &cq->fid;
-    return 0;
+    if (attr->wait_obj == FI_WAIT_SET)
+        result = rs_wait_set_join(attr->wait_set, &cq->waiter.member, &cq->fid.fid, look_for_set);
+    if (result < 0)
+        close_cq(&cq->fid.fid);
+    else
+        *opened = &cq->fid;
+    return result;
 }

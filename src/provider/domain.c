@@ -11,6 +11,7 @@
 #include "provider/endpoint.h"
 #include "provider/eq.h"
 #include "provider/mr.h"
+#include "provider/poll_set.h"
 #include "provider/provider.h"
 #include "provider/scalable.h"
 #include "provider/shared.h"
@@ -101,12 +102,6 @@ static int open_endpoint_with_flags(struct fid_domain *domain, struct fi_info *i
     return flags ? -FI_EBADFLAGS : rs_endpoint_open(domain, info, opened, context);
 }
 
-static int no_poll_set(RS_UNUSED struct fid_domain *domain, RS_UNUSED struct fi_poll_attr *attr,
-                       RS_UNUSED struct fid_poll **opened)
-{
-    return -FI_ENOSYS;
-}
-
 static int no_shared_transmit(RS_UNUSED struct fid_domain *domain,
                               RS_UNUSED struct fi_tx_attr *attr, RS_UNUSED struct fid_stx **opened,
                               RS_UNUSED void *context)
@@ -123,7 +118,7 @@ static struct fi_ops_domain domain_ops = {
     .endpoint = rs_endpoint_open,
     .scalable_ep = rs_scalable_open,
     .cntr_open = rs_cntr_open,
-    .poll_open = no_poll_set,
+    .poll_open = rs_poll_set_open,
     .stx_ctx = no_shared_transmit,
     .srx_ctx = rs_shared_receive_open,
     .query_atomic = rs_atomic_query,

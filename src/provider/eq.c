@@ -20,7 +20,7 @@ struct event {
     struct rs_list in_queue;
     uint32_t type;
     int error;
-    const struct fid *subject; /* of an event about a connection, and otherwise NULL */
+    const struct fid *subject; /* NULL if the program wrote the event */
     struct fi_info *info;
     size_t size;
     size_t note_size; /* of the bytes after the entry, which a reader need not have room for */
@@ -67,14 +67,18 @@ static void remove_event(struct rs_eq *eq, struct event *event)
         rs_fd_drain(eq->bell);
 }
 
-int rs_eq_post(struct rs_eq *eq, uint32_t type, const void *entry, size_t size)
+int rs_eq_post(struct rs_eq *eq, uint32_t type, const struct fi_eq_entry *entry)
 {
-    return add_event(eq, &(struct event){.type = type, .size = size}, entry, NULL);
+    const struct event header = {.type = type, .subject = entry->fid, .size = sizeof *entry};
+
+    return add_event(eq, &header, entry, NULL);
 }
 
 int rs_eq_post_error(struct rs_eq *eq, const struct fi_eq_entry *entry, int error)
 {
-    return add_event(eq, &(struct event){.error = error, .size = sizeof *entry}, entry, NULL);
+    const struct event header = {.error = error, .subject = entry->fid, .size = sizeof *entry};
+
+    return add_event(eq, &header, entry, NULL);
 }
 
 int rs_eq_post_connection(struct rs_eq *eq, uint32_t type, struct fid *subject,
@@ -272,7 +276,8 @@ static ssize_t read_error(struct fid_eq *fid, struct fi_eq_err_entry *report, ui
 static ssize_t write_event(struct fid_eq *fid, uint32_t type, const void *entry, size_t size,
                            RS_UNUSED uint64_t flags)
 {
-    int result = entry ? rs_eq_post(rs_eq_of(&fid->fid), type, entry, size) : -FI_EINVAL;
+    const struct event header = {.type = type, .size = size};
+    int result = entry ? add_event(rs_eq_of(&fid->fid), &header, entry, NULL) : -FI_EINVAL;
 
     return result < 0 ? result : (ssize_t)size;
 }
@@ -325,6 +330,11 @@ int rs_eq_try_wait(struct rs_eq *eq)
     return empty ? 0 : -FI_EAGAIN;
 }
 
+static enum rs_readiness look_for_set(struct fid *fid)
+{
+    return rs_eq_try_wait(rs_eq_of(fid)) == 0 ? RS_QUIET : RS_NEWS;
+}
+
 int rs_eq_bind(struct rs_eq **slot, struct fid *fid)
 {
     if (*slot || !rs_object_is(fid, FI_CLASS_EQ))
@@ -365,6 +375,7 @@ static int close_eq(struct fid *fid)
         return 0;
     if (atomic_load(&eq->users) > 0)
         return -FI_EBUSY;
+    rs_wait_set_leave(&eq->member);
     rs_list_splice(&eq->events, &eq->errors);
     rs_list_each(member, &eq->events)
         free(rs_container_of(member, struct event, in_queue));
@@ -388,7 +399,7 @@ static struct fi_ops_eq eq_ops = {
 
 static int open_bell(struct rs_eq *eq, enum fi_wait_obj kind)
 {
-    eq->wait_kind = kind == FI_WAIT_UNSPEC ? FI_WAIT_FD : kind;
+    eq->wait_kind = rs_own_wait_kind(kind);
     eq->bell = -1;
     if (kind == FI_WAIT_NONE)
         return 0;
@@ -423,6 +434,11 @@ int rs_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq
     rs_list_init(&eq->errors);
     rs_list_init(&eq->sources);
     atomic_fetch_add(&eq->fabric->users, 1);
-    *opened = &eq->fid;
-    return 0;
+    if (attr->wait_obj == FI_WAIT_SET)
+        result = rs_wait_set_join(attr->wait_set, &eq->member, &eq->fid.fid, look_for_set);
+    if (result < 0)
+        close_eq(&eq->fid.fid);
+    else
+        *opened = &eq->fid;
+    return result;
 }

@@ -10,6 +10,7 @@
 #include "channel/alias.h"
 #include "progress/progress.h"
 #include "provider/fabric.h"
+#include "provider/wait_set.h"
 
 /* A loop from which an event is due. Reading the queue polls it, so that setting up a connection
  * does not wait for the keeper. All zeros is on no queue. */
@@ -26,6 +27,7 @@ struct rs_eq {
     pthread_mutex_t mutex;
     struct rs_list events, errors;
     struct rs_list sources;
+    struct rs_wait_member member;
     struct rs_note error_data; /* of the last error read, for a program that brought no buffer */
     int bell; /* readable exactly while there is something to read; -1 for FI_WAIT_NONE */
 };
@@ -40,7 +42,7 @@ int rs_eq_bind(struct rs_eq **slot, struct fid *fid);
 void rs_eq_release(struct rs_eq *eq);
 
 /* These return 0 or -FI_ENOMEM. `error` is a positive FI_E* code. */
-int rs_eq_post(struct rs_eq *eq, uint32_t type, const void *entry, size_t size);
+int rs_eq_post(struct rs_eq *eq, uint32_t type, const struct fi_eq_entry *entry);
 int rs_eq_post_error(struct rs_eq *eq, const struct fi_eq_entry *entry, int error);
 
 /* An fi_eq_cm_entry, and an error about a connection. `info` and `note` may be NULL. On success the
@@ -49,7 +51,7 @@ int rs_eq_post_connection(struct rs_eq *eq, uint32_t type, struct fid *subject,
                           struct fi_info *info, const struct rs_note *note);
 int rs_eq_post_refusal(struct rs_eq *eq, struct fid *subject, int error,
                        const struct rs_note *note);
-/* Drops the unread entries of those two kinds about an object that is closing. */
+/* Drops the unread entries about an object that is closing. */
 void rs_eq_forget(struct rs_eq *eq, const struct fid *subject);
 
 /* With the loop's lock. Each is harmless if it has been done already. */

@@ -9,6 +9,7 @@
 #include "provider/eq.h"
 #include "provider/passive.h"
 #include "provider/provider.h"
+#include "provider/wait_set.h"
 
 static int close_fabric(struct fid *fid)
 {
@@ -30,6 +31,8 @@ static int try_wait_on(struct fid *fid)
         return rs_cntr_try_wait(rs_cntr_of(fid));
     if (rs_object_is(fid, FI_CLASS_EQ))
         return rs_eq_try_wait(rs_eq_of(fid));
+    if (rs_object_is(fid, FI_CLASS_WAIT))
+        return rs_wait_set_try(fid);
     return -FI_EINVAL;
 }
 
@@ -48,12 +51,6 @@ static int open_domain_with_flags(struct fid_fabric *fabric, struct fi_info *inf
     return flags ? -FI_EBADFLAGS : rs_domain_open(fabric, info, opened, context);
 }
 
-static int no_wait_set(RS_UNUSED struct fid_fabric *fabric, RS_UNUSED struct fi_wait_attr *attr,
-                       RS_UNUSED struct fid_wait **opened)
-{
-    return -FI_ENOSYS;
-}
-
 static struct fi_ops object_ops = RS_OBJECT_OPS(close_fabric, rs_no_bind, rs_no_control);
 
 static struct fi_ops_fabric fabric_ops = {
@@ -61,7 +58,7 @@ static struct fi_ops_fabric fabric_ops = {
     .domain = rs_domain_open,
     .passive_ep = rs_passive_open,
     .eq_open = rs_eq_open,
-    .wait_open = no_wait_set,
+    .wait_open = rs_wait_set_open,
     .trywait = try_wait,
     .domain2 = open_domain_with_flags,
 };

@@ -99,6 +99,7 @@ static void free_group(struct group *group)
 {
     if ((group->access & FI_RECV) && uses_own_socket(group))
         rs_udp_leave(group->dgram->own.watch.fd, &group->place, group->interface);
+    rs_eq_forget(group->dgram->endpoint.eq, &group->fid.fid);
     rs_list_remove(&group->in_dgram);
     atomic_fetch_sub(&group->dgram->endpoint.users, 1);
     rs_ear_close(&group->ear, group);
@@ -127,7 +128,7 @@ static int report(struct group *group, int outcome)
     char text[RS_ADDRESS_TEXT_SIZE];
 
     if (outcome == 0)
-        return rs_eq_post(eq, FI_JOIN_COMPLETE, &event, sizeof event);
+        return rs_eq_post(eq, FI_JOIN_COMPLETE, &event);
     rs_say("cannot join %s: %s", rs_ip_text(&group->place.ip, group->place.port, text),
            outcome == -FI_EINVAL ? "it is no multicast group of the endpoint's address family"
                                  : rs_errno_text(-outcome));

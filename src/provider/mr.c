@@ -32,6 +32,8 @@ static int close_mr(struct fid *fid)
     rs_loop_enter_control(&domain->loop);
     if (mr->region.access)
         rs_regions_remove(&domain->regions, &mr->region);
+    if (domain->reports_regions)
+        rs_eq_forget(domain->eq, fid);
     rs_loop_leave_control(&domain->loop);
     if (mr->cntr)
         atomic_fetch_sub(&mr->cntr->users, 1);
@@ -119,7 +121,7 @@ static int publish(struct mr *mr)
         result = rs_regions_add(&domain->regions, &mr->region);
     if (result < 0 || !domain->reports_regions)
         return result;
-    result = rs_eq_post(domain->eq, FI_MR_COMPLETE, &event, sizeof event);
+    result = rs_eq_post(domain->eq, FI_MR_COMPLETE, &event);
     if (result < 0 && mr->region.access)
         rs_regions_remove(&domain->regions, &mr->region);
     return result;

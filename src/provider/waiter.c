@@ -38,7 +38,7 @@ int rs_waiter_open(struct rs_waiter *waiter, struct rs_loop *loop, enum fi_wait_
     *waiter = (struct rs_waiter){
         .listener = {changed},
         .loop = loop,
-        .kind = kind == FI_WAIT_UNSPEC ? FI_WAIT_FD : kind,
+        .kind = rs_own_wait_kind(kind),
         .bell = -1,
         .outer_set = -1,
         .outer_bell = -1,
@@ -59,6 +59,7 @@ static void close_outer(struct rs_waiter *waiter)
 
 void rs_waiter_close(struct rs_waiter *waiter)
 {
+    rs_wait_set_leave(&waiter->member);
     close_outer(waiter);
     rs_fd_close(&waiter->bell);
 }
@@ -138,6 +139,7 @@ void rs_waiter_interrupt(struct rs_waiter *waiter)
     atomic_fetch_add(&waiter->interruptions, 1);
     if (waiter->bell >= 0)
         rs_fd_signal(waiter->bell);
+    rs_wait_set_interrupt(&waiter->member);
 }
 
 static int watch(int set, int fd)
@@ -189,6 +191,22 @@ int rs_waiter_arm(struct rs_waiter *waiter)
     /* The caller may only try again, with no read in between that would do this. */
     rs_loop_poll(waiter->loop);
     return -FI_EAGAIN;
+}
+
+enum rs_readiness rs_waiter_look(struct rs_waiter *waiter, bool (*take_news)(void *subject),
+                                 void *subject)
+{
+    enum rs_readiness readiness = RS_NEWS;
+
+    rs_loop_enter_control(waiter->loop);
+    rs_loop_poll(waiter->loop);
+    if (!take_news(subject)) {
+        readiness = rs_waiter_arm(waiter) == 0 ? RS_QUIET : RS_RESTLESS;
+        if (take_news(subject))
+            readiness = RS_NEWS;
+    }
+    rs_loop_leave_control(waiter->loop);
+    return readiness;
 }
 
 static int get_descriptor(struct rs_waiter *waiter, int *fd)

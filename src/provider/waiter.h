@@ -5,6 +5,7 @@
 
 #include "engine/queue.h"
 #include "progress/progress.h"
+#include "provider/wait_set.h"
 
 struct rs_waiter {
     struct rs_listener listener; /* for the queue or counter, unless `kind` is FI_WAIT_NONE */
@@ -23,6 +24,7 @@ struct rs_waiter {
     /* A program that blocks by itself gets a set of its own bell and the loop's descriptor. */
     int outer_set, outer_bell;
     bool armed;
+    struct rs_wait_member member; /* a wait set watches that same descriptor */
 };
 
 /* When a timeout in milliseconds ends. A negative one never does. */
@@ -43,6 +45,11 @@ void rs_waiter_interrupt(struct rs_waiter *waiter);
 /* fi_trywait, up to the caller's own test for news, which must follow under the same lock. Returns
  * 0 if the descriptor will report all changes from now on, or else a negative FI_E* code. */
 int rs_waiter_arm(struct rs_waiter *waiter);
+
+/* A wait set's look at its member, from any thread. It takes the lock itself, and calls
+ * `take_news` under it. */
+enum rs_readiness rs_waiter_look(struct rs_waiter *waiter, bool (*take_news)(void *subject),
+                                 void *subject);
 
 /* FI_GETWAIT and FI_GETWAITOBJ. It takes the lock itself. */
 int rs_waiter_control(struct rs_waiter *waiter, int command, void *argument);

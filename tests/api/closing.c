@@ -164,3 +164,25 @@ TEST(no_signal_handler_is_installed)
         CHECK(after.sa_handler == before[number].sa_handler);
     }
 }
+
+TEST(a_closed_object_takes_its_unread_events_along)
+{
+    struct node *node = node_open(&(struct node_options){.events = true});
+    struct fid_av *av;
+    struct fid_mr *region;
+    fi_addr_t address;
+
+    CHECK_OK(fi_av_open(node->domain, &(struct fi_av_attr){.flags = FI_EVENT}, &av, NULL));
+    CHECK_OK(fi_av_bind(av, &node->eq->fid, 0));
+    CHECK_OK(fi_av_insert(av, node->card.bytes, 1, &address, 0, NULL));
+    CHECK_OK(fi_close(&av->fid));
+    CHECK(!event_read(node->eq, &(struct event){0}));
+
+    struct fid_domain *domain;
+    CHECK_OK(fi_domain(node->fabric, node->info, &domain, NULL));
+    CHECK_OK(fi_domain_bind(domain, &node->eq->fid, FI_REG_MR));
+    CHECK_OK(fi_mr_reg(domain, &address, sizeof address, FI_SEND, 0, 1, 0, &region, NULL));
+    CHECK_OK(fi_close(&region->fid));
+    CHECK(!event_read(node->eq, &(struct event){0}));
+    CHECK_OK(fi_close(&domain->fid));
+}

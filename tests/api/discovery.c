@@ -94,6 +94,19 @@ TEST(without_hints_offers_what_mpi_needs_and_nothing_costly)
     fi_freeinfo(info);
 }
 
+/* As `tcp` does: fabtests' multi-client server takes every client in a table to be address 0. */
+TEST(the_type_of_a_vector_of_socket_addresses_is_left_to_the_program)
+{
+    struct fi_info *hints = node_hints(NULL);
+    hints->addr_format = FI_SOCKADDR_IN;
+    hints->domain_attr->av_type = FI_AV_UNSPEC;
+    struct fi_info *info = ask(API_VERSION, hints);
+    CHECK_EQ(info->domain_attr->av_type, FI_AV_UNSPEC);
+    CHECK_OK(node_try_open(&(struct node_options){.offer = info, .no_endpoint = true},
+                           &(struct node *){NULL}));
+    fi_freeinfo(info);
+}
+
 TEST(limits_suit_both_mpis)
 {
     struct fi_info *info = ask(API_VERSION, node_hints(NULL));

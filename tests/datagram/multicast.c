@@ -58,6 +58,19 @@ static void check_heard_nothing(struct node *node)
     }
 }
 
+TEST(a_closed_group_takes_its_unread_event_along)
+{
+    struct node *node = dgram_open(HOST_V4, NULL, FI_MULTICAST);
+    struct fid_mc *joined = start_join(node, families[0].group, 0);
+    struct fid_mc *refused = start_join(node, HOST_V4, 0);
+    struct fid_mc *kept = start_join(node, families[0].other_group, 0);
+    CHECK_OK(fi_close(&joined->fid));
+    CHECK_OK(fi_close(&refused->fid));
+    CHECK(EVENT(node->eq, FI_JOIN_COMPLETE).subject == &kept->fid);
+    CHECK(!event_read(node->eq, &(struct event){0}));
+    CHECK_OK(fi_close(&kept->fid));
+}
+
 TEST(members_hear_their_own_groups_until_they_leave)
 {
     for (const struct family *f = families; f < families + COUNT(families); f++) {
