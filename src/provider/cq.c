@@ -143,7 +143,8 @@ void rs_cq_note_stranger(struct rs_completion *completion, const struct rs_place
 }
 
 /* The data goes to the caller's buffer if there is one, and otherwise stays ours. Returns the
- * number of bytes that fitted, which are none if it is NULL. */
+ * number of bytes that fitted, which are none if it is NULL. The buffer is then left alone, because
+ * programs that expect no data, as from a peek that missed, pass an entry that they never set. */
 static size_t report_data(struct rs_cq *cq, const void *data, size_t size,
                           struct fi_cq_err_entry *report)
 {
@@ -152,9 +153,8 @@ static size_t report_data(struct rs_cq *cq, const void *data, size_t size,
     char *buffer = has_buffer ? report->err_data : cq->error_data;
 
     size = rs_min(size, has_buffer ? report->err_data_size : sizeof cq->error_data);
-    buffer[0] = '\0';
     rs_copy(buffer, data, size);
-    report->err_data = data || has_buffer ? buffer : NULL;
+    report->err_data = data ? buffer : NULL;
     if (has_size)
         report->err_data_size = size;
     return size;

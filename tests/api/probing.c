@@ -137,3 +137,17 @@ TEST(a_claim_that_is_never_taken_is_freed_by_close)
     FINISH(&send);
     node_close(pair.b);
 }
+
+/* fabtests reads a miss into an entry that it has not initialised. */
+TEST(a_miss_writes_no_error_data)
+{
+    struct node *node = node_open(NULL);
+    struct fi_cq_err_entry entry = {.err_data = buffer_blank(SMALL), .err_data_size = SMALL};
+    const uint8_t *data = entry.err_data;
+    struct op miss;
+    poll_stop(node);
+    peek(node, 0, &miss);
+    CHECK_EQ(fi_cq_readerr(node->cq, &entry, 0), 1);
+    CHECK(entry.err == FI_ENOMSG && entry.err_data_size == 0 && !entry.err_data);
+    CHECK_BLANK(data, SMALL);
+}
