@@ -75,6 +75,8 @@ struct rs_collective_group {
 int rs_collective_join(struct rs_engine *engine, struct rs_collective_group *group);
 /* Ends its calls with FI_ECANCELED; an unfinished join is not reported. Harmless a second time. */
 void rs_collective_leave(struct rs_collective_group *group);
+/* Breaks the group if any member has failed, even one that no step waits for. */
+void rs_collective_check_members(struct rs_collective_group *group);
 /* NULL if the engine is in no such group. */
 struct rs_collective_group *rs_collective_find(const struct rs_engine *engine, uint64_t id);
 

@@ -109,7 +109,7 @@ static int insert(struct fid_av_set *fid, fi_addr_t address)
     bool known;
 
     rs_loop_enter(loop);
-    known = rs_roster_card(&set->av->roster, address);
+    known = rs_roster_name(&set->av->roster, address);
     rs_loop_leave(loop);
     if (!known || has(set, address))
         return -FI_EINVAL;
@@ -172,7 +172,7 @@ static int add_range(struct rs_av_set *set, fi_addr_t first, fi_addr_t last, uin
         return -FI_ENOMEM;
     for (fi_addr_t address = first; address <= last && address < roster->end;
          address += rs_min(stride, roster->end))
-        if (rs_roster_card(roster, address))
+        if (rs_roster_name(roster, address))
             append(set, address);
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "provider/collective_group.h"
 
+#include "channel/alias.h"
 #include "provider/av_set.h"
 #include "provider/eq.h"
 #include "provider/format.h"
@@ -12,6 +13,9 @@ struct group {
     struct rs_domain *domain;
     struct rs_eq *eq;
     fi_addr_t *addresses; /* by rank */
+    fi_addr_t parent;
+    struct rs_list in_joining;
+    struct rs_endpoint *endpoint; /* valid while it is on that list */
 };
 
 static struct group *group_of(const struct rs_collective_group *core)
@@ -31,11 +35,23 @@ uint32_t rs_collective_rank_of(const struct rs_collective_group *core, fi_addr_t
     return rank;
 }
 
+static struct group *joining_entry(struct rs_list *member)
+{
+    return rs_container_of(member, struct group, in_joining);
+}
+
+static void stop_joining(struct group *group)
+{
+    rs_list_remove(&group->in_joining);
+    rs_domain_review_chores(group->domain);
+}
+
 static void joined(struct rs_collective_group *core, int error)
 {
     struct group *group = group_of(core);
     struct fi_eq_entry event = {.fid = &group->fid.fid, .context = group->fid.fid.context};
 
+    stop_joining(group);
     if ((error ? rs_eq_post_error(group->eq, &event, error)
                : rs_eq_post(group->eq, FI_JOIN_COMPLETE, &event)) < 0)
         rs_say("there is no memory to report the end of fi_join_collective");
@@ -59,6 +75,7 @@ static int close_group(struct fid *fid)
     if (rs_loop_inherited(loop))
         return 0;
     rs_loop_enter(loop);
+    stop_joining(group);
     rs_collective_leave(&group->core);
     rs_loop_leave(loop);
     free_group(group);
@@ -77,10 +94,11 @@ static struct group *new_group(struct rs_endpoint *endpoint, const struct rs_av_
         return NULL;
     group->fid = (struct fid_mc){{FI_CLASS_MC, context, &object_ops}, FI_ADDR_NOTAVAIL};
     group->domain = endpoint->domain;
+    group->endpoint = endpoint;
+    rs_list_init(&group->in_joining);
     atomic_fetch_add(&group->domain->users, 1);
     rs_eq_bind(&group->eq, &endpoint->eq->fid.fid);
     group->core.size = (uint32_t)set->count;
-    group->core.rank = group->core.size;
     group->core.joined = joined;
     group->core.members = calloc(set->count, sizeof *group->core.members);
     group->addresses = calloc(set->count, sizeof *group->addresses);
@@ -118,6 +136,7 @@ static bool has_twins(struct rs_collective_group *core)
 
 static int find_members(struct rs_endpoint *endpoint, struct group *group)
 {
+    group->core.rank = group->core.size;
     for (uint32_t rank = 0; rank < group->core.size; rank++) {
         fi_addr_t address = group->addresses[rank];
         bool known = address < endpoint->peer_count && endpoint->peers[address];
@@ -133,11 +152,53 @@ static int find_members(struct rs_endpoint *endpoint, struct group *group)
     return 0;
 }
 
-static int join(struct rs_endpoint *endpoint, struct group *group, fi_addr_t parent)
+/* Asks all members at once who they are. -FI_EAGAIN until each has said. */
+static int meet_members(const struct rs_collective_group *core)
 {
+    int outcome = 0;
+
+    for (uint32_t rank = 0; rank < core->size; rank++) {
+        struct rs_channel *channel = &core->members[rank].peer->channel;
+        bool known = !rs_channel_unbound(channel) && channel->state <= RS_STATE_PARKED;
+        int result = known ? 0 : rs_channel_admit(channel);
+
+        if (result == -FI_EAGAIN)
+            outcome = result;
+        else if (result < 0)
+            return result == -FI_ENOMEM ? result : -FI_ECONNABORTED;
+    }
+    return outcome;
+}
+
+static bool uses_places(const struct group *group)
+{
+    return rs_format_holds_places(group->domain->address_format);
+}
+
+/* Groups with the same members get their IDs in the order in which they start. */
+static bool must_let_another_start(const struct group *group)
+{
+    rs_list_each(member, &group->domain->joining) {
+        const struct group *earlier = joining_entry(member);
+
+        if (earlier == group)
+            break;
+        if (earlier->endpoint == group->endpoint && !earlier->core.engine &&
+            earlier->core.size == group->core.size)
+            return true;
+    }
+    return false;
+}
+
+/* -FI_EAGAIN if it cannot start yet. */
+static int start_join(struct group *group)
+{
+    struct rs_endpoint *endpoint = group->endpoint;
     struct rs_collective_group *core = &group->core;
     int result = find_members(endpoint, group);
 
+    if (result == 0 && uses_places(group))
+        result = must_let_another_start(group) ? -FI_EAGAIN : meet_members(core);
     if (result < 0)
         return result;
     if (has_twins(core))
@@ -149,10 +210,50 @@ static int join(struct rs_endpoint *endpoint, struct group *group, fi_addr_t par
         return result;
     }
     /* Some providers need every member of the parent to call, so programs do. */
-    if (!rs_collective_find(endpoint->engine, parent))
+    if (!rs_collective_find(endpoint->engine, group->parent))
         return refuse("the set does not hold this endpoint's own address");
     joined(core, 0);
     return 0;
+}
+
+static int begin_join(struct group *group)
+{
+    if (uses_places(group)) {
+        rs_list_append(&group->domain->joining, &group->in_joining);
+        rs_domain_review_chores(group->domain);
+    }
+
+    int result = start_join(group);
+    if (result == -FI_EAGAIN)
+        return 0;
+    if (result < 0)
+        stop_joining(group);
+    return result;
+}
+
+/* A member that died before it had answered everyone has kept some from starting. They know no ID
+ * under which to tell us, and it may be one of them that we wait for. */
+void rs_collective_pursue_joins(struct rs_domain *domain)
+{
+    rs_list_each(member, &domain->joining) {
+        struct group *group = joining_entry(member);
+
+        if (group->core.engine) {
+            rs_collective_check_members(&group->core);
+            continue;
+        }
+
+        int result = start_join(group);
+        if (result < 0 && result != -FI_EAGAIN)
+            joined(&group->core, -result);
+    }
+}
+
+void rs_collective_drop_joins(const struct rs_endpoint *endpoint)
+{
+    rs_list_each(member, &endpoint->domain->joining)
+        if (joining_entry(member)->endpoint == endpoint)
+            stop_joining(joining_entry(member));
 }
 
 int rs_collective_open(struct fid_ep *fid, const void *address, uint64_t flags,
@@ -169,8 +270,6 @@ int rs_collective_open(struct fid_ep *fid, const void *address, uint64_t flags,
         return rs_post_refusal(endpoint);
     if (!endpoint->eq)
         return -FI_ENOEQ;
-    if (rs_format_holds_places(endpoint->domain->address_format))
-        return refuse("collectives need endpoints that are named by card, not by socket address");
 
     const struct rs_av_set *set = request ? rs_av_set_of(request->set, endpoint->av) : NULL;
     if (!set || !opened)
@@ -181,8 +280,9 @@ int rs_collective_open(struct fid_ep *fid, const void *address, uint64_t flags,
     struct group *group = new_group(endpoint, set, context);
     if (!group)
         return -FI_ENOMEM;
+    group->parent = request->coll_addr;
     rs_loop_enter(endpoint->loop);
-    int result = join(endpoint, group, request->coll_addr);
+    int result = begin_join(group);
     rs_loop_leave(endpoint->loop);
     if (result < 0)
         free_group(group);

@@ -42,15 +42,9 @@ static bool uses_cards(const struct rs_endpoint_kind *kind, const struct rs_quer
            rs_offer_suits_cards(kind, query->hints);
 }
 
-/* The members of a group know it by their cards, which socket addresses do not tell. */
-static bool needs_cards(const struct rs_query *query)
-{
-    return query->hints && (query->hints->caps & FI_COLLECTIVE);
-}
-
 static bool needs_route(const struct rs_endpoint_kind *kind, const struct rs_query *query)
 {
-    return kind->takes_socket_addresses && !needs_cards(query) && !uses_cards(kind, query) &&
+    return kind->takes_socket_addresses && !uses_cards(kind, query) &&
            rs_offer_fits(kind, query->hints);
 }
 

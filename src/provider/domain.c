@@ -7,6 +7,7 @@
 #include "provider/av.h"
 #include "provider/calls.h"
 #include "provider/cntr.h"
+#include "provider/collective_group.h"
 #include "provider/cq.h"
 #include "provider/endpoint.h"
 #include "provider/eq.h"
@@ -15,6 +16,7 @@
 #include "provider/provider.h"
 #include "provider/scalable.h"
 #include "provider/shared.h"
+#include "provider/trigger.h"
 
 struct common_station {
     struct rs_list in_domain;
@@ -39,6 +41,21 @@ int rs_domain_station(struct rs_domain *domain, const struct rs_ip *ip, struct r
     rs_list_append(&domain->stations, &common->in_domain);
     *station = &common->station;
     return 0;
+}
+
+static void do_chores(struct rs_loop *loop)
+{
+    struct rs_domain *domain = rs_container_of(loop, struct rs_domain, loop);
+
+    rs_collective_pursue_joins(domain);
+    rs_trigger_run(domain);
+}
+
+void rs_domain_review_chores(struct rs_domain *domain)
+{
+    bool idle = rs_list_empty(&domain->triggering) && rs_list_empty(&domain->joining);
+
+    domain->loop.after_poll = idle ? NULL : do_chores;
 }
 
 static void close_stations(struct rs_domain *domain)
@@ -161,6 +178,7 @@ int rs_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_d
         (struct fid_domain){{FI_CLASS_DOMAIN, context, &object_ops}, &domain_ops, &rs_mr_calls};
     rs_regions_init(&domain->regions);
     rs_list_init(&domain->triggering);
+    rs_list_init(&domain->joining);
     rs_list_init(&domain->stations);
     domain->fabric = rs_fabric_of(fabric);
     domain->virtual_addresses = attr->mr_mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR);

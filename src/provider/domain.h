@@ -13,6 +13,7 @@ struct rs_domain {
     struct rs_loop loop;
     struct rs_regions regions;
     struct rs_list triggering; /* counters for which operations wait */
+    struct rs_list joining;    /* groups, named by socket address, whose join is not over */
     struct rs_list stations;   /* that its connected endpoints have in common */
     struct rs_fabric *fabric;
     struct rs_eq *eq;     /* may be NULL */
@@ -31,6 +32,10 @@ int rs_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_d
  * FI_E* code. */
 int rs_domain_station(struct rs_domain *domain, const struct rs_ip *ip,
                       struct rs_station **station);
+
+/* With the lock, after a change to `triggering` or `joining`. Each poll attends to those lists
+ * while either has a member. */
+void rs_domain_review_chores(struct rs_domain *domain);
 
 static inline struct rs_domain *rs_domain_of(struct fid_domain *fid)
 {

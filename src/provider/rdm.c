@@ -185,6 +185,7 @@ static void close_rdm(struct rs_endpoint *endpoint)
     struct rdm *rdm = rdm_of(endpoint);
 
     rs_list_remove(&rdm->watcher.in_av);
+    rs_collective_drop_joins(endpoint);
     rs_endpoint_end_engine(endpoint);
     rs_name_drop(&rdm->station);
     free(endpoint->peers);

@@ -97,11 +97,6 @@ static size_t injected_size(const struct rs_request *request)
     }
 }
 
-static void after_poll(struct rs_loop *loop)
-{
-    rs_trigger_run(rs_container_of(loop, struct rs_domain, loop));
-}
-
 /* An operation can complete inside the call that posts it. No poll follows that, and the keeper may
  * be asleep with nothing to wake it. */
 static void counted(struct rs_listener *tripwire)
@@ -127,7 +122,7 @@ static void enlist(struct held *held)
         rs_list_append(&cntr->domain->triggering, &cntr->in_triggering);
     cntr->tripwire.changed = counted;
     cntr->counter.listener = &cntr->tripwire;
-    cntr->domain->loop.after_poll = after_poll;
+    rs_domain_review_chores(cntr->domain);
     atomic_fetch_add(&cntr->users, 1);
 }
 
@@ -142,8 +137,7 @@ static void release(struct held *held)
         rs_list_remove(&cntr->in_triggering);
         cntr->counter.listener = rs_cntr_sleepers(cntr);
     }
-    if (rs_list_empty(&cntr->domain->triggering))
-        cntr->domain->loop.after_poll = NULL;
+    rs_domain_review_chores(cntr->domain);
     atomic_fetch_sub(&cntr->users, 1);
 }
 

@@ -23,13 +23,17 @@ TEST(offered_only_on_request)
     CHECK_EQ(fi_barrier(node_open(NULL)->ep, 0, NULL), -FI_EOPNOTSUPP);
 }
 
-TEST(not_offered_with_socket_addresses)
+TEST(a_closed_group_takes_its_unread_event_along)
 {
-    struct fi_info *hints = node_hints(&(struct node_options){.more_caps = FI_COLLECTIVE}), *info;
+    struct team team = team_open(1, NULL);
+    struct member *member = &team.members[0];
+    struct fi_eq_entry entry;
 
-    hints->addr_format = FI_SOCKADDR_IN;
-    CHECK_EQ(fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &info), -FI_ENODATA);
-    fi_freeinfo(hints);
+    member_join(member, 1);
+    WAIT_UNTIL(fi_eq_read(member->eq, &(uint32_t){0}, &entry, sizeof entry, FI_PEEK) > 0);
+    team_leave(&team);
+    CHECK_EQ(fi_eq_read(member->eq, &(uint32_t){0}, &entry, sizeof entry, 0), -FI_EAGAIN);
+    team_close(&team);
 }
 
 TEST(query_agrees_with_the_model)
@@ -249,5 +253,20 @@ TEST(moves_on_while_a_member_computes)
     FINISH(&call.ops[0]);
     poll_start(team.members[1].node);
     call_check(&call);
+    team_close(&team);
+}
+
+TEST(an_alias_makes_the_calls_of_its_endpoint)
+{
+    struct team team = team_open(3, NULL);
+    struct node *node = team.members[1].node;
+    struct fid_ep *own = node->ep;
+
+    CHECK_OK(fi_ep_alias(own, &node->ep, FI_TRANSMIT));
+    team_join(&team);
+    for (unsigned kind = 0; kind < KINDS; kind++)
+        call_run((struct call){kind, 2, .op = FI_SUM, .root = 1}, &team);
+    CHECK_OK(fi_close(&node->ep->fid));
+    node->ep = own;
     team_close(&team);
 }

@@ -2,6 +2,7 @@
  * of a breach tells those it has a link to, and those at each power of two from it in rank. */
 #include <stdio.h>
 
+#include "channel/alias.h"
 #include "engine/collective/group.h"
 
 static const struct {
@@ -28,9 +29,10 @@ static bool is_neighbour(const struct rs_collective_group *group, uint32_t rank)
  */
 static bool should_hear(const struct rs_collective_group *group, uint32_t rank)
 {
-    enum rs_channel_state state = group->members[rank].peer->channel.state;
+    const struct rs_channel *channel = &group->members[rank].peer->channel;
+    enum rs_channel_state state = channel->state;
 
-    if (rank == group->rank || state > RS_STATE_PARKED)
+    if (rank == group->rank || state > RS_STATE_PARKED || rs_channel_unbound(channel))
         return false;
     return state < RS_STATE_IDLE || (group->breach != RS_BREACH_LEFT && is_neighbour(group, rank));
 }
@@ -51,6 +53,14 @@ void rs_group_break(struct rs_collective_group *group, uint64_t from, enum rs_br
                                            .sequence = from,
                                            .first = breach,
                                            .second = culprit});
+}
+
+void rs_collective_check_members(struct rs_collective_group *group)
+{
+    for (uint32_t rank = 0; rank < group->size; rank++)
+        if (group->members[rank].peer->channel.state == RS_STATE_FAILED)
+            rs_group_break(group, group->sequence, RS_BREACH_LOST, rank);
+    rs_group_advance(group);
 }
 
 /* The group's size for a stranger. */

@@ -1,6 +1,8 @@
 /* Groups: joining and leaving, and the queue of calls that each runs through. */
 #include "engine/collective/group.h"
 
+#include "channel/proof.h"
+
 enum { CALLS_KEPT = 64 };
 
 struct call {
@@ -157,12 +159,24 @@ static struct lineage *find_lineage(const struct rs_collectives *collectives, ui
     return NULL;
 }
 
+/* Not its addresses, which members may know differently, and which a successor takes over. */
+static uint64_t name_of(const struct rs_peer *peer)
+{
+    uint8_t id[RS_ID_SIZE];
+    uint64_t name = 0;
+
+    rs_proof_id(&peer->channel.card, id);
+    for (size_t i = 0; i < sizeof name; i++)
+        name = name << 8 | id[i];
+    return name;
+}
+
 static bool choose_id(struct rs_collectives *collectives, struct rs_collective_group *group)
 {
     uint64_t first_id = group->size;
 
     for (uint32_t rank = 0; rank < group->size; rank++)
-        first_id = rs_mix(first_id ^ rs_card_local_name(&group->members[rank].peer->channel.card));
+        first_id = rs_mix(first_id ^ name_of(group->members[rank].peer));
     first_id >>= 1;
 
     struct lineage *lineage = find_lineage(collectives, first_id);
