@@ -7,7 +7,8 @@ PREFIX ?= /usr/local
 PYTHON = PYTHONPATH=tests/rigs python3 -B
 PRESETS = release asan tsan
 
-.PHONY: all install demo test lint format bench bench-fabric package fuzz coverage test-aarch64 test-sctp-kernel clean $(PRESETS)
+.PHONY: all install demo test lint format package fuzz coverage test-aarch64 test-sctp-kernel clean
+.PHONY: bench bench-fabric bench-sweep bench-growth bench-programs $(PRESETS)
 .NOTPARALLEL:
 
 all: release
@@ -61,6 +62,12 @@ bench:
 bench-fabric: release
 	@scripts/install-packages hosts
 	@$(PYTHON) bench/fabric.py $(ARGS)
+
+bench-sweep bench-growth bench-programs: bench-%:
+	@scripts/install-packages build sctp mpi hosts $(filter programs,$*)
+	@scripts/install-mpis
+	@$(MAKE) --no-print-directory release
+	@$(PYTHON) bench/$*.py $(ARGS)
 
 package:
 	@scripts/install-packages build sctp package

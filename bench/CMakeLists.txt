@@ -1,3 +1,5 @@
-# The yardstick is built for each MPI by whoever launches it. This one needs none.
-add_executable(bench_native native.c)
-target_link_libraries(bench_native PRIVATE ripstop-job PkgConfig::FABRIC)
+# MPI programs are built for each MPI by whoever launches them. These need none.
+foreach(program native crowd)
+  add_executable(bench_${program} ${program}.c)
+  target_link_libraries(bench_${program} PRIVATE ripstop-job PkgConfig::FABRIC)
+endforeach()

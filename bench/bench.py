@@ -8,23 +8,13 @@ import argparse
 import json
 import shlex
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import report
 from launch import Cluster, Failure, Unavailable, enter_cluster, find_mpi
 from report import AGAIN, Samples
-from stacks import SCENES, STACKS, UNITS, Scene, read_figures, run_yardstick
-
-
-def list_of(names: Collection[str]) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        chosen = text.replace(",", " ").split()
-        if not chosen or not set(chosen) <= set(names):
-            raise argparse.ArgumentTypeError(f"choose from {', '.join(names)}")
-        return list(dict.fromkeys(chosen))
-
-    return parse
+from stacks import SCENES, STACKS, UNITS, Scene, list_of, read_figures, rotated, run_yardstick
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -61,19 +51,22 @@ def default_stacks(scene: Scene) -> Sequence[str]:
 
 def entrants(scene: Scene, arguments: argparse.Namespace) -> list[str]:
     names = list(arguments.stacks or default_stacks(scene))
-    rivals = [name for name in names if not STACKS[name].is_ripstop]
+    if scene.floor and not arguments.stacks:
+        names.append(scene.floor)
+    rivals = [name for name in names if STACKS[name].is_rival]
     return names if arguments.no_noise or not rivals else [*names, rivals[0] + AGAIN]
 
 
 def sample(name: str, scene: Scene, options: Sequence[str], into: dict[str, list[float]]) -> bool:
     """Adds one figure for each measure. Returns False if it was Ripstop and it failed."""
     stack = STACKS[name.removesuffix(AGAIN)]
-    result = run_yardstick(stack, scene, list(into), options)
+    measures = [measure for measure in into if measure in stack.measures]
+    result = run_yardstick(stack, scene, measures, options)
     figures = read_figures(result)
     print(f"  {name:20}", *(f"{m} {value:g}" for m, value in figures.items()), file=sys.stderr)
     try:
         result.check()
-        result.require(figures.keys() == into.keys(), "a figure is missing")
+        result.require(figures.keys() == set(measures), "a figure is missing")
         result.require(result.links or not stack.is_ripstop, "Ripstop carried no traffic")
     except Failure as failure:
         print(f"{name} failed: {failure}", file=sys.stderr)
@@ -93,8 +86,7 @@ def run_scene(
     sound = True
     for turn in range(arguments.rounds):
         print(f"{scene.name}, round {turn + 1} of {arguments.rounds}", file=sys.stderr)
-        first = turn % len(names)
-        for name in names[first:] + names[:first]:
+        for name in rotated(names, turn):
             sound &= sample(name, scene, arguments.options, samples[name])
     return samples, sound
 
@@ -114,6 +106,8 @@ def main() -> int:
         tables = (
             report.figures(samples, measures),
             report.ratios(samples, measures, scene),
+            report.under_mpich(samples, measures),
+            report.above_floor(samples, scene),
             report.cost_of_key(samples, measures),
         )
         title = f"\n## {scene.title} (rounds: {arguments.rounds})"

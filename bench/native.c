@@ -8,15 +8,12 @@
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
 #include <ripstop/job.h>
-#include <sched.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
 
-#define FABRIC(call) require((call) >= 0, #call)
+#include "timing.h"
 
-enum { TRIALS = 7, MIB = 1024 * 1024, SUM_MOST = 16 * MIB };
+#define FABRIC(call) require((call) >= 0, #call " failed")
+
+enum { TRIALS = 7, SUM_MOST = 16 * MIB };
 static const double TRIAL_SECONDS = 0.06;
 
 static int rank, ranks;
@@ -28,14 +25,6 @@ static struct fid_cq *cq;
 static struct fid_ep *ep;
 static struct fid_mc *world;
 static double *terms, *sums;
-
-static void require(int holds, const char *what)
-{
-    if (holds)
-        return;
-    fprintf(stderr, "native: rank %d: %s failed\n", rank, what);
-    exit(1);
-}
 
 static void open_endpoint(void)
 {
@@ -90,7 +79,7 @@ static void finish(ssize_t posted)
     FABRIC(posted);
     while ((result = fi_cq_read(cq, &entry, 1)) == -FI_EAGAIN)
         continue;
-    require(result == 1, "a collective");
+    require(result == 1, "a collective failed");
 }
 
 static void all_reduce(const double *input, double *result, size_t count, enum fi_op op)
@@ -106,32 +95,18 @@ static void add_up(size_t size)
 
     terms[0] = terms[count - 1] = ++turn;
     all_reduce(terms, sums, count, FI_SUM);
-    require(sums[0] == turn * ranks && sums[count - 1] == turn * ranks, "the sum");
-}
-
-static double machine_clock(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    require(sums[0] == turn * ranks && sums[count - 1] == turn * ranks, "wrong sum");
 }
 
 static double time_steps(size_t size, long count)
 {
     finish(fi_barrier(ep, fi_mc_addr(world), NULL));
-    double start = machine_clock();
+    double start = now();
     for (long i = 0; i < count; i++)
         add_up(size);
-    double seconds = machine_clock() - start;
+    double seconds = now() - start;
     all_reduce(&seconds, &seconds, 1, FI_MAX);
     return seconds;
-}
-
-static int ascending(const void *a, const void *b)
-{
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
 }
 
 static double seconds_per_step(size_t size)
@@ -144,23 +119,7 @@ static double seconds_per_step(size_t size)
         count *= 2;
     for (int i = 0; i < TRIALS; i++)
         trials[i] = time_steps(size, count) / (double)count;
-    qsort(trials, TRIALS, sizeof *trials, ascending);
-    return trials[TRIALS / 2];
-}
-
-static void pin_to_own_core(void)
-{
-    cpu_set_t allowed, one;
-
-    if (ranks != 2 || sched_getaffinity(0, sizeof allowed, &allowed) || CPU_COUNT(&allowed) < 2)
-        return;
-    for (int cpu = 0, seen = 0; cpu < CPU_SETSIZE; cpu++) {
-        if (CPU_ISSET(cpu, &allowed) && seen++ == rank) {
-            CPU_ZERO(&one);
-            CPU_SET(cpu, &one);
-            sched_setaffinity(0, sizeof one, &one);
-        }
-    }
+    return median(trials, TRIALS);
 }
 
 int main(int argc, char **argv)
@@ -173,19 +132,17 @@ int main(int argc, char **argv)
     rank = ripstop_job_rank(job);
     ranks = ripstop_job_size(job);
     join_world();
-    pin_to_own_core();
-    terms = aligned_alloc(4096, 2 * SUM_MOST);
-    require(terms != NULL, "allocation");
-    memset(terms, 0, 2 * SUM_MOST);
+    if (ranks == 2)
+        pin_to_own_core(rank);
+    terms = new_buffer((size_t)2 * SUM_MOST);
     sums = terms + SUM_MOST / sizeof *terms;
 
     for (int i = 1; i < argc; i++) {
         int small = strcmp(argv[i], "sum-8") == 0;
-        require(small || strcmp(argv[i], "sum-16m") == 0, "finding that measure");
+        require(small || strcmp(argv[i], "sum-16m") == 0, "no such measure");
         double value = seconds_per_step(small ? sizeof *terms : SUM_MOST) * 1e6;
         if (rank == 0)
-            printf("%s %.4g us\n", argv[i], value);
-        fflush(stdout);
+            report(argv[i], value, "us");
     }
     free(terms);
     close_endpoint();

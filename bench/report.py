@@ -34,7 +34,8 @@ def _cell(measure: str, values: Sequence[float]) -> str:
 def figures(samples: Samples, measures: Sequence[str]) -> str:
     rows = [["Best (median)", *(f"{measure}, {UNITS[measure]}" for measure in measures)]]
     for name, values in samples.items():
-        rows.append([name, *(_cell(measure, values[measure]) for measure in measures)])
+        taken = STACKS[name.removesuffix(AGAIN)].measures
+        rows.append([name, *(_cell(m, values[m]) if m in taken else "" for m in measures)])
     return table(rows)
 
 
@@ -57,7 +58,7 @@ def ratios(samples: Samples, measures: Sequence[str], scene: Scene) -> str:
     """Empty unless there is a rival, and something to set against it."""
     repeats = [name for name in samples if name.endswith(AGAIN)]
     ours = [name for name in samples if name not in repeats and STACKS[name].is_ripstop]
-    rivals = [name for name in samples if name not in repeats + ours]
+    rivals = [name for name in samples if name not in repeats and STACKS[name].is_rival]
     ours = [name for name in ours if not STACKS[name].clear_twin]
     if not rivals or not ours + repeats:
         return ""
@@ -74,6 +75,29 @@ def ratios(samples: Samples, measures: Sequence[str], scene: Scene) -> str:
             row.append(_ratio(measure, samples[name][measure], [first]))
         rows.append(row)
     return table(rows)
+
+
+def under_mpich(samples: Samples, measures: Sequence[str]) -> str:
+    """Empty unless MPICH ran both with Ripstop and without."""
+    rivals = [name for name in samples if name in STACKS and STACKS[name].is_rival]
+    rivals = [name for name in rivals if STACKS[name].mpi == "mpich5"]
+    if "ripstop-mpich" not in samples or not rivals:
+        return ""
+    ours = samples["ripstop-mpich"]
+    cells = [_ratio(m, ours[m], [samples[name][m] for name in rivals]) for m in measures]
+    return table([["Ratio to MPICH's own best", *measures], ["ripstop-mpich", *cells]])
+
+
+def above_floor(samples: Samples, scene: Scene) -> str:
+    """Empty unless the scene's floor was measured."""
+    if scene.floor not in samples:
+        return ""
+    floor = {measure: values for measure, values in samples[scene.floor].items() if values}
+    rows = [["Ratio to the floor", *floor]]
+    for name, values in samples.items():
+        if name != scene.floor and not name.endswith(AGAIN):
+            rows.append([name, *(_ratio(m, values[m], [floor[m]]) for m in floor)])
+    return table(rows) if floor else ""
 
 
 def cost_of_key(samples: Samples, measures: Sequence[str]) -> str:

@@ -1,7 +1,9 @@
 """What the benchmark compares, where, and how one run of the yardstick is read."""
 
+import argparse
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,6 +22,7 @@ from launch import (
 )
 
 YARDSTICK = Path(__file__).resolve().parent / "yardstick.c"
+FLOOR = YARDSTICK.with_name("floor.c")
 NATIVE = BUILD / "bench/bench_native"
 
 UNITS = {
@@ -51,11 +54,16 @@ class Stack:
     description: str
     environment: Mapping[str, str] = field(default_factory=dict)
     clear_twin: str | None = None  # set for a stack under a job key: the same one without
-    program: Path | None = None  # in place of the yardstick; the MPI only launches it
+    program: Path = YARDSTICK  # a source for the MPI to build, or a program that it only launches
+    measures: Sequence[str] = tuple(UNITS)
 
     @property
     def is_ripstop(self) -> bool:
         return self.name.startswith("ripstop")
+
+    @property
+    def is_rival(self) -> bool:
+        return not self.is_ripstop and self.program != FLOOR
 
 
 _OB1 = {"OMPI_MCA_pml": "ob1"}
@@ -67,8 +75,14 @@ _OFI_TCP = {
     "OMPI_MCA_opal_common_ofi_provider_include": "tcp",
     "FI_PROVIDER": "tcp",
 }
+_OFI_RXM = {
+    **_OFI_TCP,
+    "OMPI_MCA_opal_common_ofi_provider_include": "tcp;ofi_rxm",
+    "FI_PROVIDER": "tcp;ofi_rxm",
+}
 _MPICH_TCP = {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp"}
 _MPICH_SHM = {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "shm", "MPIR_CVAR_NOLOCAL": "1"}
+_SOCKET_MEASURES = ("latency", "bw-1m", "pingpong-1m", "burst-tail")
 
 STACKS = {
     stack.name: stack
@@ -85,8 +99,12 @@ STACKS = {
         Stack("ompi4-yield", "openmpi4", "the same with mpi_yield_when_idle=1", _YIELD),
         Stack("ucx", "openmpi5", "UCX under Open MPI 5", _UCX),
         Stack("ofi-tcp", "openmpi5", "libfabric's tcp under Open MPI 5", _OFI_TCP),
+        Stack("ucx-ompi4", "openmpi4", "UCX under Open MPI 4", _UCX),
+        Stack("ofi-tcp-ompi4", "openmpi4", "libfabric's tcp and rxm under Open MPI 4", _OFI_RXM),
         Stack("ofi-shm", "mpich5", "libfabric's shm under MPICH 5", _MPICH_SHM),
         Stack("mpich", "mpich5", "MPICH 5's shared memory, and libfabric's tcp", _MPICH_TCP),
+        Stack("bare-line", "openmpi4", "the floor: one cache line", _OB1, None, FLOOR, ["latency"]),
+        Stack("bare-tcp", "openmpi4", "the floor: one socket", _OB1, None, FLOOR, _SOCKET_MEASURES),
     )
 }
 
@@ -104,6 +122,7 @@ class Scene:
     # The ratio to the best rival that Ripstop aims for: at most this for a time, else at least.
     goals: Mapping[str, float]
     cores: int | None = None
+    floor: str | None = None
 
 
 SCENES = {
@@ -116,7 +135,8 @@ SCENES = {
             TWO_RANK_MEASURES,
             ("ripstop", "ripstop-mpich", "ompi", "ucx", "ofi-tcp", "ofi-shm", "mpich"),
             ("ripstop-ompi4", "ompi4"),
-            {"latency": 1.3, "rate": 1, "bw-1m": 1.2, "match-4096": 2},
+            dict(zip(TWO_RANK_MEASURES, (1, 1.3, 1.1, 1.8, 2, 0.6, 1))),
+            floor="bare-line",
         ),
         Scene(
             "two-hosts",
@@ -125,7 +145,8 @@ SCENES = {
             TWO_RANK_MEASURES,
             ("ripstop", "ripstop-keyed", "ripstop-mpich", "ompi", "ucx", "ofi-tcp", "mpich"),
             ("ripstop-ompi4", "ripstop-ompi4-keyed", "ompi4"),
-            {"latency": 1.15, "rate": 5, "bw-1m": 0.8, "match-4096": 0.3},
+            dict(zip(TWO_RANK_MEASURES, (1, 15, 6, 1.5, 1, 1, 0.1, 1.25))),
+            floor="bare-tcp",
         ),
         Scene(
             "crowded",
@@ -134,7 +155,7 @@ SCENES = {
             ("allreduce",),
             ("ripstop", "ripstop-mpich", "ompi-yield", "ompi"),
             ("ripstop-ompi4", "ompi4-yield", "ompi4"),
-            {"allreduce": 2},
+            {"allreduce": 1},
             cores=2,
         ),
         *(
@@ -162,6 +183,22 @@ SCENES = {
 KEYED_GOALS = {"latency": 1.25, "rate": 0.7, "bw-1m": 0.5}
 
 
+def list_of(names: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        chosen = text.replace(",", " ").split()
+        if not chosen or not set(chosen) <= set(names):
+            raise argparse.ArgumentTypeError(f"choose from {', '.join(names)}")
+        return list(dict.fromkeys(chosen))
+
+    return parse
+
+
+def rotated(names: Sequence[str], turn: int) -> list[str]:
+    """The order of a round. Each starts elsewhere, so that a slow spell falls on all alike."""
+    first = turn % len(names)
+    return [*names[first:], *names[:first]]
+
+
 def _key_options(stack: Stack) -> Sequence[str]:
     if not stack.clear_twin:
         return []
@@ -178,20 +215,33 @@ def _confined_to(cores: int | None) -> Command:
 
 
 def read_figures(result: Result) -> dict[str, float]:
-    """The figures that a run of the yardstick printed, even if it failed later."""
-    lines = (line.split() for line in result.stdout.splitlines())
-    return {words[0]: float(words[1]) for words in lines if len(words) == 3 and words[0] in UNITS}
+    """The "MEASURE VALUE UNIT" lines that a run printed, even if it failed later."""
+    lines = re.findall(r"^(\S+) (\d[\d.e+-]*) (?:us|ms|%|M/s|GB/s)$", result.stdout, re.MULTILINE)
+    return {measure: float(value) for measure, value in lines}
 
 
-def run_yardstick(
-    stack: Stack, scene: Scene, measures: Sequence[str], options: Sequence[str] = ()
+def run_on(
+    stack: Stack,
+    placement: Placement,
+    program: Command,
+    timeout: float,
+    options: Sequence[str] = (),
+    cores: int | None = None,
 ) -> Result:
-    """The options are for `ripstop run`."""
+    """Builds the program first if it is a source. The options are for `ripstop run`."""
     mpi = find_mpi(stack.mpi)
+    path = Path(program[0])
     wrapper = (
         ripstop_run("--verbose", *_key_options(stack), *options)
         if stack.is_ripstop
         else with_environment(stack.environment)
     )
-    job = mpi.launch(scene.placement, [*wrapper, stack.program or mpi.build(YARDSTICK), *measures])
-    return run([*_confined_to(scene.cores), *job], timeout=20 + 10 * len(measures))
+    rank = [*wrapper, mpi.build(path) if path.suffix == ".c" else path, *program[1:]]
+    return run([*_confined_to(cores), *mpi.launch(placement, rank)], timeout=timeout)
+
+
+def run_yardstick(
+    stack: Stack, scene: Scene, measures: Sequence[str], options: Sequence[str] = ()
+) -> Result:
+    program: Command = [stack.program, *measures]
+    return run_on(stack, scene.placement, program, 20 + 10 * len(measures), options, scene.cores)

@@ -138,8 +138,10 @@ TEST(a_rank_that_only_waits_learns_of_a_remote_death)
 
 TEST(a_rank_that_only_waits_learns_of_a_pulled_cable_and_not_too_soon)
 {
+    /* The time-out starts when the silence is noticed, which on an idle link takes keepalives. */
+    enum { TIMEOUT = 4, KEEPALIVES = 5, SLACK = 3 };
     set_setting("PEER_TIMEOUT", "4");
-    CHECK(only_wait(duo_open(REMOTE), vanish, 4 + 4) > 3.9);
+    CHECK(only_wait(duo_open(REMOTE), vanish, KEEPALIVES + TIMEOUT + SLACK) > TIMEOUT - 0.1);
 }
 
 TEST(a_directed_receive_finds_a_peer_that_never_spoke_and_sees_it_die)

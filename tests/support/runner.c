@@ -57,8 +57,25 @@ static _Noreturn void be_the_test(const struct test *test)
     exit(0);
 }
 
+/* libfabric reads FI_PROVIDER once, as it starts, and these tests set it. */
+static bool starts_libfabric_itself(const struct test *test)
+{
+    return fnmatch("discovery.*", test->name, 0) == 0;
+}
+
+/* Starting takes libfabric 1.17 longer than most tests take, so they inherit it started. */
+static void start_libfabric(void)
+{
+    struct fi_param *parameters;
+    int count;
+    assert_int_equal(fi_getparams(&parameters, &count), 0);
+    fi_freeparams(parameters);
+}
+
 static void run_apart(void **state)
 {
+    if (!starts_libfabric_itself(*state))
+        start_libfabric();
     log_open();
     fflush(NULL);
     pid_t pid = fork();
@@ -87,20 +104,26 @@ static bool is_chosen(const char *name, int argc, char **argv)
     return argc == 1;
 }
 
+static size_t choose(struct CMUnitTest *chosen, int argc, char **argv)
+{
+    size_t count = 0;
+    for (int first = 1; first >= 0; first--)
+        for (struct test *test = tests; test < tests + test_count; test++)
+            if (starts_libfabric_itself(test) == first && is_chosen(test->name, argc, argv))
+                chosen[count++] = (struct CMUnitTest){test->name, run_apart, NULL, NULL, test};
+    return count;
+}
+
 int runner_main(int argc, char **argv, void (*after_each)(void))
 {
     static struct CMUnitTest chosen[TESTS_MOST];
-    bool listing = argc == 2 && strcmp(argv[1], "--list") == 0;
-    size_t count = 0;
     setvbuf(stdout, NULL, _IOLBF, 0);
-    for (struct test *test = tests; test < tests + test_count; test++) {
-        if (listing)
+    if (argc == 2 && strcmp(argv[1], "--list") == 0) {
+        for (struct test *test = tests; test < tests + test_count; test++)
             puts(test->name);
-        else if (is_chosen(test->name, argc, argv))
-            chosen[count++] = (struct CMUnitTest){test->name, run_apart, NULL, NULL, test};
-    }
-    if (listing)
         return 0;
+    }
+    size_t count = choose(chosen, argc, argv);
     if (count == 0)
         FAIL("no test has such a name; see --list");
     epilogue = after_each;

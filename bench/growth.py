@@ -1,0 +1,82 @@
+"""Measures what should stay flat as work grows: deep queues, idle peers and absent ranks.
+
+    make bench-growth ARGS=ROUNDS
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import median
+
+from launch import (
+    BUILD,
+    ONE_HOST,
+    TWO_HOSTS,
+    Cluster,
+    Command,
+    Failure,
+    Placement,
+    Unavailable,
+    enter_cluster,
+)
+from report import figure, table
+from stacks import STACKS, YARDSTICK, read_figures, run_on
+
+GROWTH = YARDSTICK.with_name("growth.c")
+CROWD = BUILD / "bench/bench_crowd"
+
+Figures = dict[str, list[float]]
+
+
+def measure(placement: Placement, program: Command, options: Sequence[str] = ()) -> Figures:
+    figures: Figures = defaultdict(list)
+    stack = STACKS["ripstop-ompi4" if program[0] == CROWD else "ripstop"]
+    for _ in range(int(sys.argv[1]) if len(sys.argv) > 1 else 3):
+        result = run_on(stack, placement, program, 120, options)
+        result.check()
+        result.require(result.links, "Ripstop carried no traffic")
+        for name, value in read_figures(result).items():
+            figures[name].append(value)
+    return figures
+
+
+def compared(title: str, figures: Figures, before: str, after: str, goal: float) -> list[str]:
+    ratio = median(b / a for a, b in zip(figures[before], figures[after]))
+    cells = [figure(median(figures[name])) for name in (before, after)]
+    return [title, *cells, f"{ratio:.2f}", f"under {goal:g}"]
+
+
+def main() -> None:
+    enter_cluster(Cluster(hosts=3))
+    remote = measure((1, 1, 1), [CROWD, "1000"])
+    local = measure((3,), [CROWD, "100"])
+    depth = measure(ONE_HOST, [GROWTH, "depth"])
+    unattended = measure(TWO_HOSTS, [GROWTH, "unattended"])
+    rows = [
+        ["Median", "Without", "With", "Ratio", "Goal"],
+        compared("Latency over TCP with 1,000 idle peers, us", remote, "alone", "crowded", 1.1),
+        compared("Local latency with 100 idle peers, us", local, "alone", "crowded", 1.1),
+    ]
+    for kind in ("posted", "unexpected"):
+        title = f"A match among 100,000 {kind} and not 100, us"
+        rows.append(compared(title, depth, f"{kind}-100", f"{kind}-100000", 2))
+    title = "64 MiB between hosts with both ranks asleep, ms"
+    rows.append(compared(title, unattended, "polled-64m", "asleep-64m", 2))
+
+    costs = {
+        "A first contact over TCP, us": remote["first-contact"],
+        "A first contact over shared memory, us": local["first-contact"],
+        "An entry in the address vector, us": remote["insertion"],
+    }
+    for title, placement in (("one host", ONE_HOST), ("two hosts", TWO_HOSTS)):
+        share = measure(placement, [GROWTH, "waiting"], ["--idle", "sleep"])["waiting"]
+        costs[f"MPI_Recv with --idle sleep on {title}, % of a core"] = share
+    singles = [[title, figure(median(values))] for title, values in costs.items()]
+    print(table(rows), table([["Median", "Cost"], *singles]), sep="\n\n")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (Failure, Unavailable) as error:
+        sys.exit(f"growth: {error}")
