@@ -66,14 +66,14 @@ RS_INLINE void rs_buffer_init(struct rs_buffer *buffer, const struct iovec *iov,
     }
 }
 
-/* Describes a range that lies inside the buffer, and returns the number of parts. */
+/* Describes what the buffer has of a range, and returns the number of parts. */
 size_t rs_buffer_slice(const struct rs_buffer *buffer, size_t offset, size_t size,
                        struct iovec slice[RS_IOV_MOST]);
 
 void rs_buffer_scatter(const struct rs_buffer *buffer, size_t offset, const void *from,
                        size_t size);
 
-/* Fills a range that lies inside the buffer. */
+/* Fills what the buffer has of a range. */
 RS_INLINE void rs_buffer_write(const struct rs_buffer *buffer, size_t offset, const void *from,
                                size_t size)
 {

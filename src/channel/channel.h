@@ -121,7 +121,7 @@ struct rs_node {
  */
 struct rs_transfer {
     struct rs_buffer buffer;
-    size_t size; /* at most the buffer's, and not 0 */
+    size_t size; /* not 0; a receiver drops what its buffer has no room for */
     uint64_t id; /* never used twice in one direction of a session */
 
     struct rs_channel *channel; /* NULL unless under way */
@@ -244,6 +244,13 @@ bool rs_channel_retract(struct rs_channel *channel, uint64_t position);
 void rs_channel_push(struct rs_channel *channel, struct rs_transfer *transfer);
 void rs_channel_expect(struct rs_channel *channel, struct rs_transfer *transfer,
                        void (*arrived)(struct rs_transfer *transfer));
+/* The largest transfer that is now worth sending unasked; 0 if none is. */
+size_t rs_channel_prepaid_most(const struct rs_channel *channel);
+/* As rs_channel_push, for a transfer that the receiver starts on the frame just committed. */
+void rs_channel_push_behind(struct rs_channel *channel, struct rs_transfer *transfer);
+/* Moves what has arrived, and what is still to come, to a transfer of the same ID that has just been
+ * started. The old one, whose buffer has one part, ends. */
+void rs_transfer_hand_over(struct rs_transfer *from, struct rs_transfer *to);
 /* Detaches the buffer from every link. A sender always ends so, once it has been told that all has
  * arrived. Harmless if `channel` is NULL in the transfer. */
 void rs_transfer_stop(struct rs_transfer *transfer);

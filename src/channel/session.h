@@ -56,6 +56,7 @@ struct rs_session {
     struct rs_list resend;  /* chunks of links that broke */
     size_t unassigned;      /* the bytes of both */
     size_t transfers;
+    uint64_t followed; /* no chunk may arrive before this much of the outbound lane has */
 
     struct rs_route routes[RS_ROUTES];
     rs_time next_dial;

@@ -38,6 +38,22 @@ void rs_channel_push(struct rs_channel *channel, struct rs_transfer *transfer)
     rs_channel_touch(channel);
 }
 
+/* With several links, striping gains more than a round trip costs. */
+size_t rs_channel_prepaid_most(const struct rs_channel *channel)
+{
+    const struct rs_session *session = channel->session;
+
+    return session && session->paths_up == 1 && session->lane
+               ? session->lane->link->ops->prepaid_size
+               : 0;
+}
+
+void rs_channel_push_behind(struct rs_channel *channel, struct rs_transfer *transfer)
+{
+    rs_channel_push(channel, transfer);
+    channel->session->followed = channel->stream.end;
+}
+
 void rs_channel_expect(struct rs_channel *channel, struct rs_transfer *transfer,
                        void (*arrived)(struct rs_transfer *transfer))
 {
@@ -70,6 +86,32 @@ void rs_sink_filled(struct rs_transfer *sink, size_t start, size_t end)
         rs_transfer_stop(sink);
         sink->arrived(sink);
     }
+}
+
+static void copy_range(const struct rs_transfer *from, const struct rs_transfer *to, size_t start,
+                       size_t end)
+{
+    rs_buffer_write(&to->buffer, start, (const char *)from->buffer.parts[0].iov_base + start,
+                    end - start);
+}
+
+void rs_transfer_hand_over(struct rs_transfer *from, struct rs_transfer *to)
+{
+    const struct rs_ranges *ranges = &to->sink.received;
+
+    to->sink.received = from->sink.received;
+    from->sink.received = (struct rs_ranges){0};
+    copy_range(from, to, 0, ranges->prefix);
+    for (uint32_t i = 0; i < ranges->count; i++)
+        copy_range(from, to, ranges->islands[i].start, ranges->islands[i].end);
+    rs_list_each(member, &from->channel->session->paths) {
+        struct rs_input *in = &rs_path_entry(member)->in;
+        if (in->sink == from) {
+            copy_range(from, to, in->start, in->offset);
+            in->sink = to;
+        }
+    }
+    rs_transfer_stop(from);
 }
 
 void rs_chunk_free(struct rs_site *site, struct rs_chunk *chunk)
@@ -201,7 +243,9 @@ struct rs_chunk *rs_chunk_assign(struct rs_path *path)
 {
     struct rs_session *session = path->channel->session;
     bool full = path->out.chunks_written - path->out.chunks_acknowledged >= UNACKNOWLEDGED_MOST;
-    size_t most = session->unassigned == 0 || full ? 0 : rs_stripe_allowance(path);
+    /* The lane's own link writes the lane first. */
+    bool may_overtake = path != session->lane && session->acknowledged < session->followed;
+    size_t most = session->unassigned == 0 || full || may_overtake ? 0 : rs_stripe_allowance(path);
 
     if (most == 0)
         return NULL;

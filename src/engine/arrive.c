@@ -1,15 +1,39 @@
 /* Messages as they come in: matched at once, or kept until a receive wants them. */
 #include "engine/operation.h"
 
-static size_t kept_size(const struct rs_arrival *arrival)
+/* From here on it is like any message that came whole. */
+static void held_payload_arrived(struct rs_transfer *transfer)
 {
-    return arrival->payload ? arrival->size : 0;
+    struct rs_operation *holder = rs_container_of(transfer, struct rs_operation, transfer);
+    struct rs_message *message = holder->context;
+
+    message->arrival.payload = message->payload;
+    rs_answer(holder->peer, RS_FRAME_REPLY, message->arrival.id, 0);
+    rs_operation_end(holder, 0, NULL);
+}
+
+static RS_NOINLINE void hold_payload(struct rs_message *message)
+{
+    struct rs_arrival *arrival = &message->arrival;
+    struct rs_peer *peer = arrival->peer;
+    struct rs_operation *holder = rs_operation_new(peer->engine, RS_OP_HOLD, NULL, 0, message);
+
+    if (!holder) {
+        rs_channel_abort(&peer->channel, FI_ENOMEM, "we have no memory for its message");
+        return;
+    }
+    arrival->holder = holder;
+    rs_operation_attach(holder, peer);
+    rs_buffer_init(&holder->transfer.buffer, &(struct iovec){message->payload, arrival->size}, 1);
+    holder->transfer.size = arrival->size;
+    holder->transfer.id = rs_transfer_id(arrival->id, false);
+    rs_channel_expect(&peer->channel, &holder->transfer, held_payload_arrived);
 }
 
 static bool keep(struct rs_matcher *matcher, const struct rs_arrival *arrival)
 {
     struct rs_peer *peer = arrival->peer;
-    size_t size = kept_size(arrival);
+    size_t size = rs_arrival_room(arrival);
     struct rs_message *message = size <= RS_SMALL_PAYLOAD
                                      ? rs_pool_get(&peer->engine->small_messages)
                                      : malloc(sizeof *message + size);
@@ -22,6 +46,8 @@ static bool keep(struct rs_matcher *matcher, const struct rs_arrival *arrival)
     if (arrival->payload) {
         rs_copy(message->payload, arrival->payload, size);
         message->arrival.payload = message->payload;
+    } else if (arrival->prepaid) {
+        hold_payload(message);
     }
     message->unexpected.tag = arrival->tag;
     message->unexpected.source = peer;
@@ -49,9 +75,11 @@ void rs_message_free(struct rs_message *message)
 {
     struct rs_peer *peer = message->arrival.peer;
 
+    if (rs_unlikely(message->arrival.holder))
+        rs_operation_end(message->arrival.holder, 0, NULL);
     if (message->arrival.era == peer->era && !peer->engine->node.closing)
         rs_credit_free(peer, rs_arrival_cost(&message->arrival));
-    if (kept_size(&message->arrival) <= RS_SMALL_PAYLOAD)
+    if (rs_arrival_room(&message->arrival) <= RS_SMALL_PAYLOAD)
         rs_pool_put(&peer->engine->small_messages, message);
     else
         free(message);
@@ -69,6 +97,8 @@ RS_INLINE void get_envelope(struct rs_peer *peer, unsigned flags, struct rs_read
     arrival->data = flags & RS_FLAG_DATA ? data : 0;
     arrival->flags = flags & RS_FLAG_DATA ? FI_REMOTE_CQ_DATA : 0;
     arrival->era = peer->era;
+    arrival->prepaid = false;
+    arrival->holder = NULL;
 }
 
 RS_INLINE const char *arrive(const struct rs_arrival *arrival, unsigned flags)
@@ -109,5 +139,12 @@ const char *rs_on_offer(struct rs_peer *peer, unsigned flags, struct rs_reader *
     arrival.id = rs_get_u64(body);
     arrival.size = rs_get_u64(body);
     arrival.payload = NULL;
+    arrival.prepaid = flags & RS_FLAG_PREPAID;
+    if (arrival.prepaid && (arrival.size == 0 || arrival.size > RS_PREPAID_MOST))
+        return "it prepaid a message of an illegal size";
+    /* Offers take too little credit to bring about the first grant, which lets it prepay. */
+    if (peer->credit.window == RS_FIRST_CREDIT &&
+        arrival.size <= rs_channel_prepaid_most(&peer->channel))
+        rs_credit_grant(peer);
     return arrive(&arrival, flags & ~(unsigned)RS_FLAG_CONFIRM);
 }

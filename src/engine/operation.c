@@ -55,6 +55,13 @@ bool rs_request_retract(struct rs_operation *request)
     return true;
 }
 
+void rs_request_ready_payload(struct rs_operation *request, size_t size)
+{
+    request->request.accepted = true;
+    request->transfer.size = size;
+    request->transfer.id = rs_transfer_id(request->id, false);
+}
+
 static enum rs_count counter_for(const struct rs_operation *request)
 {
     if (request->kind == RS_OP_SEND)
@@ -89,6 +96,9 @@ void rs_operation_end(struct rs_operation *operation, int error, const char *tex
     rs_list_unlink(&operation->in_peer);
     if (operation->kind == RS_OP_RECEIVE) {
         rs_receive_finish(operation, error, text);
+    } else if (operation->kind == RS_OP_HOLD) {
+        ((struct rs_message *)operation->context)->arrival.holder = NULL;
+        rs_operation_free(peer->engine, operation);
     } else if (operation->kind >= RS_OP_SERVED_READ) {
         rs_list_unlink(&operation->served.in_use);
         peer->served--;
@@ -143,9 +153,7 @@ const char *rs_on_accept(struct rs_peer *peer, RS_UNUSED unsigned flags, struct 
     if (!request->request.bulk || request->request.accepted || request->kind == RS_OP_READ ||
         size == 0 || size > request->transfer.buffer.size)
         return "it asked for data that was not offered";
-    request->request.accepted = true;
-    request->transfer.size = size;
-    request->transfer.id = rs_transfer_id(request->id, false);
+    rs_request_ready_payload(request, size);
     rs_channel_push(&peer->channel, &request->transfer);
     return NULL;
 }

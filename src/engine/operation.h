@@ -22,6 +22,8 @@ enum rs_operation_kind {
     /* A peer's large read or write. */
     RS_OP_SERVED_READ,
     RS_OP_SERVED_WRITE,
+    /* Takes a prepaid payload that has no receive yet. Its context is the kept message. */
+    RS_OP_HOLD,
 };
 
 struct rs_operation {
@@ -69,9 +71,11 @@ struct rs_arrival {
     uint64_t tag, data;
     uint64_t flags; /* FI_REMOTE_CQ_DATA, or 0 */
     size_t size;
-    const void *payload; /* NULL if it is only offered */
+    const void *payload; /* NULL if it is only offered, or still on its way */
     uint64_t id;         /* of an offer */
     uint32_t era;
+    bool prepaid;
+    struct rs_operation *holder; /* of a prepaid payload that is on its way to a kept message */
 };
 
 struct rs_message {
@@ -154,6 +158,8 @@ void rs_operation_end(struct rs_operation *operation, int error, const char *tex
 struct rs_operation *rs_request_start(struct rs_peer *peer, enum rs_operation_kind kind,
                                       uint64_t flags, void *context, size_t frame_size,
                                       struct rs_writer *frame);
+/* Prepares its transfer to push so many bytes. */
+void rs_request_ready_payload(struct rs_operation *request, size_t size);
 /* Takes its frame back, if that has not left. */
 bool rs_request_retract(struct rs_operation *request);
 
@@ -278,9 +284,15 @@ void rs_credit_alarm(struct rs_peer *peer);
 const char *rs_on_credit(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
 const char *rs_on_starved(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
 
+/* The room that its payload takes if it is kept. */
+static inline size_t rs_arrival_room(const struct rs_arrival *arrival)
+{
+    return arrival->payload || arrival->prepaid ? arrival->size : 0;
+}
+
 static inline size_t rs_arrival_cost(const struct rs_arrival *arrival)
 {
-    return RS_MESSAGE_COST + (arrival->payload ? arrival->size : 0);
+    return RS_MESSAGE_COST + rs_arrival_room(arrival);
 }
 
 /* A message of this session no longer takes memory here. */

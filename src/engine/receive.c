@@ -82,7 +82,7 @@ static RS_NOINLINE void accept_offer(struct rs_operation *receive, const struct 
     receive->tag = offer->tag;
     receive->data = offer->data;
     receive->size = offer->size;
-    transfer->size = rs_min(offer->size, transfer->buffer.size);
+    transfer->size = offer->prepaid ? offer->size : rs_min(offer->size, transfer->buffer.size);
     transfer->id = rs_transfer_id(offer->id, false);
     if (offer->era != peer->era) {
         /* Passing over it would hand this receive a later message in its place. */
@@ -91,7 +91,10 @@ static RS_NOINLINE void accept_offer(struct rs_operation *receive, const struct 
         payload_arrived(transfer);
     } else {
         rs_channel_expect(&peer->channel, transfer, payload_arrived);
-        rs_answer(peer, RS_FRAME_ACCEPT, offer->id, transfer->size);
+        if (offer->holder)
+            rs_transfer_hand_over(&offer->holder->transfer, transfer);
+        else if (!offer->prepaid)
+            rs_answer(peer, RS_FRAME_ACCEPT, offer->id, transfer->size);
     }
 }
 

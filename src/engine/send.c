@@ -1,8 +1,11 @@
 /* Sending. A small message is copied into its frame. A large one is offered, and moves as a
- * transfer once a receive has accepted it. */
+ * transfer: once a receive has accepted it, or at once if it is prepaid with credit. */
 #include "engine/operation.h"
 
-enum { OFFER_SIZE = RS_MESSAGE_HEADER_SIZE + 2 * sizeof(uint64_t) };
+enum {
+    CONFIRMED_HEADER_SIZE = RS_MESSAGE_HEADER_SIZE + sizeof(uint64_t),
+    OFFER_SIZE = CONFIRMED_HEADER_SIZE + sizeof(uint64_t),
+};
 
 #define KIND_FLAGS (FI_MSG | FI_TAGGED)
 #define CONFIRM_FLAGS (FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
@@ -46,36 +49,70 @@ RS_NOINLINE int rs_send_inject(struct rs_peer *peer, const void *bytes, size_t s
     return send_copied(peer, &iov, 1, size, tag, data, flags);
 }
 
-/* For a send that ends with the peer's reply: an offer, or a copy that the peer confirms. */
-static RS_NOINLINE int send_request(struct rs_peer *peer, const struct rs_send *send, size_t size,
-                                    bool offer)
+/* Starts a send that ends with the peer's reply, and leaves `frame` after its request number. */
+static int start_request(struct rs_peer *peer, const struct rs_send *send, size_t cost,
+                         struct rs_frame_header header, struct rs_writer *frame,
+                         struct rs_operation **request)
 {
-    size_t cost = RS_MESSAGE_COST + (offer ? 0 : size);
-    size_t frame_size = offer ? OFFER_SIZE : RS_MESSAGE_HEADER_SIZE + sizeof(uint64_t) + size;
     uint64_t flags = FI_SEND | (send->flags & (KIND_FLAGS | FI_COMPLETION));
-    struct rs_writer frame;
     int refusal = admit(peer, cost);
 
     if (refusal)
         return refusal;
-
-    struct rs_operation *request =
-        rs_request_start(peer, RS_OP_SEND, flags, send->context, frame_size, &frame);
-    if (!request)
+    *request = rs_request_start(peer, RS_OP_SEND, flags, send->context, header.size, frame);
+    if (!*request)
         return -FI_ENOMEM;
-    rs_put_envelope(&frame, offer ? RS_FRAME_OFFER : RS_FRAME_MESSAGE, offer ? 0 : RS_FLAG_CONFIRM,
-                    send->tag, send->data, send->flags);
-    rs_put_u64(&frame, request->id);
-    if (offer) {
-        rs_put_u64(&frame, size);
-        rs_buffer_init(&request->transfer.buffer, send->iov, send->count);
-    } else {
-        rs_iov_gather(frame.next, send->iov, send->count);
-    }
-    request->request.bulk = offer;
-    request->request.credit = cost;
+    rs_put_envelope(frame, header.type, header.flags, send->tag, send->data, send->flags);
+    rs_put_u64(frame, (*request)->id);
+    (*request)->request.credit = cost;
     peer->credit.available -= cost;
-    rs_channel_commit(&peer->channel, frame_size);
+    return 0;
+}
+
+static RS_NOINLINE int send_confirmed(struct rs_peer *peer, const struct rs_send *send, size_t size)
+{
+    const struct rs_frame_header header = {RS_FRAME_MESSAGE, RS_FLAG_CONFIRM,
+                                           (uint32_t)(CONFIRMED_HEADER_SIZE + size)};
+    struct rs_operation *request;
+    struct rs_writer frame;
+    int result = start_request(peer, send, RS_MESSAGE_COST + size, header, &frame, &request);
+
+    if (result)
+        return result;
+    rs_iov_gather(frame.next, send->iov, send->count);
+    rs_channel_commit(&peer->channel, header.size);
+    return 0;
+}
+
+/* Behind other sends the round trip costs nothing, and their chunks share system calls. Enough
+ * credit must remain for the small messages that follow. */
+static bool worth_prepaying(const struct rs_peer *peer, const struct rs_send *send, size_t size)
+{
+    return peer->unfinished == 0 && !(send->flags & FI_MATCH_COMPLETE) &&
+           size <= rs_channel_prepaid_most(&peer->channel) &&
+           peer->credit.available >= RS_MESSAGE_COST + size + RS_FIRST_CREDIT / 2;
+}
+
+static RS_NOINLINE int send_offered(struct rs_peer *peer, const struct rs_send *send, size_t size)
+{
+    bool prepaid = worth_prepaying(peer, send, size);
+    const struct rs_frame_header header = {RS_FRAME_OFFER, prepaid ? RS_FLAG_PREPAID : 0,
+                                           OFFER_SIZE};
+    struct rs_operation *request;
+    struct rs_writer frame;
+    int result =
+        start_request(peer, send, RS_MESSAGE_COST + (prepaid ? size : 0), header, &frame, &request);
+
+    if (result)
+        return result;
+    rs_put_u64(&frame, size);
+    rs_channel_commit(&peer->channel, header.size);
+    rs_buffer_init(&request->transfer.buffer, send->iov, send->count);
+    request->request.bulk = true;
+    if (prepaid) {
+        rs_request_ready_payload(request, size);
+        rs_channel_push_behind(&peer->channel, &request->transfer);
+    }
     return 0;
 }
 
@@ -86,9 +123,9 @@ int rs_engine_send(struct rs_peer *peer, const struct rs_send *send)
 
     if (!(send->flags & FI_INJECT) &&
         (size > peer->channel.eager_size || send->flags & FI_MATCH_COMPLETE))
-        return send_request(peer, send, size, true);
+        return send_offered(peer, send, size);
     if (send->flags & CONFIRM_FLAGS)
-        return send_request(peer, send, size, false);
+        return send_confirmed(peer, send, size);
     if (queue && !rs_queue_reserve(queue))
         return -FI_ENOMEM;
 

@@ -62,6 +62,8 @@ struct rs_link_ops {
     bool lane_apart;
     /* Sizes that suit it: the largest payload worth copying into a frame, and a chunk's payload. */
     size_t eager_size, chunk_size;
+    /* The largest payload for which a round trip costs more than the risk of a copy; may be 0. */
+    size_t prepaid_size;
 };
 
 enum { RS_LINK_ROOM_SIZE = 120 };

@@ -45,6 +45,7 @@ enum rs_frame_flag {
     RS_FLAG_DATA = 2,    /* MESSAGE, OFFER, WRITE, ATOMIC: the data field is valid */
     RS_FLAG_CONFIRM = 4, /* MESSAGE, CHUNK: answer at once */
     RS_FLAG_BULK = 8,    /* WRITE, READ: the payload moves as a transfer */
+    RS_FLAG_PREPAID = 8, /* OFFER: the payload follows unasked, and takes credit */
     RS_FLAG_FETCH = 16,  /* ATOMIC: return the old values */
     RS_FLAG_FINAL = 1,   /* CLOSE: the endpoint is going away */
     RS_FLAG_REQUEST = 1, /* KNOCK: for a connection, and not only for a card */
@@ -55,6 +56,7 @@ enum {
     RS_FRAME_HEADER_SIZE = 8,
     RS_CHUNK_HEADER_SIZE = RS_FRAME_HEADER_SIZE + 16,
     RS_CHUNK_MOST = 4 * 1024 * 1024,
+    RS_PREPAID_MOST = 4 * 1024 * 1024,
     /* The largest payload of any frame but a chunk, and the largest such frame. */
     RS_PAYLOAD_MOST = 64 * 1024,
     RS_FRAME_MOST = RS_PAYLOAD_MOST + 256,

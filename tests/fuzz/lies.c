@@ -29,6 +29,8 @@ static const struct lie {
     {NONE, 0, {RS_FRAME_STATUS, 0, 2, {1000, 0}, 0}, "acknowledged more"},
     {NONE, 0, {RS_FRAME_STATUS, 0, 2, {0, 1}, 0}, "acknowledged more"},
     {NONE, 0, {RS_FRAME_CREDIT, 0, 2, {UINT64_MAX}, 0}, "more credit"},
+    {NONE, 0, {RS_FRAME_OFFER, RS_FLAG_PREPAID, 4, {0, 0, 1, UINT64_MAX - 3}, 0}, "illegal size"},
+    {NONE, 0, {RS_FRAME_OFFER, RS_FLAG_PREPAID, 4, {0, 0, 1, RS_MIB}, 0}, "more than its credit"},
     {NONE, 0, {RS_FRAME_WRITE, 0, 6, {1, 0, 1, OPEN, 0, 8}, 9}, "malformed"},
     {NONE, 0, {RS_FRAME_WRITE, 0, 6, {1, 0, RS_IOV_MOST + 1, OPEN, 0, 8}, 200}, "malformed"},
     {NONE, 0, {RS_FRAME_ATOMIC, 0, 6, {1, 0, SUM_OF_BYTES, OPEN, 0, 16}, 8}, "malformed"},

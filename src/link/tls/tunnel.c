@@ -312,6 +312,7 @@ static void describe(struct tunnel *tunnel)
     tunnel->ops.lane_apart = below->ops->lane_apart;
     tunnel->ops.eager_size = below->ops->eager_size;
     tunnel->ops.chunk_size = below->ops->chunk_size;
+    tunnel->ops.prepaid_size = below->ops->prepaid_size;
     tunnel->link.kind = below->kind;
     tunnel->link.remote_ip = below->remote_ip;
     tunnel->link.remote_port = below->remote_port;
