@@ -366,7 +366,7 @@ def installed_packages() -> None:
     prefix = Path("first").rename("moved").resolve()
     source = ROOT / "examples/ring.c"
     flags = f"$(PKG_CONFIG_PATH={prefix}/lib/pkgconfig pkg-config --cflags --libs ripstop-job)"
-    run(["sh", "-c", f"cc {source} -o ring {flags} -Wl,-rpath,{prefix}/lib"]).check()
+    run(["sh", "-c", f"cc {source} -o ring {flags}"]).check()
     Path("CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.21)\nproject(user C)\n"
         "find_package(ripstop 0.1 REQUIRED)\n"
