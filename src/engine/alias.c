@@ -78,6 +78,7 @@ void rs_peer_linked(struct rs_channel *channel)
 {
     const struct rs_peer_events *events = rs_peer_of(channel)->engine->events;
 
+    rs_collectives_link(rs_peer_of(channel));
     if (events && events->linked)
         events->linked(rs_peer_of(channel));
 }

@@ -29,6 +29,7 @@ struct rs_collectives {
 struct rs_early_frames {
     struct rs_list frames;
     size_t bytes;
+    uint32_t links; /* counts those that have come up */
 };
 
 /* Why a group takes no more calls. The numbers are part of the protocol. */
@@ -43,7 +44,9 @@ enum rs_breach {
 
 struct rs_member {
     struct rs_peer *peer;
-    uint32_t era; /* the peer's at the join: frames may have been lost with a session */
+    uint32_t era;      /* the peer's at the join: frames may have been lost with a session */
+    uint32_t asked_at; /* the peer's count of links when we last asked it about the group */
+    bool gone;         /* it has answered that it has closed the group */
 };
 
 struct rs_collective_group {
@@ -92,5 +95,7 @@ void rs_collectives_init(struct rs_collectives *collectives);
 void rs_collectives_discard(struct rs_engine *engine);
 /* No frame or transfer will pass any more in the peer's session. */
 void rs_collectives_lose(struct rs_peer *peer);
+/* A link to the peer is up. */
+void rs_collectives_link(struct rs_peer *peer);
 
 #endif

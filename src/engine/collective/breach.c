@@ -1,5 +1,8 @@
 /* How a group fails. Only a member's partners can see that it is gone, so each member that learns
- * of a breach tells those it has a link to, and those at each power of two from it in rank. */
+ * of a breach tells those it has a link to, and those at each power of two from it in rank.
+ *
+ * Closing a group dials nobody, so a member without a link can miss that. But one that waits always
+ * dials, and then it asks. */
 #include <stdio.h>
 
 #include "channel/alias.h"
@@ -37,6 +40,16 @@ static bool should_hear(const struct rs_collective_group *group, uint32_t rank)
     return state < RS_STATE_IDLE || (group->breach != RS_BREACH_LEFT && is_neighbour(group, rank));
 }
 
+static void tell_breach(const struct rs_collective_group *group, struct rs_peer *peer)
+{
+    rs_memo_send(&(struct rs_memo){.peer = peer,
+                                   .kind = RS_MEMO_BROKEN,
+                                   .group = group->id,
+                                   .sequence = group->broken_from,
+                                   .first = group->breach,
+                                   .second = group->culprit});
+}
+
 void rs_group_break(struct rs_collective_group *group, uint64_t from, enum rs_breach breach,
                     uint32_t culprit)
 {
@@ -47,12 +60,7 @@ void rs_group_break(struct rs_collective_group *group, uint64_t from, enum rs_br
     group->culprit = culprit;
     for (uint32_t rank = 0; rank < group->size; rank++)
         if (should_hear(group, rank))
-            rs_memo_send(&(struct rs_memo){.peer = group->members[rank].peer,
-                                           .kind = RS_MEMO_BROKEN,
-                                           .group = group->id,
-                                           .sequence = from,
-                                           .first = breach,
-                                           .second = culprit});
+            tell_breach(group, group->members[rank].peer);
 }
 
 void rs_collective_check_members(struct rs_collective_group *group)
@@ -78,6 +86,38 @@ void rs_group_hear_breach(struct rs_collective_group *group, const struct rs_mem
     if (memo->sequence < group->broken_from && memo->first < RS_BREACHES &&
         memo->second < group->size && rank_of(group, memo->peer) < group->size)
         rs_group_break(group, memo->sequence, (enum rs_breach)memo->first, (uint32_t)memo->second);
+}
+
+void rs_group_ask(struct rs_collective_group *group, uint32_t rank)
+{
+    struct rs_member *member = &group->members[rank];
+    struct rs_peer *peer = member->peer;
+
+    if (member->asked_at == peer->early.links || peer->channel.state != RS_STATE_ACTIVE)
+        return;
+    member->asked_at = peer->early.links;
+    rs_memo_send(&(struct rs_memo){.peer = peer, .kind = RS_MEMO_ASK, .group = group->id});
+}
+
+void rs_group_answer(const struct rs_collective_group *group, const struct rs_memo *ask)
+{
+    if (!group)
+        rs_memo_send(
+            &(struct rs_memo){.peer = ask->peer, .kind = RS_MEMO_GONE, .group = ask->group});
+    else if (group->broken_from != UINT64_MAX && rank_of(group, ask->peer) < group->size)
+        tell_breach(group, ask->peer);
+}
+
+/* Steps that have not started find out for themselves: the member may have done its part. */
+void rs_group_hear_gone(struct rs_collective_group *group, const struct rs_peer *peer)
+{
+    uint32_t rank = rank_of(group, peer);
+
+    if (rank == group->size)
+        return;
+    group->members[rank].gone = true;
+    if (rs_steps_awaiting(group, peer))
+        rs_group_break(group, group->sequence, RS_BREACH_LEFT, rank);
 }
 
 void rs_group_disagree(struct rs_collective_group *group, const struct rs_peer *peer)

@@ -247,6 +247,8 @@ static bool deliver(struct rs_collective_group *group, const struct rs_memo *mem
 
     if (memo->kind == RS_MEMO_BROKEN)
         rs_group_hear_breach(group, memo);
+    else if (memo->kind == RS_MEMO_GONE)
+        rs_group_hear_gone(group, memo->peer);
     else if (memo->sequence < group->sequence || memo->sequence >= group->broken_from)
         return true;
     else if (memo->sequence > group->sequence || !group->running)
@@ -268,9 +270,15 @@ const char *rs_on_collective(struct rs_peer *peer, unsigned flags, struct rs_rea
         return "it sent a malformed collective frame";
 
     struct rs_collective_group *group = rs_collective_find(peer->engine, memo.group);
-    bool spent = group ? deliver(group, &memo)
-                       : find_lineage(&peer->engine->collectives, memo.group) != NULL;
-    return spent ? NULL : rs_early_keep(&memo);
+    bool joined = group || find_lineage(&peer->engine->collectives, memo.group);
+
+    if (!joined)
+        return memo.kind < RS_MEMO_ASK ? rs_early_keep(&memo) : NULL;
+    if (memo.kind == RS_MEMO_ASK)
+        rs_group_answer(group, &memo);
+    else if (group && !deliver(group, &memo))
+        return rs_early_keep(&memo);
+    return NULL;
 }
 
 static struct rs_collective_group *group_entry(struct rs_list *member)
@@ -311,5 +319,15 @@ void rs_collectives_lose(struct rs_peer *peer)
             rs_group_break(group, group->sequence, RS_BREACH_LOST, step->member);
             rs_group_advance(group);
         }
+    }
+}
+
+void rs_collectives_link(struct rs_peer *peer)
+{
+    peer->early.links++;
+    rs_list_each(member, &peer->engine->collectives.groups) {
+        const struct rs_step *step = rs_steps_awaiting(group_entry(member), peer);
+        if (step)
+            rs_group_ask(group_entry(member), step->member);
     }
 }

@@ -10,6 +10,8 @@ enum rs_memo_kind {
     RS_MEMO_READY,  /* a large receive has started: its transfer's ID and size */
     RS_MEMO_DONE,   /* it has all: that ID, and 0 */
     RS_MEMO_BROKEN, /* calls from this sequence on fail: the breach, and the culprit's rank */
+    RS_MEMO_ASK,    /* the sender waits for us, and may have missed news of the group */
+    RS_MEMO_GONE,   /* the answer of one that has closed it; no frame of the group follows */
     RS_MEMO_KINDS
 };
 
@@ -63,6 +65,12 @@ void rs_group_break(struct rs_collective_group *group, uint64_t from, enum rs_br
                     uint32_t culprit);
 /* Takes a BROKEN memo. One from a stranger to the group changes nothing. */
 void rs_group_hear_breach(struct rs_collective_group *group, const struct rs_memo *memo);
+/* Asks a member whom a step waits for whether the group still stands, once for each link. */
+void rs_group_ask(struct rs_collective_group *group, uint32_t rank);
+/* Takes an ASK memo. The group is NULL if we have closed it. */
+void rs_group_answer(const struct rs_collective_group *group, const struct rs_memo *ask);
+/* Takes a GONE memo. */
+void rs_group_hear_gone(struct rs_collective_group *group, const struct rs_peer *peer);
 /* Blames the sender of a memo that does not fit the running call. */
 void rs_group_disagree(struct rs_collective_group *group, const struct rs_peer *peer);
 /* The error with which its calls end, and the reason in words. */

@@ -124,7 +124,8 @@ static void take_memo(struct rs_collective_group *group, struct rs_step *step,
 
 static bool is_lost(const struct rs_member *member)
 {
-    return member->peer->channel.state > RS_STATE_PARKED || member->peer->era != member->era;
+    return member->gone || member->peer->channel.state > RS_STATE_PARKED ||
+           member->peer->era != member->era;
 }
 
 void rs_step_start(struct rs_collective_group *group, struct rs_step *step)
@@ -136,14 +137,16 @@ void rs_step_start(struct rs_collective_group *group, struct rs_step *step)
         return;
     }
 
-    struct rs_peer *peer = peer_of(group, step);
+    const struct rs_member *member = &group->members[step->member];
+    struct rs_peer *peer = member->peer;
     bool sends_at_once = step->kind == RS_STEP_SEND && is_small(step);
     struct rs_early *early = sends_at_once ? NULL : rs_early_find(group, peer, wanted_memo(step));
 
     peer->awaited++;
     /* A member may well have sent us its last bytes, finished and gone. */
-    if (is_lost(&group->members[step->member]) && !(early && is_small(step))) {
-        rs_group_break(group, group->sequence, RS_BREACH_LOST, step->member);
+    if (is_lost(member) && !(early && is_small(step))) {
+        rs_group_break(group, group->sequence, member->gone ? RS_BREACH_LEFT : RS_BREACH_LOST,
+                       step->member);
     } else if (sends_at_once) {
         tell(group, step,
              (struct rs_memo){.kind = RS_MEMO_DATA, .payload = step->source, .size = step->size});
@@ -156,6 +159,8 @@ void rs_step_start(struct rs_collective_group *group, struct rs_step *step)
     } else {
         rs_channel_await(&peer->channel);
     }
+    if (!step->over && member->asked_at != peer->early.links)
+        rs_group_ask(group, step->member);
 }
 
 bool rs_steps_offer(struct rs_collective_group *group, const struct rs_memo *memo)
