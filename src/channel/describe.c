@@ -1,6 +1,7 @@
 #include "channel/describe.h"
 
-#include "channel/session.h"
+#include "base/rank.h"
+#include "channel/rails.h"
 
 static const char *const state_names[RS_STATES] = {
     [RS_STATE_ACTIVE] = "active",         [RS_STATE_CONNECTING] = "connecting",
@@ -10,7 +11,17 @@ static const char *const state_names[RS_STATES] = {
     [RS_STATE_CLOSED] = "closed",         [RS_STATE_FAILED] = "failed",
 };
 
-void rs_describe_name(struct rs_json *json, const char *key, const struct rs_channel *channel)
+static void describe_label(struct rs_json *json, const char *label)
+{
+    char name[RS_LABEL_SIZE];
+    long rank = rs_label_split(label, name);
+
+    rs_json_text(json, "peer", name);
+    if (rank >= 0)
+        rs_json_number(json, "peer_rank", (uint64_t)rank);
+}
+
+void rs_describe_name(struct rs_json *json, const struct rs_channel *channel)
 {
     const struct rs_session *session = channel->session;
     struct rs_ip ips[RS_CARD_ADDRESSES_MOST];
@@ -18,14 +29,14 @@ void rs_describe_name(struct rs_json *json, const char *key, const struct rs_cha
     uint16_t port = rs_card_port(&channel->card);
 
     if (rs_card_same_endpoint(&channel->card, &channel->node->card)) {
-        rs_json_text(json, key, rs_site_of(channel)->label);
+        describe_label(json, rs_site_of(channel)->label);
     } else if (session && session->peer_label[0]) {
-        rs_json_text(json, key, session->peer_label);
+        describe_label(json, session->peer_label);
     } else if (rs_card_addresses(&channel->card, ips) > 0) {
-        rs_json_text(json, key, rs_ip_text(ips, port, text));
+        rs_json_text(json, "peer", rs_ip_text(ips, port, text));
     } else {
         snprintf(text, sizeof text, "local port %u", port);
-        rs_json_text(json, key, text);
+        rs_json_text(json, "peer", text);
     }
 }
 
@@ -51,16 +62,57 @@ static void describe_path(struct rs_json *json, const struct rs_path *path)
     rs_json_close(json, '}');
 }
 
+static bool has_silent_link(const struct rs_session *session, const struct rs_known_rail *rail)
+{
+    rs_list_each(member, &session->paths)
+        if (rs_path_entry(member)->silent && rs_path_entry(member)->rail == rail->id)
+            return true;
+    return false;
+}
+
+static void describe_lost_rails(struct rs_json *json, const struct rs_session *session)
+{
+    char address[RS_ADDRESS_TEXT_SIZE];
+
+    for (size_t i = 0; session->rails && i < session->rails->count; i++) {
+        const struct rs_known_rail *rail = &session->rails->entries[i];
+        if (!rail->down || has_silent_link(session, rail))
+            continue;
+        rs_json_open(json, NULL, '{');
+        rs_json_text(json, "kind", rs_link_kind_name(rail->kind));
+        rs_json_text(json, "state", "down");
+        rs_json_bool(json, "ordered", false);
+        rs_json_text(json, "address", rs_ip_text(&rail->remote_ip, 0, address));
+        rs_json_close(json, '}');
+    }
+}
+
+/* A channel stays active for as long as it has a link, even one that carries nothing. */
+static const char *state_name(const struct rs_channel *channel)
+{
+    const struct rs_session *session = channel->session;
+
+    if (channel->state != RS_STATE_ACTIVE || session->to_self)
+        return state_names[channel->state];
+    if (session->lost_at)
+        return state_names[RS_STATE_RECOVERING];
+    for (size_t i = 0; session->rails && i < session->rails->count; i++)
+        if (session->rails->entries[i].down)
+            return "degraded";
+    return state_names[RS_STATE_ACTIVE];
+}
+
 void rs_describe_channel(struct rs_json *json, const struct rs_channel *channel)
 {
     static const struct rs_session none;
     const struct rs_session *session = channel->session ? channel->session : &none;
 
-    rs_json_text(json, "state", state_names[channel->state]);
+    rs_json_text(json, "state", state_name(channel));
     rs_json_open(json, "links", '[');
     if (channel->session)
         rs_list_each(member, &session->paths)
             describe_path(json, rs_path_entry(member));
+    describe_lost_rails(json, session);
     rs_json_close(json, ']');
     rs_json_number(json, "sent_bytes", channel->stream.end + session->bulk_sent);
     rs_json_number(json, "received_bytes", channel->received + session->bulk_received);

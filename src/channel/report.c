@@ -1,17 +1,21 @@
 /* The words in which the user hears about a peer. */
 #include <errno.h>
 
-#include "channel/session.h"
+#include "base/rank.h"
+#include "channel/rails.h"
 
 static void name_peer(const struct rs_channel *channel, char line[RS_LINE_SIZE])
 {
     struct rs_ip ips[RS_CARD_ADDRESSES_MOST];
     char address[RS_ADDRESS_TEXT_SIZE];
+    char name[RS_LABEL_SIZE] = "";
     uint16_t port = rs_card_port(&channel->card);
 
     line[0] = '\0';
-    if (channel->session && channel->session->peer_label[0])
-        rs_append(line, RS_LINE_SIZE, "peer %s", channel->session->peer_label);
+    if (channel->session)
+        rs_label_split(channel->session->peer_label, name);
+    if (name[0])
+        rs_append(line, RS_LINE_SIZE, "peer %s", name);
     else if (rs_card_addresses(&channel->card, ips) > 0)
         rs_append(line, RS_LINE_SIZE, "peer at %s", rs_ip_text(ips, port, address));
     else
@@ -133,6 +137,21 @@ void rs_report_link(const struct rs_session *session, bool resumed)
                   rs_ip_text(&link->remote_ip, rs_card_port(&session->channel->card), address));
     if (may_move_to_local(session))
         rs_append(line, sizeof line, " at first");
+    site->host->say(site, line);
+}
+
+void rs_report_rail(const struct rs_session *session, const struct rs_known_rail *rail)
+{
+    struct rs_site *site = rs_site_of(session->channel);
+    char address[RS_ADDRESS_TEXT_SIZE];
+    char line[RS_LINE_SIZE];
+
+    if (!site->settings->verbose)
+        return;
+    name_peer(session->channel, line);
+    rs_append(line, sizeof line, " rail %s: %s %s", rail->down ? "lost" : "taken back",
+              rs_link_kind_name(rail->kind),
+              rs_ip_text(&rail->remote_ip, rs_card_port(&session->channel->card), address));
     site->host->say(site, line);
 }
 

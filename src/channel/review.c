@@ -2,6 +2,7 @@
  * peer's kernel alone, so a peer that computes or sits in a debugger is never taken for dead. */
 #include <errno.h>
 
+#include "channel/rails.h"
 #include "channel/session.h"
 
 #define WATCH_PERIOD (100 * RS_MILLISECOND)
@@ -338,6 +339,7 @@ static void review_session(struct rs_session *session, rs_time now)
     rs_lane_choose_path(session);
     if (channel->error)
         return;
+    rs_rails_review(session);
     note_last_link_gone(session);
     if (channel->state == RS_STATE_PARKED) {
         review_parked(session, now);

@@ -83,6 +83,7 @@ void rs_session_free(struct rs_channel *channel)
         rs_path_close(rs_path_entry(member), true);
     rs_list_remove(&session->in_linked);
     channel->last_peer_session = rs_max(channel->last_peer_session, session->theirs);
+    free(session->rails);
     free(session);
     channel->session = NULL;
     channel->node->sessions--;

@@ -16,6 +16,8 @@ enum {
     RS_BACKLOG_LIMIT = 4 * RS_MIB,
 };
 
+struct rs_known_rail;
+
 struct rs_route {
     rs_time next_try;
     rs_time refused_since; /* 0 unless every try since then was refused */
@@ -82,6 +84,7 @@ struct rs_session {
     bool closed_by_user, peer_closed;
 
     uint64_t bulk_sent, bulk_received, resumptions; /* for `ripstop status` */
+    struct rs_known_rails *rails; /* see channel/rails.h; NULL while there is one link */
 };
 
 /* session.c */
@@ -205,5 +208,7 @@ void rs_report_trouble(const struct rs_channel *channel, const char *cause,
                        char line[RS_LINE_SIZE]);
 /* Tells a user who asked for it which link the lane is on. */
 void rs_report_link(const struct rs_session *session, bool resumed);
+/* The same for a rail that has gone down or come back. */
+void rs_report_rail(const struct rs_session *session, const struct rs_known_rail *rail);
 
 #endif

@@ -16,7 +16,7 @@ static const char *const call_names[] = {
 static void describe_peer(struct rs_json *json, const struct rs_peer *peer)
 {
     rs_json_open(json, NULL, '{');
-    rs_describe_name(json, "peer", &peer->channel);
+    rs_describe_name(json, &peer->channel);
     rs_describe_channel(json, &peer->channel);
     rs_json_number(json, "unfinished_sends", peer->unfinished - peer->requests);
     rs_json_number(json, "unfinished_rma", peer->requests);
@@ -32,7 +32,7 @@ static void describe_receive(struct rs_json *json, const struct rs_list *member,
     const struct rs_peer *from = posted->source;
 
     if (from)
-        rs_describe_name(json, "peer", &from->channel);
+        rs_describe_name(json, &from->channel);
     else
         rs_json_text(json, "peer", NULL);
     if (tagged) {
@@ -46,7 +46,7 @@ static void describe_message(struct rs_json *json, const struct rs_list *member,
 {
     const struct rs_arrival *arrival = &rs_message_entry(member)->arrival;
 
-    rs_describe_name(json, "peer", &arrival->peer->channel);
+    rs_describe_name(json, &arrival->peer->channel);
     if (tagged)
         rs_json_bits(json, "tag", arrival->tag);
     if (arrival->flags & FI_REMOTE_CQ_DATA)
@@ -97,7 +97,7 @@ static void describe_group(struct rs_json *json, const struct rs_collective_grou
     rs_json_number(json, "number", group->sequence);
     rs_json_number(json, "members", group->size);
     rs_json_number(json, "awaited_member", step->member);
-    rs_describe_name(json, "peer", &group->members[step->member].peer->channel);
+    rs_describe_name(json, &group->members[step->member].peer->channel);
     rs_json_close(json, '}');
 }
 

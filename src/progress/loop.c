@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/fd.h"
+#include "base/rank.h"
 #include "progress/progress.h"
 
 /* Polls between looks at the clock and the quiet sockets, by what a poll costs anyway. */
@@ -57,6 +58,7 @@ int rs_loop_open(struct rs_loop *loop, const struct rs_settings *settings,
     if (result)
         return result;
     rs_process_label(label);
+    rs_label_add_rank(label, rs_launcher_rank());
     rs_lock_init(&loop->lock, options.serialized);
     rs_site_init(&loop->site, &site_host, &loop->settings, label);
     loop->site.gathering = true;

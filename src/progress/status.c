@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/parse.h"
+#include "base/rank.h"
 #include "engine/describe.h"
 #include "progress/progress.h"
 #include "wire/status.h"
@@ -14,21 +14,6 @@
 enum { BACKLOG = 64 };
 
 #define LOCK_PATIENCE RS_SECOND
-
-static long launcher_rank(void)
-{
-    /* Slurm's is last, because a launcher that it has started passes it on to all its ranks. */
-    static const char *const variables[] = {"RIPSTOP_RANK", "PMIX_RANK", "PMI_RANK",
-                                            "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"};
-
-    for (size_t i = 0; i < rs_countof(variables); i++) {
-        const char *text = getenv(variables[i]);
-        uint64_t rank;
-        if (text && rs_parse_count(text, &rank) && rank <= INT32_MAX)
-            return (long)rank;
-    }
-    return -1;
-}
 
 /* Edge-triggered, or a listener that cannot accept for lack of descriptors would keep us busy. */
 static bool watch(const struct rs_status *status, int change, int fd, uint32_t events)
@@ -56,7 +41,7 @@ void rs_status_open(struct rs_status *status, int epoll)
 {
     int fd = rs_fd_socket(AF_UNIX, SOCK_STREAM, 0);
 
-    *status = (struct rs_status){.listener = fd < 0 ? -1 : fd, epoll, launcher_rank()};
+    *status = (struct rs_status){.listener = fd < 0 ? -1 : fd, epoll, rs_launcher_rank()};
     if (fd >= 0 &&
         !(take_name(fd) && listen(fd, BACKLOG) == 0 && watch(status, EPOLL_CTL_ADD, fd, EPOLLIN)))
         rs_fd_close(&status->listener);

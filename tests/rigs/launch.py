@@ -190,6 +190,7 @@ class Link:
 _LINK_LINE = re.compile(
     r"ripstop\[([^\s:]+):(\d+)\]: peer ([^\s:]+):(\d+) (resumed )?over ([\w-]+)(?: (\S+))?"
 )
+_RAIL_LINE = re.compile(r"\]: peer \S+ rail (lost|taken back): ")
 
 
 @dataclass(frozen=True)
@@ -222,8 +223,8 @@ class Result:
 
     @property
     def troubles(self) -> list[str]:
-        """The provider's lines on stderr, but for those that report a link."""
-        lines = self.stderr.splitlines()
+        """The provider's lines on stderr, but for those that report a link or a rail."""
+        lines = [line for line in self.stderr.splitlines() if not _RAIL_LINE.search(line)]
         return [line for line in lines if "ripstop[" in line and not _LINK_LINE.search(line)]
 
     def check_links(self, processes: int, local: str = "shm", remote: str = "tcp") -> None:

@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,16 +22,19 @@ from launch import (
     Failure,
     Job,
     Mpi,
+    Placement,
     Result,
     Unavailable,
+    on,
     ripstop_run,
     run,
     tear,
 )
-from members import SECONDS, on_host
+from members import SECONDS, on_host, started, whole_job
 from suite import Suite
 
 WRONG_TAG = Path(__file__).resolve().parent / "wrong_tag.c"
+BARRIER = WRONG_TAG.with_name("barrier.c")
 SUBJECT = BUILD / "tests/status/status_subject"
 STATUS: Command = [RIPSTOP, "status"]
 ALONE = Cluster(hosts=1)
@@ -55,6 +60,12 @@ def peers(process: Any) -> list[Any]:
 def require(holds: object, complaint: str, evidence: object) -> None:
     if not holds:
         raise Failure(f"{complaint}: {evidence}")
+
+
+def stuck_job(mpi: Mpi, placement: Placement, source: Path, *options: str) -> Job:
+    """Its ranks sleep in their polls, since they have nothing to do but be looked at."""
+    rank = [*ripstop_run("--idle", "sleep", *options), mpi.build(source)]
+    return Job(mpi.launch(placement, rank), SECONDS)
 
 
 def wait_until(condition: Callable[[], object], what: str) -> None:
@@ -90,13 +101,56 @@ def wrong_tag(mpi: Mpi) -> None:
         require((sender["rank"], receiver["rank"]) == (0, 1), "wrong ranks", (sender, receiver))
         ranks = f"rank 0 ({sender['process']})"
         result = status()
-        result.check(f"2a, and {ranks} has sent 0x")
+        result.check(f"waits for 0x2a, and {ranks} has sent 0x2b")
         result.check(f"Unexpected messages: 1\n    from {ranks}, 12 B, tag 0x")
         result.require(result.stdout.count("Tags differ") == 1, "only rank 1 has such a pair")
         result.require(result.stdout.rstrip().endswith("2b"), "it does not name the tag sent")
         result.require("\033" not in result.stdout, "colour in a file")
         only = processes(str(receiver["pid"]))
         require([each["pid"] for each in only] == [receiver["pid"]], "not that process alone", only)
+
+
+@suite.for_each_mpi(ALONE)
+def barrier_is_no_wrong_tag(mpi: Mpi) -> None:
+    def is_stuck() -> bool:
+        text = status().stdout
+        queued = text.count("55, data") == 2 and "Unexpected messages: 2" in text
+        return queued and "66 ign" in text and text.count("Waiting receives") == 2
+
+    with stuck_job(mpi, ONE_HOST, BARRIER):
+        wait_until(is_stuck, "both ranks to wait")
+        result = status()
+        result.check("Waiting receives")
+        result.require("Tags differ" not in result.stdout, "no tag is wrong")
+
+
+@suite.in_cluster(Cluster(hosts=2, rails=2))
+def lost_rail() -> None:
+    def wait_for_state(state: str) -> Result:
+        wait_until(lambda: f"  {state}  " in status().stdout, f"the peer to be {state}")
+        return status()
+
+    def carries() -> bool:
+        return (
+            sum(link["state"] == "up" for peer in peers(*processes()) for link in peer["links"])
+            == 2
+        )
+
+    size = ["--min-size=256k", "--max-size=256k", "--time=1h"]
+    for host, rail in product(("h1", "h2"), (0, 1)):
+        on(host, f"tc qdisc add dev eth{rail} root tbf rate 80mbit burst 32k latency 100ms")
+    command = [RIPSTOP, "bench", "--verbose", "--idle=sleep", *size]
+    with started(whole_job(["h1", "h2"], command)) as (job, _):
+        wait_for_state("active")
+        wait_until(carries, "two rails")
+        on("switch", "ip link set h2r1 nomaster")
+        result = wait_for_state("degraded")
+        result.require(re.search(r"(77\.1\.2|77:1::2) \((down|silent)\)", result.stdout), "no link")
+        on("switch", "ip link set h2r1 master rail1")
+        wait_for_state("active")
+        result = job.so_far()
+        lines = re.findall(r"peer h2:\d+ rail (.*): tcp \S*(?:77\.1\.2|77:1::2)", result.stderr)
+        result.require(lines == ["lost", "taken back"], "--verbose should tell of both")
 
 
 @suite.for_each_mpi(Cluster(hosts=2), ["openmpi4"])
@@ -106,12 +160,14 @@ def links_traffic_and_reconnects(mpi: Mpi) -> None:
         (peer,) = (peer for peer in peers(process) if peer["links"])
         return peer
 
-    with Job(mpi.launch(TWO_HOSTS, [*ripstop_run(), mpi.build(WRONG_TAG)]), SECONDS) as job:
+    with stuck_job(mpi, TWO_HOSTS, WRONG_TAG) as job:
         job.wait_for("stuck")
         there, back = remote("h1"), remote("h2")
         (link,) = (link for link in there["links"] if link["ordered"])
         require(there["peer"].startswith("h2:") and there["state"] == "active", "peer", there)
         require(link["kind"] == "tcp" and link["address"].endswith(("0.2", "::2")), "link", link)
+        require((there["peer_rank"], back["peer_rank"]) == (1, 0), "wrong ranks", (there, back))
+        status().check(f"  rank 1 ({there['peer']})  active")
         require(link["round_trip_us"] > 0, "no round trip", link)
         require(1000000 < there["sent_bytes"] < 1010000, "wrong traffic", there)
         require(1000000 < back["received_bytes"] < 1010000, "wrong traffic", back)

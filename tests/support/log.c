@@ -84,7 +84,7 @@ size_t log_count_complaints(void)
 {
     char *text = read_all();
     size_t count = count_in(text, "^ripstop\\[") -
-                   count_in(text, "^ripstop\\[[^]]*\\]: peer [^ ]+ (resumed )?over ");
+                   count_in(text, "^ripstop\\[[^]]*\\]: peer [^ ]+ ((resumed )?over|rail) ");
     free(text);
     return count;
 }

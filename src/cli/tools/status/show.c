@@ -11,6 +11,11 @@
 #define json_each(item, array) \
     for (size_t item##_index = 0; ((item) = json_array_get(array, item##_index)); item##_index++)
 
+/* Both MPIs keep a program's tag here. Above it are the communicator and the marks of their own
+ * traffic, of which the lowest is Open MPI's sign and MPICH's flag for collectives. */
+#define PROGRAM_TAG UINT64_C(0x7fffffff)
+#define MPI_OWN_TRAFFIC UINT64_C(0x80000000)
+
 enum { TEXT_SIZE = 160 };
 
 /* Returned by value, so that a call can be an argument of printf. */
@@ -19,7 +24,6 @@ struct text {
 };
 
 struct view {
-    const json_t *processes;
     const char *bold, *warning, *plain;
 };
 
@@ -48,20 +52,21 @@ static const json_t *oldest(const json_t *endpoint, const char *queue)
     return json_object_get(json_object_get(endpoint, queue), "oldest");
 }
 
-/* With its rank, if it is one of the processes that have answered. */
-static struct text name_of(const struct view *view, const json_t *object, const char *key)
+static struct text name_with_rank(const json_t *object, const char *key, const char *rank_key)
 {
-    const json_t *label = json_object_get(object, key), *process;
     struct text name = text_of(object, key);
 
-    if (!json_is_string(label))
-        return (struct text){"any peer"};
-    json_each(process, view->processes)
-        if (json_object_get(process, "rank") &&
-            json_equal(json_object_get(process, "process"), label))
-            snprintf(name.text, TEXT_SIZE, "rank %lld (%.100s)", number_of(process, "rank"),
-                     text_of(object, key).text);
+    if (json_object_get(object, rank_key))
+        snprintf(name.text, TEXT_SIZE, "rank %lld (%.100s)", number_of(object, rank_key),
+                 text_of(object, key).text);
     return name;
+}
+
+static struct text peer_of(const json_t *object)
+{
+    return json_is_string(json_object_get(object, "peer"))
+               ? name_with_rank(object, "peer", "peer_rank")
+               : (struct text){"any peer"};
 }
 
 static struct text amount(long long bytes)
@@ -111,25 +116,25 @@ static void show_peers(const struct view *view, const json_t *peers)
     const json_t *peer;
 
     json_each(peer, peers)
-        width = rs_max(width, strlen(name_of(view, peer, "peer").text));
+        width = rs_max(width, strlen(peer_of(peer).text));
     if (json_array_size(peers) > 0)
         printf("  %-*s  %-10s %8s %8s %8s %10s  Links\n", (int)width, "Peer", "State", "RTT",
                "Sent", "Received", "Reconnects");
     json_each(peer, peers) {
         struct text state = text_of(peer, "state");
-        bool troubled = !strcmp(state.text, "failed") || !strcmp(state.text, "recovering");
-        printf("  %-*s  %s%-10s%s %8s %8s %8s %10lld  %s\n", (int)width,
-               name_of(view, peer, "peer").text, troubled ? view->warning : "", state.text,
-               troubled ? view->plain : "", round_trip_of(peer).text,
-               amount(number_of(peer, "sent_bytes")).text,
+        bool troubled = !strcmp(state.text, "failed") || !strcmp(state.text, "recovering") ||
+                        !strcmp(state.text, "degraded");
+        printf("  %-*s  %s%-10s%s %8s %8s %8s %10lld  %s\n", (int)width, peer_of(peer).text,
+               troubled ? view->warning : "", state.text, troubled ? view->plain : "",
+               round_trip_of(peer).text, amount(number_of(peer, "sent_bytes")).text,
                amount(number_of(peer, "received_bytes")).text, number_of(peer, "reconnects"),
                links_of(peer).text);
     }
 }
 
-static void show_waits_for_peer(const struct view *view, const json_t *peer)
+static void show_waits_for_peer(const json_t *peer)
 {
-    struct text name = name_of(view, peer, "peer");
+    struct text name = peer_of(peer);
 
     if (number_of(peer, "unfinished_sends") > 0)
         printf("  Sends that wait for %s: %lld\n", name.text, number_of(peer, "unfinished_sends"));
@@ -142,10 +147,9 @@ static void show_waits_for_peer(const struct view *view, const json_t *peer)
         printf("  The last probe for a message from %s found none\n", name.text);
 }
 
-static void show_entry(const struct view *view, const json_t *entry, size_t times)
+static void show_entry(const json_t *entry, size_t times)
 {
-    printf("    from %s, %s, ", name_of(view, entry, "peer").text,
-           amount(number_of(entry, "bytes")).text);
+    printf("    from %s, %s, ", peer_of(entry).text, amount(number_of(entry, "bytes")).text);
     if (json_object_get(entry, "tag"))
         printf("tag 0x%" PRIx64, bits_of(entry, "tag"));
     else
@@ -159,8 +163,7 @@ static void show_entry(const struct view *view, const json_t *entry, size_t time
     putchar('\n');
 }
 
-static void show_queue(const struct view *view, const json_t *endpoint, const char *key,
-                       const char *title)
+static void show_queue(const json_t *endpoint, const char *key, const char *title)
 {
     long long count = number_of(json_object_get(endpoint, key), "count");
     const json_t *entries = oldest(endpoint, key), *entry;
@@ -171,20 +174,22 @@ static void show_queue(const struct view *view, const json_t *endpoint, const ch
     json_each(entry, entries) {
         times++;
         if (!json_equal(entry, json_array_get(entries, entry_index + 1))) {
-            show_entry(view, entry, times);
+            show_entry(entry, times);
             times = 0;
         }
     }
 }
 
-/* A tagged receive and message that agree on the source. Had they matched, both would be gone. */
+/* A receive and a message of the program's own, which agree on the source and the communicator. */
 static bool differ_in_tag_alone(const json_t *receive, const json_t *message)
 {
     const json_t *source = json_object_get(receive, "peer");
+    uint64_t wanted = bits_of(receive, "tag"), sent = bits_of(message, "tag");
+    uint64_t difference = (wanted ^ sent) & ~bits_of(receive, "ignore");
 
     return json_object_get(receive, "tag") && json_object_get(message, "tag") &&
            (json_is_null(source) || json_equal(source, json_object_get(message, "peer"))) &&
-           ((bits_of(receive, "tag") ^ bits_of(message, "tag")) & ~bits_of(receive, "ignore"));
+           difference && !(difference & ~PROGRAM_TAG) && !((wanted | sent) & MPI_OWN_TRAFFIC);
 }
 
 static void show_near_miss(const struct view *view, const json_t *endpoint)
@@ -195,11 +200,11 @@ static void show_near_miss(const struct view *view, const json_t *endpoint)
         json_each(message, oldest(endpoint, "unexpected")) {
             if (!differ_in_tag_alone(receive, message))
                 continue;
-            uint64_t heeded = ~bits_of(receive, "ignore");
+            uint64_t heeded = PROGRAM_TAG & ~bits_of(receive, "ignore");
             printf("  %sTags differ:%s a receive waits for 0x%" PRIx64
                    ", and %s has sent 0x%" PRIx64 "\n",
                    view->warning, view->plain, bits_of(receive, "tag") & heeded,
-                   name_of(view, message, "peer").text, bits_of(message, "tag") & heeded);
+                   peer_of(message).text, bits_of(message, "tag") & heeded);
             return;
         }
     }
@@ -211,13 +216,13 @@ static void show_endpoint(const struct view *view, const json_t *endpoint)
 
     show_peers(view, json_object_get(endpoint, "peers"));
     json_each(entry, json_object_get(endpoint, "peers"))
-        show_waits_for_peer(view, entry);
+        show_waits_for_peer(entry);
     json_each(entry, json_object_get(endpoint, "collectives"))
         printf("  Collective %lld of a group of %lld, %s, waits for member %lld: %s\n",
                number_of(entry, "number"), number_of(entry, "members"), text_of(entry, "call").text,
-               number_of(entry, "awaited_member"), name_of(view, entry, "peer").text);
-    show_queue(view, endpoint, "receives", "Waiting receives");
-    show_queue(view, endpoint, "unexpected", "Unexpected messages");
+               number_of(entry, "awaited_member"), peer_of(entry).text);
+    show_queue(endpoint, "receives", "Waiting receives");
+    show_queue(endpoint, "unexpected", "Unexpected messages");
     show_near_miss(view, endpoint);
 }
 
@@ -237,7 +242,7 @@ static void show_process(const struct view *view, const json_t *process)
                view->plain, text_of(process, "error").text);
         return;
     }
-    printf("%s%s%s %s\n", view->bold, name_of(view, process, "process").text, view->plain,
+    printf("%s%s%s %s\n", view->bold, name_with_rank(process, "process", "rank").text, view->plain,
            text_of(process, "program").text);
     json_each(endpoint, endpoints)
         in_use += is_in_use(endpoint);
@@ -255,8 +260,8 @@ static void show_process(const struct view *view, const json_t *process)
 
 void rs_status_show(const json_t *processes)
 {
-    struct view view = rs_tool_colour() ? (struct view){processes, "\033[1m", "\033[31m", "\033[0m"}
-                                        : (struct view){processes, "", "", ""};
+    struct view view = rs_tool_colour() ? (struct view){"\033[1m", "\033[31m", "\033[0m"}
+                                        : (struct view){"", "", ""};
     const json_t *process;
 
     json_each(process, processes) {
