@@ -1,7 +1,7 @@
 /* Joins a job, and adds up the members' ranks with one of libfabric's collectives.
  *
  *     cc allreduce.c -o allreduce $(pkg-config --cflags --libs ripstop-job)
- *     mpirun -n 4 ripstop run ./allreduce
+ *     mpirun -n 2 ripstop run ./allreduce
  */
 #include <rdma/fi_collective.h>
 #include <rdma/fi_endpoint.h>

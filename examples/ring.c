@@ -1,7 +1,7 @@
 /* Joins a job, and passes each member's rank to the next over libfabric.
  *
  *     cc ring.c -o ring $(pkg-config --cflags --libs ripstop-job)
- *     mpirun -n 4 ripstop run ./ring
+ *     mpirun -n 2 ripstop run ./ring
  */
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>

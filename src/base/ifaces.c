@@ -37,12 +37,13 @@ static unsigned prefix_of(const struct sockaddr *netmask, const struct rs_ip *ip
     return prefix;
 }
 
-static bool read_usable(const struct ifaddrs *entry, const char *filter, struct rs_iface *iface)
+static bool read_wanted(const struct ifaddrs *entry, const char *filter, bool down,
+                        struct rs_iface *iface)
 {
     const unsigned running = IFF_UP | IFF_RUNNING;
 
     memset(iface, 0, sizeof *iface);
-    if (!entry->ifa_addr || (entry->ifa_flags & running) != running ||
+    if (!entry->ifa_addr || ((entry->ifa_flags & running) != running) != down ||
         !rs_ip_from_sockaddr(entry->ifa_addr, &iface->ip, NULL) || is_v6_link_local(&iface->ip))
         return false;
     /* An address labelled eth0:1 belongs to eth0. */
@@ -89,7 +90,8 @@ static int better_first(const void *left, const void *right)
     return (a->position > b->position) - (a->position < b->position);
 }
 
-static int list_best(const struct ifaddrs *entries, const char *filter, struct rs_ifaces *list)
+static int list_best(const struct ifaddrs *entries, const char *filter, bool down,
+                     struct rs_ifaces *list)
 {
     size_t room = 1;
     size_t count = 0;
@@ -101,7 +103,7 @@ static int list_best(const struct ifaddrs *entries, const char *filter, struct r
     if (!candidates)
         return -ENOMEM;
     for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next)
-        if (read_usable(entry, filter, &candidates[count].iface))
+        if (read_wanted(entry, filter, down, &candidates[count].iface))
             rank_newest(candidates, count++, entry->ifa_flags);
     qsort(candidates, count, sizeof *candidates, better_first);
     list->count = rs_min(count, RS_IFACES_MOST);
@@ -111,17 +113,27 @@ static int list_best(const struct ifaddrs *entries, const char *filter, struct r
     return 0;
 }
 
-int rs_ifaces_list(const char *filter, struct rs_ifaces *list)
+static int list_either(const char *filter, bool down, struct rs_ifaces *list)
 {
     struct ifaddrs *entries;
 
     list->count = 0;
     if (getifaddrs(&entries) != 0)
         return -errno;
-    int result = list_best(entries, filter, list);
+    int result = list_best(entries, filter, down, list);
 
     freeifaddrs(entries);
     return result;
+}
+
+int rs_ifaces_list(const char *filter, struct rs_ifaces *list)
+{
+    return list_either(filter, false, list);
+}
+
+int rs_ifaces_list_down(const char *filter, struct rs_ifaces *list)
+{
+    return list_either(filter, true, list);
 }
 
 const struct rs_iface *rs_ifaces_find(const struct rs_ifaces *list, const struct rs_ip *ip)

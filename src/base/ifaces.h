@@ -28,6 +28,9 @@ struct rs_ifaces {
  * are more than fit, the worst are left out. Returns 0 or a negative errno. */
 int rs_ifaces_list(const char *filter, struct rs_ifaces *list);
 
+/* The same for interfaces that are down or have no carrier. */
+int rs_ifaces_list_down(const char *filter, struct rs_ifaces *list);
+
 /* The entry with exactly this address, or NULL. */
 const struct rs_iface *rs_ifaces_find(const struct rs_ifaces *list, const struct rs_ip *ip);
 

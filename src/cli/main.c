@@ -29,7 +29,7 @@ static void print_help(FILE *out)
         fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
     fputs("\n"
           "Example:\n"
-          "  mpirun -n 4 ripstop run ./app\n"
+          "  mpirun -n 2 ripstop run ./app\n"
           "\n"
           "'ripstop COMMAND --help' describes a command.\n",
           out);

@@ -27,7 +27,7 @@ static void print_help(void)
           "then becomes PROGRAM. It runs once for each rank, so it goes after the launcher.\n"
           "\n"
           "Examples:\n"
-          "  mpirun -n 4 ripstop run ./app input.dat\n"
+          "  mpirun -n 2 ripstop run ./app input.dat\n"
           "  mpirun --host a,b ripstop run --verbose --ifaces eth1 ./app\n"
           "  mpiexec -n 4 ripstop run --all-traffic python train.py\n"
           "\n"
@@ -80,7 +80,7 @@ static bool parse_arguments(char **argv, struct request *request)
     }
     request->command = *argv && strcmp(*argv, "--") == 0 ? argv + 1 : argv;
     if (!*request->command && !request->help) {
-        rs_cli_say("run needs a program, as in 'mpirun -n 4 ripstop run ./app'");
+        rs_cli_say("run needs a program, as in 'mpirun -n 2 ripstop run ./app'");
         return false;
     }
     return true;
@@ -133,7 +133,6 @@ int rs_cli_run(int argc RS_UNUSED, char **argv)
     struct request request = {0};
     struct rs_settings settings;
     struct rs_mpi mpi = {0};
-    char error[RS_SETTING_ERROR_SIZE];
     char folder[PATH_MAX];
 
     if (!parse_arguments(argv + 1, &request))
@@ -142,10 +141,8 @@ int rs_cli_run(int argc RS_UNUSED, char **argv)
         print_help();
         return RS_EXIT_OK;
     }
-    if (!rs_settings_load(&settings, error)) {
-        rs_cli_say("%s", error);
+    if (!rs_setting_options_load(&settings))
         return RS_EXIT_USAGE;
-    }
     if (!rs_path_of_provider_folder(folder) || !find_usable_mpi(&request, &mpi) ||
         !rs_environment_prepare(folder, mpi.family, request.all_traffic))
         return RS_EXIT_FAILURE;

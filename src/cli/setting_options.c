@@ -1,9 +1,11 @@
 #include "cli/setting_options.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "base/settings.h"
+#include "base/log.h"
+#include "base/misspelt.h"
 #include "cli/cli.h"
 #include "cli/environment.h"
 
@@ -51,6 +53,29 @@ int rs_setting_option_take(char *const argv[])
         return export_value(setting, option, argv[1]) ? 2 : -1;
     }
     return 0;
+}
+
+static char warned[4 * RS_LINE_SIZE];
+
+static void warn(const char *name, const char *warning)
+{
+    rs_cli_say("%s", warning);
+    rs_append(warned, sizeof warned, ",%s,", name);
+}
+
+bool rs_setting_options_load(struct rs_settings *settings)
+{
+    const char *earlier = getenv(RS_MISSPELT_WARNED);
+    char error[RS_SETTING_ERROR_SIZE];
+
+    snprintf(warned, sizeof warned, "%s", earlier ? earlier : "");
+    rs_misspelt_find(warn);
+    if (warned[0] && !rs_environment_set(RS_MISSPELT_WARNED, warned))
+        return false;
+    if (rs_settings_load(settings, error))
+        return true;
+    rs_cli_say("%s", error);
+    return false;
 }
 
 void rs_setting_options_help(void)

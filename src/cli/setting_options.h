@@ -2,6 +2,8 @@
 #ifndef RS_CLI_SETTING_OPTIONS_H
 #define RS_CLI_SETTING_OPTIONS_H
 
+#include "base/settings.h"
+
 #include "base/util.h"
 
 /* If argv[0] is the option of a setting, checks its value, exports it, and returns how many
@@ -10,5 +12,9 @@ int rs_setting_option_take(char *const argv[]);
 
 /* Describes the options on standard output. */
 void rs_setting_options_help(void);
+
+/* Loads the settings once the options are taken, and warns of misspelt variables so that the
+ * provider need not. Returns false after saying what is wrong. */
+bool rs_setting_options_load(struct rs_settings *settings);
 
 #endif

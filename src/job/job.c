@@ -68,6 +68,11 @@ int ripstop_job_barrier(struct ripstop_job *job)
     return meet(job, RS_CALL_BARRIER, (struct ripstop_blob){0}, NULL);
 }
 
+bool rs_job_has_failed(struct ripstop_job *job)
+{
+    return job->error || (job->ops->has_failed && job->ops->has_failed(job));
+}
+
 void ripstop_job_leave(struct ripstop_job *job)
 {
     /* A child's copy has neither the thread nor the sockets, and its parent is still a member. */

@@ -13,6 +13,8 @@ struct rs_job_ops {
                 struct ripstop_blob **all);
     /* Frees the job, whether or not it has failed. */
     void (*leave)(struct ripstop_job *job);
+    /* Between rounds. NULL where a launcher ends the job itself. */
+    bool (*has_failed)(struct ripstop_job *job);
 };
 
 struct ripstop_job {
@@ -25,6 +27,10 @@ struct ripstop_job {
 
 void rs_job_init(struct ripstop_job *job, const struct rs_job_ops *ops, uint32_t rank,
                  uint32_t size);
+
+/* Whether it is already known that the next collective call will fail at once. It does not wait,
+ * and sets no text. */
+bool rs_job_has_failed(struct ripstop_job *job);
 
 /* One for each enum rs_launcher. */
 int rs_alone_join(const struct rs_plan *plan, struct ripstop_job **job);

@@ -1,5 +1,6 @@
 #include "job/member.h"
 
+#include <poll.h>
 #include <stdlib.h>
 
 #include "base/fd.h"
@@ -84,6 +85,14 @@ static void leave(struct ripstop_job *job)
     rs_member_destroy(member);
 }
 
+/* Between rounds a root sends nothing but a failure. */
+static bool has_failed(struct ripstop_job *job)
+{
+    struct pollfd root = {rs_container_of(job, struct rs_member, job)->conn.fd, .events = POLLIN};
+
+    return poll(&root, 1, 0) > 0;
+}
+
 void rs_member_destroy(struct rs_member *member)
 {
     rs_conn_close(&member->conn);
@@ -102,7 +111,7 @@ struct rs_hello rs_member_hello(uint32_t rank, uint32_t size, rs_time deadline)
 
 static struct rs_member *create(const struct rs_hello *hello)
 {
-    static const struct rs_job_ops ops = {meet, leave};
+    static const struct rs_job_ops ops = {meet, leave, has_failed};
     struct rs_member *member = calloc(1, sizeof *member);
 
     if (member) {

@@ -125,7 +125,7 @@ int rs_store_claim_launcher(void)
 void rs_store_init(struct rs_store *store, const struct rs_store_ops *ops, uint32_t rank,
                    uint32_t size, rs_time timeout)
 {
-    static const struct rs_job_ops job_ops = {meet, leave};
+    static const struct rs_job_ops job_ops = {.meet = meet, .leave = leave};
 
     *store = (struct rs_store){.ops = ops, .timeout = timeout};
     rs_job_init(&store->job, &job_ops, rank, size);

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/log.h"
+#include "base/misspelt.h"
 #include "progress/progress.h"
 #include "provider/discovery.h"
 #include "provider/fabric.h"
@@ -16,11 +17,18 @@ static struct fi_provider provider = {
     .cleanup = rs_progress_shut_down,
 };
 
+static void warn(RS_UNUSED const char *name, const char *warning)
+{
+    rs_say("%s", warning);
+}
+
 bool rs_provider_settings(struct rs_settings *settings)
 {
-    static atomic_bool told;
+    static atomic_bool warned, told;
     char error[RS_SETTING_ERROR_SIZE];
 
+    if (!atomic_exchange(&warned, true))
+        rs_misspelt_find(warn);
     if (rs_settings_load(settings, error))
         return true;
     if (!atomic_exchange(&told, true))

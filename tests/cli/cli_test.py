@@ -14,6 +14,8 @@ from launch import (
     RIPSTOP,
     ROOT,
     TWO_HOSTS,
+    Cluster,
+    Command,
     Mpi,
     Result,
     Unavailable,
@@ -149,6 +151,58 @@ def every_setting_is_an_option() -> None:
         check_error(ripstop("run", f"{setting.option}=/?", "env"), 2, setting.option, "accepts")
     result = ripstop("run", "--links", "TCP, shm", "--verbose", "env")
     check_environment(result, FI_RIPSTOP_LINKS="TCP, shm", FI_RIPSTOP_VERBOSE="on")
+
+
+def warnings_of(result: Result) -> list[tuple[str, str]]:
+    return re.findall(r"warning: (\S+) is not a setting.* the nearest is (\S+)", result.stderr)
+
+
+@suite.test
+def misspelt_variables() -> None:
+    meant = {
+        "FI_RIPSTOP_LINK": "FI_RIPSTOP_LINKS",
+        "FI_RIPSTOP_KEYFILE": "FI_RIPSTOP_KEY_FILE",
+        "FI_RIPSTOP_TIMEOUT": "FI_RIPSTOP_PEER_TIMEOUT",
+        "FI_RIPSTOP_INTERFACES": "FI_RIPSTOP_IFACES",
+        "FI_RIPSTOP_PROTS": "FI_RIPSTOP_PORTS",
+        "FI_RIPSTPO_STREAMS": "FI_RIPSTOP_STREAMS",
+        "RIPSTOP_VERBOSE": "FI_RIPSTOP_VERBOSE",
+        "fi_ripstop_idle": "FI_RIPSTOP_IDLE",
+    }
+    others = [f"RIPSTOP_{name}" for name in ("ROOT", "RANK", "SIZE", "JOB", "TIMEOUT", "HOME")]
+    variables = dict.fromkeys([*meant, *others], "secret") | {"FI_RIPSTOP_EMPTY": ""}
+    result = ripstop("run", "true", **variables)
+    result.check()
+    result.require(sorted(warnings_of(result)) == sorted(meant.items()), "wrong warnings")
+    result.require("secret" not in result.stderr, "a value may be a key")
+
+
+@suite.in_cluster(Cluster(hosts=1))
+def misspelt_variable_is_named_once_by_those_who_use_ripstop() -> None:
+    if not shutil.which("fi_info"):
+        raise Unavailable("fi_info is not installed (Debian: libfabric-bin)")
+    variables = {"FI_RIPSTOP_LINK": "tcp", "FI_PROVIDER_PATH": f"{BUILD}/lib/libfabric"}
+    cases: list[tuple[Command, int]] = [
+        ([RIPSTOP, "run", "fi_info"], 1),
+        ([RIPSTOP, "run", "env", "FI_RIPSTOP_PORT=1", "fi_info"], 2),
+        (["env", "PATH=", RIPSTOP, "info"], 1),
+        (["fi_info", "-p", "ripstop"], 1),
+        (["fi_info", "-p", "tcp"], 0),
+    ]
+    for command, count in cases:
+        result = run([*with_environment(variables), *command])
+        result.check()
+        result.require(len(warnings_of(result)) == count, f"there should be {count} warnings")
+
+
+@suite.for_each_mpi(Cluster(hosts=1), mpis=["openmpi4"])
+def readme_examples_need_no_cores(mpi: Mpi) -> None:
+    """Open MPI refuses more ranks than cores, unless the command gives the slots."""
+    examples = re.findall(r"mpirun (.*?) \S*ripstop ", (ROOT / "README.md").read_text())
+    assert examples
+    for options in set(examples):
+        one_core = with_environment({"OMPI_MCA_orte_set_default_slots": "1"})
+        run([*one_core, mpi.launcher, *options.split(), "echo", "ran"]).check("ran\nran\n")
 
 
 @suite.test

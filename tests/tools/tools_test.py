@@ -19,6 +19,7 @@ from launch import (
     RIPSTOP,
     Cluster,
     Failure,
+    Job,
     Mpi,
     Result,
     Unavailable,
@@ -130,6 +131,17 @@ def info() -> None:
     result.require("every port of FI_RIPSTOP_PORTS is taken" in result.stdout, "it gives no reason")
 
 
+@suite.in_cluster(Cluster(hosts=1, rails=2))
+def info_foretells_a_failed_run() -> None:
+    on("h1", "ip link set eth1 down")
+    with socket.create_server(("", 5000)):
+        for option, reason in [("--ifaces=eht0", "matches no running"), ("--ports=5000", "taken")]:
+            result = run([*with_environment({"PATH": ""}), RIPSTOP, "info", option])
+            result.require(result.status == 1 and reason in result.stderr, f"expected {reason!r}")
+            result.require("A run would fail" in result.stdout, "the report should say so")
+    result.require(re.search(r"eth1 .* it is down", result.stdout), "eth1 should be listed")
+
+
 @suite.test
 def info_on_mpis() -> None:
     mpis = [find_mpi(name) for name in ("openmpi4", "debian-mpich", "openmpi5", "mpich5")]
@@ -183,6 +195,20 @@ def one_blocked_rail_of_two() -> None:
     filter_input("h2", 'iifname "eth1" meta l4proto tcp drop')
     result = check_cluster(0, hosts=HOSTS[:2])
     check_findings(result, "Unreachable on eth1: between h1 (10.77.1.1) and h2 (10.77.1.2)")
+    result.require("cable" in result.stdout, "a cut cable would look the same")
+
+
+@suite.in_cluster(Cluster(hosts=3, rails=2))
+def link_down() -> None:
+    """An idle bridge, whose address another host uses or nobody shares a subnet with, is no fault."""
+    on("switch", "ip link set h1r1 down")
+    on("h1", "ip link add idle type veth && ip addr add 172.17.0.1/16 dev idle")
+    on("h2", "ip link add idle up type veth peer name other && ip link set other up")
+    on("h2", "ip addr add 172.17.0.1/16 dev idle")
+    on("h3", "ip link add idle type veth && ip addr add 172.18.0.1/16 dev idle")
+    result = check_cluster(0)
+    check_findings(result, "Link down on eth1: the interface of h1 (10.77.1.1) is switched off")
+    check_fits(result)
 
 
 @suite.in_cluster(THREE)
@@ -231,11 +257,13 @@ def member_without_a_network() -> None:
     result.require(found == [("no_common_rail", None, None, "h3")], "wrong findings")
 
 
-@suite.in_cluster(THREE)
+@suite.in_cluster(Cluster(hosts=2))
 def members_with_different_links() -> None:
-    commands = whole_job(HOSTS[:2], [*CHECK, "--timeout", "250ms"])
-    commands[1] = by_hand(1, 2, "h2", [*CHECK, "--timeout", "250ms"], FI_RIPSTOP_LINKS="shm")
+    """No time-out is waited for: these are longer than the test may take."""
+    commands = whole_job(HOSTS[:2], [*CHECK, "--timeout", "1h"])
+    commands[1] = by_hand(1, 2, "h2", [*CHECK, "--timeout", "1h"], FI_RIPSTOP_LINKS="shm")
     result = run_all(commands)[0]
+    result.require("same FI_RIPSTOP_LINKS" in result.stdout, "it should name the cause")
     result.require(result.status == 1, "the pair cannot talk")
     check_findings(result, "Ripstop failed on eth0: between h1 (10.77.0.1) and h2 (10.77.0.2)")
 
@@ -318,6 +346,24 @@ def bench_refusals() -> None:
     for commands, phrase in ((unknown, 'no provider "pigeon"'), (different, "the same options")):
         for result in run_all(commands):
             result.require(result.status == 1 and phrase in result.stderr, f"it lacks {phrase!r}")
+
+
+@suite.in_cluster(Cluster(hosts=2))
+def bench_with_no_link() -> None:
+    for result in run_all(whole_job(HOSTS[:2], [*BENCH, "--links", "shm"])):
+        result.require(result.status == 1 and not result.stdout, "it should have failed")
+        result.require("no other kind of link in common" in result.stderr, "it gives no cause")
+
+
+@suite.in_cluster(Cluster(hosts=2))
+def bench_outlives_no_peer() -> None:
+    """On a provider that does not report a dead peer to a receive."""
+    first, second = whole_job(HOSTS[:2], [*BENCH, "--provider", "tcp", "--time", "200ms"])
+    with Job(second, SECONDS) as survivor:
+        with Job(first, SECONDS) as victim:
+            victim.wait_for("1 B")
+        result = survivor.finish()
+    result.require(result.status == 1 and "rank 0" in result.stderr, "it should name the peer")
 
 
 suite.main()

@@ -11,11 +11,13 @@
 #include "cli/tools/pair.h"
 #include "cli/tools/tool.h"
 #include "job/deadline.h"
-#include "job/error.h"
+#include "job/job.h"
 
 #define SIZE_MOST RS_GIB
 #define WINDOW_BYTES (16 * RS_MIB)
 #define SILENCE_MOST (60 * RS_SECOND)
+/* Well within that, because Ripstop can tell why a peer is silent. */
+#define PEER_TIMEOUT "15s"
 
 enum { SAMPLES = 7, SIZE_STEP = 4, TURNS_MOST = 1 << 24 };
 
@@ -103,7 +105,9 @@ static void lead(struct rs_pair *pair, const struct request *request,
     const char *provider = pair->station->info->fabric_attr->prov_name;
     json_t *report = rs_report_new("bench"), *rows = json_array();
 
-    if (!request->json)
+    /* No heading for a table that will have no row. */
+    rs_pair_lead(pair, (struct rs_loop){.window = 1, .turns = 1});
+    if (!request->json && !pair->error)
         printf("%s, from %s to %s\n\n%10s %12s %16s %14s\n", provider, members[0].label,
                members[1].label, "Size", "Latency", "Messages/s", "Bandwidth");
     for (size_t size = request->least; !pair->error;
@@ -151,7 +155,25 @@ static bool introduce(struct ripstop_job *job, const struct request *request,
     return false;
 }
 
-static bool run(struct ripstop_job *job, const struct request *request)
+static void explain(const struct rs_pair *pair, const struct introduction members[2])
+{
+    struct ripstop_job *job = pair->station->job;
+    const char *label = members[pair->peer].label;
+
+    if (pair->error == FI_ECONNABORTED && rs_job_has_failed(job))
+        rs_tool_job_ok(ripstop_job_barrier(job));
+    else if (pair->error == FI_EHOSTUNREACH &&
+             strcmp(pair->station->info->fabric_attr->prov_name, "ripstop") == 0)
+        rs_cli_say("no link leads to rank %u (%s); give both members the same FI_RIPSTOP_LINKS, "
+                   "with a network link if they are on two hosts",
+                   pair->peer, label);
+    else
+        rs_cli_say("messages with rank %u (%s) failed: %s; 'ripstop check' tests the network",
+                   pair->peer, label, fi_strerror(pair->error));
+}
+
+/* `*abandoned` says that the other member may still be waiting for messages. */
+static bool run(struct ripstop_job *job, const struct request *request, bool *abandoned)
 {
     struct introduction members[2] = {0};
 
@@ -168,9 +190,9 @@ static bool run(struct ripstop_job *job, const struct request *request)
     else
         rs_pair_follow(&pair);
     rs_pair_end(&pair);
+    *abandoned = pair.error != 0;
     if (pair.error)
-        rs_cli_say("messages with rank %u (%s) failed: %s; 'ripstop check' tests the network",
-                   pair.peer, members[pair.peer].label, fi_strerror(pair.error));
+        explain(&pair, members);
     /* Some providers drop what is still on its way when an endpoint closes. */
     bool done = !pair.error && rs_tool_job_ok(ripstop_job_barrier(job));
 
@@ -207,21 +229,25 @@ int rs_tool_bench(char **argv)
 {
     struct request request = {"ripstop", 1, 4 * RS_MIB, .time = 200 * RS_MILLISECOND};
     struct ripstop_job *job;
+    bool abandoned = false;
     int status;
 
     if (!parse(argv, &request, &status))
         return status;
+    setenv("FI_RIPSTOP_PEER_TIMEOUT", PEER_TIMEOUT, 0);
     bool ready = strcmp(request.provider, "ripstop") == 0 ? rs_tool_use_ripstop()
                                                           : rs_environment_set("FI_PROVIDER", NULL);
 
     if (!ready || !rs_tool_job_ok(ripstop_job_join("ripstop bench", &job)))
         return RS_EXIT_FAILURE;
     if (ripstop_job_size(job) == 2)
-        status = run(job, &request) ? RS_EXIT_OK : RS_EXIT_FAILURE;
+        status = run(job, &request, &abandoned) ? RS_EXIT_OK : RS_EXIT_FAILURE;
     else if (ripstop_job_rank(job) == 0)
         rs_cli_say("bench needs 2 members, not %d, as in 'mpirun -n 2 ripstop bench'",
                    ripstop_job_size(job));
     fflush(stdout);
-    ripstop_job_leave(job);
+    /* To end without leaving stops the other member, whereas leaving would wait for it. */
+    if (!abandoned)
+        ripstop_job_leave(job);
     return status;
 }

@@ -125,15 +125,15 @@ static json_t *property_of(const struct rs_iface *iface, const char *name)
     return read_count(path, &value) ? json_integer((json_int_t)value) : json_null();
 }
 
-static json_t *describe_interface(const struct rs_iface *iface, bool allowed)
+static json_t *describe_interface(const struct rs_iface *iface, bool running, bool allowed)
 {
     char address[RS_ADDRESS_TEXT_SIZE];
     int prefix = (int)iface->prefix - (rs_ip_is_v4(&iface->ip) ? 96 : 0);
 
-    return json_pack("{s:o, s:s, s:i, s:o, s:o, s:b}", "name", rs_report_text(iface->name),
+    return json_pack("{s:o, s:s, s:i, s:o, s:o, s:b, s:b}", "name", rs_report_text(iface->name),
                      "address", rs_ip_text(&iface->ip, 0, address), "prefix", prefix, "mtu",
                      property_of(iface, "mtu"), "megabits_per_second", property_of(iface, "speed"),
-                     "allowed", allowed);
+                     "running", running, "allowed", allowed);
 }
 
 json_t *rs_facts_interfaces(const struct rs_settings *settings)
@@ -143,12 +143,15 @@ json_t *rs_facts_interfaces(const struct rs_settings *settings)
 
     rs_ifaces_list(settings->ifaces, &ifaces);
     for (size_t i = 0; i < ifaces.count; i++)
-        json_array_append_new(list, describe_interface(&ifaces.entries[i], true));
+        json_array_append_new(list, describe_interface(&ifaces.entries[i], true, true));
     rs_ifaces_list("", &ifaces);
     for (const struct rs_iface *iface = ifaces.entries; iface < ifaces.entries + ifaces.count;
          iface++)
         if (!rs_iface_filter_allows(settings->ifaces, iface->name, &iface->ip))
-            json_array_append_new(list, describe_interface(iface, false));
+            json_array_append_new(list, describe_interface(iface, true, false));
+    rs_ifaces_list_down("", &ifaces);
+    for (size_t i = 0; i < ifaces.count; i++)
+        json_array_append_new(list, describe_interface(&ifaces.entries[i], false, false));
     return list;
 }
 

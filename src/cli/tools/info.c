@@ -22,8 +22,8 @@ static const char help[] =
     "Options:\n"
     "  --json   Print one JSON object.\n"
     "\n"
-    "Exit status: 0, or 1 if the provider does not load or no link is usable, 2 for a\n"
-    "bad option or setting.\n";
+    "Exit status: 0, or 1 if a program could not open an endpoint with these\n"
+    "settings, 2 for a bad option or setting.\n";
 
 static const char *text_of(const json_t *object, const char *key)
 {
@@ -55,8 +55,9 @@ static json_t *describe_provider(void)
 #endif
 
     fi_freeinfo(info);
-    return json_pack("{s:s, s:o, s:b, s:o, s:b}", "version", RS_CLI_VERSION, "folder",
-                     found ? rs_report_text(folder) : json_null(), "loads", loads, "libfabric",
+    return json_pack("{s:s, s:o, s:b, s:b, s:o, s:b}", "version", RS_CLI_VERSION, "folder",
+                     found ? rs_report_text(folder) : json_null(), "loads", loads, "opens",
+                     loads && rs_station_try("ripstop"), "libfabric",
                      json_sprintf("%u.%u", FI_MAJOR(version), FI_MINOR(version)), "pmix", pmix);
 }
 
@@ -79,9 +80,9 @@ static void print_provider(const json_t *provider)
 static void print_link(const json_t *link)
 {
     if (holds(link, "usable"))
-        printf("  %-5s usable\n", text_of(link, "name"));
+        printf("  %-9s usable\n", text_of(link, "name"));
     else
-        printf("  %-5s not usable: %s\n", text_of(link, "name"), text_of(link, "reason"));
+        printf("  %-9s not usable: %s\n", text_of(link, "name"), text_of(link, "reason"));
 }
 
 static void print_interface(const json_t *iface)
@@ -91,7 +92,9 @@ static void print_interface(const json_t *iface)
     snprintf(address, sizeof address, "%s/%lld", text_of(iface, "address"),
              number_of(iface, "prefix"));
     printf("  %-10s %-24s", text_of(iface, "name"), address);
-    if (!holds(iface, "allowed"))
+    if (!holds(iface, "running"))
+        printf(" not used: it is down, or has no carrier");
+    else if (!holds(iface, "allowed"))
         printf(" left out by FI_RIPSTOP_IFACES");
     else if (number_of(iface, "mtu") > 0)
         printf(" MTU %lld", number_of(iface, "mtu"));
@@ -143,6 +146,8 @@ static void print_report(const json_t *report)
         if (json_array_size(entries) == 0)
             puts("  none");
     }
+    if (!holds(json_object_get(report, "provider"), "opens"))
+        puts("\nA run would fail: no endpoint can be opened with these settings.");
 }
 
 static bool can_run(const json_t *report)
@@ -151,7 +156,7 @@ static bool can_run(const json_t *report)
 
     for (size_t i = 0; i < json_array_size(links); i++)
         if (holds(json_array_get(links, i), "usable"))
-            return holds(json_object_get(report, "provider"), "loads");
+            return holds(json_object_get(report, "provider"), "opens");
     return false;
 }
 

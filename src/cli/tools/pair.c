@@ -5,7 +5,11 @@
 #include <sched.h>
 
 #include "job/deadline.h"
+#include "job/job.h"
 #include "wire/codec.h"
+
+/* Not every provider reports a dead peer, but the job does. */
+#define JOB_LOOK_PERIOD (500 * RS_MILLISECOND)
 
 enum { ORDER_SIZE = 16, POLLS_PER_LOOK_AT_CLOCK = 256, COMPLETIONS_PER_POLL = 16 };
 
@@ -14,7 +18,7 @@ enum kind { ORDER, DATA, ANSWER };
 /* A stretch of polls that have found nothing. */
 struct wait {
     unsigned polls;
-    rs_time deadline;
+    rs_time deadline, next_job_look;
 };
 
 static uint64_t tag_of(uint32_t sender, enum kind kind)
@@ -31,7 +35,7 @@ static void recycle(struct rs_station *station, struct rs_operation *operation)
 
 static void complete(struct rs_pair *pair, struct rs_operation *operation, int error)
 {
-    /* An injected message has no context, and its failure shows as a missing answer. */
+    /* An injected message has no context, and its failure shows in the wait for the answer. */
     if (!operation)
         return;
     if (operation->conversation == pair->conversation) {
@@ -49,10 +53,16 @@ static void idle(struct rs_pair *pair, struct wait *wait)
     sched_yield();
     rs_time now = rs_job_now();
 
-    if (wait->deadline == 0)
+    if (wait->deadline == 0) {
         wait->deadline = now + pair->timeout;
-    else if (now >= wait->deadline)
+        wait->next_job_look = now + JOB_LOOK_PERIOD;
+    } else if (now >= wait->deadline) {
         pair->error = FI_ETIMEDOUT;
+    } else if (now >= wait->next_job_look) {
+        wait->next_job_look = now + JOB_LOOK_PERIOD;
+        if (rs_job_has_failed(pair->station->job))
+            pair->error = FI_ECONNABORTED;
+    }
 }
 
 static void poll_once(struct rs_pair *pair, struct wait *wait)
@@ -88,15 +98,16 @@ static ssize_t try_post(struct rs_pair *pair, bool is_receive, enum kind kind, s
     struct rs_station *s = pair->station;
     struct rs_operation *operation = s->free_operations;
     fi_addr_t peer = s->addresses[pair->peer];
+    fi_addr_t source = s->info->caps & FI_DIRECTED_RECV ? peer : FI_ADDR_UNSPEC;
     uint64_t tag = tag_of(is_receive ? pair->peer : s->rank, kind);
 
     if (!is_receive && size <= s->info->tx_attr->inject_size)
         return fi_tinject(s->ep, s->out, size, peer, tag);
     if (!operation)
         return -FI_EAGAIN;
-    ssize_t result =
-        is_receive ? fi_trecv(s->ep, s->in, size, s->descriptor, FI_ADDR_UNSPEC, tag, 0, operation)
-                   : fi_tsend(s->ep, s->out, size, s->descriptor, peer, tag, operation);
+    ssize_t result = is_receive
+                         ? fi_trecv(s->ep, s->in, size, s->descriptor, source, tag, 0, operation)
+                         : fi_tsend(s->ep, s->out, size, s->descriptor, peer, tag, operation);
 
     if (result == 0) {
         s->free_operations = operation->next_free;

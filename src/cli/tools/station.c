@@ -9,14 +9,14 @@
 
 enum { PAGE = 4096 };
 
-int rs_station_discover(const char *provider, struct fi_info **info)
+static int discover_with(uint64_t caps, const char *provider, struct fi_info **info)
 {
     struct fi_info *hints = fi_allocinfo();
     int result = -FI_ENOMEM;
 
     if (!hints)
         return result;
-    hints->caps = FI_TAGGED;
+    hints->caps = caps;
     hints->mode = FI_CONTEXT | FI_CONTEXT2;
     hints->ep_attr->type = FI_EP_RDM;
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
@@ -26,6 +26,14 @@ int rs_station_discover(const char *provider, struct fi_info **info)
         result = fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, info);
     fi_freeinfo(hints);
     return result;
+}
+
+/* A receive that names its source fails when that peer does. Any other can only time out. */
+int rs_station_discover(const char *provider, struct fi_info **info)
+{
+    int result = discover_with(FI_TAGGED | FI_DIRECTED_RECV, provider, info);
+
+    return result == -FI_ENODATA ? discover_with(FI_TAGGED, provider, info) : result;
 }
 
 static bool ok(int result, const char *call)
@@ -86,6 +94,7 @@ struct rs_station *rs_station_open(struct ripstop_job *job, const char *provider
     struct rs_station *station = rs_tool_calloc(1, sizeof *station);
     size_t members = (size_t)ripstop_job_size(job);
 
+    station->job = job;
     station->rank = (uint32_t)ripstop_job_rank(job);
     station->addresses = rs_tool_calloc(members, sizeof *station->addresses);
     station->size_most = rs_max(size_most, RS_STATION_SIZE_LEAST);
@@ -98,6 +107,15 @@ struct rs_station *rs_station_open(struct ripstop_job *job, const char *provider
         return station;
     rs_station_close(station);
     return NULL;
+}
+
+bool rs_station_try(const char *provider)
+{
+    struct rs_station *station = rs_tool_calloc(1, sizeof *station);
+    bool opens = discover(station, provider) && open_objects(station, 1);
+
+    rs_station_close(station);
+    return opens;
 }
 
 void rs_station_close(struct rs_station *station)

@@ -33,6 +33,7 @@ struct rs_station {
     struct fid_mr *region; /* if the provider wants one */
     void *descriptor;
 
+    struct ripstop_job *job;
     uint32_t rank;
     fi_addr_t *addresses; /* by rank */
     size_t size_most;
@@ -49,5 +50,8 @@ int rs_station_discover(const char *provider, struct fi_info **info);
 /* Collective. NULL after saying what went wrong. */
 struct rs_station *rs_station_open(struct ripstop_job *job, const char *provider, size_t size_most);
 void rs_station_close(struct rs_station *station);
+
+/* Opens an endpoint as a program would, and closes it. False after saying what went wrong. */
+bool rs_station_try(const char *provider);
 
 #endif

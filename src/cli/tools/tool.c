@@ -52,7 +52,6 @@ static int take_option(const char *command, char **argv, const struct rs_option 
 bool rs_tool_parse(char **argv, const struct rs_option *options, const char *help,
                    struct rs_settings *settings, int *status)
 {
-    char error[RS_SETTING_ERROR_SIZE];
     int taken;
 
     *status = RS_EXIT_USAGE;
@@ -66,10 +65,7 @@ bool rs_tool_parse(char **argv, const struct rs_option *options, const char *hel
         if (taken < 0)
             return false;
     }
-    if (rs_settings_load(settings, error))
-        return true;
-    rs_cli_say("%s", error);
-    return false;
+    return rs_setting_options_load(settings);
 }
 
 bool rs_tool_duration(const char *option, const char *text, rs_time *duration)

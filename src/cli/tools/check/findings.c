@@ -102,6 +102,8 @@ static bool could_show(const struct inquiry *inquiry, uint32_t a, uint32_t b)
 
     if (!inquiry->rail)
         return survey->members[a].host != survey->members[b].host;
+    if (rs_rail_is_down(inquiry->rail, a, b))
+        return false;
     enum rs_verdict verdict = rs_verdict_of(survey, inquiry->rail, a, b);
 
     return verdict != RS_VERDICT_ABSENT && verdict <= worst[inquiry->fault];
@@ -193,10 +195,36 @@ static void report(struct inquiry *inquiry, int from, int to)
         add(inquiry->findings, finding);
 }
 
+static void report_down_host(struct inquiry *inquiry, uint32_t host)
+{
+    const struct rs_survey *survey = inquiry->survey;
+    const struct rs_rail *rail = inquiry->rail;
+    struct rs_finding finding = {RS_FAULT_LINK_DOWN, rail, .to_all = true};
+
+    for (uint32_t a = 0; a < survey->size; a++) {
+        if (survey->members[a].host != host || !rail->places[a] || !rail->places[a]->down)
+            continue;
+        for (uint32_t b = 0; b < survey->size; b++) {
+            if (rs_rail_joins(survey, rail, a, b) && finding.pairs++ == 0) {
+                finding.from = a;
+                finding.to = b;
+            }
+        }
+    }
+    if (finding.pairs > 0)
+        add(inquiry->findings, finding);
+}
+
 static void inquire(struct inquiry *inquiry)
 {
     int hosts = (int)inquiry->survey->host_count;
 
+    /* It is known whose fault this one is, so there is no pattern to look for. */
+    if (inquiry->fault == RS_FAULT_LINK_DOWN) {
+        for (int host = 0; host < hosts; host++)
+            report_down_host(inquiry, (uint32_t)host);
+        return;
+    }
     gather(inquiry);
     if (inquiry->fault == RS_FAULT_SLOW_RAIL ||
         (!is_directed(inquiry->fault) && is_pattern(inquiry, ALL, ALL)))

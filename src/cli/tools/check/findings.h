@@ -8,6 +8,7 @@
 /* Gravest first. */
 enum rs_fault {
     RS_FAULT_NO_RAIL,
+    RS_FAULT_LINK_DOWN,
     RS_FAULT_UNREACHABLE,
     RS_FAULT_BLACK_HOLE,
     RS_FAULT_FAILED,

@@ -1,5 +1,6 @@
 #include "cli/tools/check/measure.h"
 
+#include <rdma/fi_errno.h>
 #include <stdlib.h>
 
 #include "cli/environment.h"
@@ -80,6 +81,15 @@ static bool can_talk(const struct measurer *m, uint32_t a, uint32_t b)
     return rs_verdict_can_talk(rs_verdict_of(m->survey, m->rail, a, b));
 }
 
+static enum rs_failing failing_of(int error)
+{
+    if (error == FI_EHOSTUNREACH)
+        return RS_FAILING_NO_LINK;
+    if (error == FI_EKEYREJECTED)
+        return RS_FAILING_KEY;
+    return error ? RS_FAILING_OTHER : RS_FAILING_NONE;
+}
+
 static void measure_with(struct measurer *m, uint32_t peer)
 {
     struct rs_cell *out = rs_cell_of(m->survey, m->rail, m->self, peer);
@@ -94,14 +104,15 @@ static void measure_with(struct measurer *m, uint32_t peer)
     if (first)
         rs_pair_follow(&pair);
     rs_pair_end(&pair);
-    out->failed = pair.error != 0;
+    out->failed = (uint8_t)failing_of(pair.error);
 }
 
 static bool open_rail(struct measurer *m, const struct rs_rail *rail)
 {
     const struct rs_place *place = rail->places[m->self];
     char address[RS_ADDRESS_TEXT_SIZE];
-    const char *ifaces = place ? rs_ip_text(&place->ip, 0, address) : m->settings->ifaces;
+    const char *ifaces =
+        place && !place->down ? rs_ip_text(&place->ip, 0, address) : m->settings->ifaces;
 
     m->rail = rail;
     m->station = rs_environment_set("FI_RIPSTOP_IFACES", ifaces)

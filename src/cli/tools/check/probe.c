@@ -80,7 +80,8 @@ static void start_next(struct prober *prober, struct probe *probe)
     const struct rs_rail *rail = &survey->rails[prober->next / survey->size];
     uint32_t to = (uint32_t)((prober->self + prober->next++) % survey->size);
 
-    if (rail->local || !rs_rail_joins(survey, rail, prober->self, to))
+    if (rail->local || !rs_rail_joins(survey, rail, prober->self, to) ||
+        rs_rail_is_down(rail, prober->self, to))
         return;
     const struct rs_ip *ip = &rail->places[to]->ip;
     int fd = rs_net_dial(ip, survey->members[to].echo_port);

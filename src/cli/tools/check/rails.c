@@ -23,7 +23,7 @@ static bool is_shared(const struct rs_survey *survey, uint32_t host, const struc
 {
     for (const struct rs_surveyed *m = survey->members; m < survey->members + survey->size; m++)
         for (size_t i = 0; m->host != host && i < m->place_count; i++)
-            if (rs_ip_equal(&m->places[i].ip, &place->ip))
+            if (rs_ip_equal(&m->places[i].ip, &place->ip) && (place->down || !m->places[i].down))
                 return true;
     return false;
 }
@@ -32,7 +32,7 @@ static bool join_alike(struct rs_survey *survey, uint32_t rank, const struct rs_
                        likeness *alike)
 {
     for (struct rs_rail *rail = survey->rails; rail < survey->rails + survey->rail_count; rail++) {
-        for (uint32_t other = 0; other < rank && !rail->places[rank]; other++) {
+        for (uint32_t other = 0; other < survey->size && !rail->places[rank]; other++) {
             if (rail->places[other] && alike(rail->places[other], place)) {
                 rail->places[rank] = place;
                 return true;
@@ -58,7 +58,8 @@ static void seat(struct rs_survey *survey, uint32_t rank)
     bool needs_rail = survey->rail_count > 0;
 
     for (size_t i = 0; i < member->place_count; i++)
-        settled[i] = is_shared(survey, member->host, &member->places[i]) ||
+        settled[i] = member->places[i].down ||
+                     is_shared(survey, member->host, &member->places[i]) ||
                      join_alike(survey, rank, &member->places[i], same_subnet);
     for (size_t i = 0; i < member->place_count; i++)
         settled[i] = settled[i] || join_alike(survey, rank, &member->places[i], same_name);
@@ -73,6 +74,16 @@ static void seat(struct rs_survey *survey, uint32_t rank)
             add_rail(survey, member->places[i].name)->places[rank] = &member->places[i];
         needs_rail = false;
     }
+}
+
+/* Hosts have many idle interfaces, so one that is down counts only on a subnet that is in use. */
+static void seat_down_places(struct rs_survey *survey, uint32_t rank)
+{
+    const struct rs_surveyed *member = &survey->members[rank];
+
+    for (const struct rs_place *p = member->places; p < member->places + member->place_count; p++)
+        if (p->down && !is_shared(survey, member->host, p))
+            join_alike(survey, rank, p, same_subnet);
 }
 
 static bool spans_hosts(const struct rs_survey *survey, const struct rs_rail *rail)
@@ -94,6 +105,8 @@ void rs_rails_find(struct rs_survey *survey)
 
     for (uint32_t rank = 0; rank < survey->size; rank++)
         seat(survey, rank);
+    for (uint32_t rank = 0; rank < survey->size; rank++)
+        seat_down_places(survey, rank);
     for (size_t i = 0; i < survey->rail_count; i++) {
         if (spans_hosts(survey, &survey->rails[i]))
             survey->rails[kept++] = survey->rails[i];

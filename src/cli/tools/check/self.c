@@ -30,7 +30,7 @@ static uint64_t host_id(const char *name)
     return mix_in(namespace.st_ino, boot);
 }
 
-static void add_place(struct rs_surveyed *self, const struct rs_iface *iface)
+static void add_place(struct rs_surveyed *self, const struct rs_iface *iface, bool down)
 {
     if (rs_ip_is_loopback(&iface->ip) || self->place_count == RS_PLACES_MOST)
         return;
@@ -39,7 +39,7 @@ static void add_place(struct rs_surveyed *self, const struct rs_iface *iface)
             return;
     struct rs_place *place = &self->places[self->place_count++];
 
-    *place = (struct rs_place){.ip = iface->ip, .prefix = (uint8_t)iface->prefix};
+    *place = (struct rs_place){.ip = iface->ip, .prefix = (uint8_t)iface->prefix, .down = down};
     memcpy(place->name, iface->name, sizeof place->name);
 }
 
@@ -57,6 +57,9 @@ bool rs_self_describe(const struct rs_settings *settings, struct rs_surveyed *se
     /* The domain is the same for most clusters, and would crowd the map. */
     self->host_name[strcspn(self->host_name, ".")] = '\0';
     for (size_t i = 0; i < ifaces.count; i++)
-        add_place(self, &ifaces.entries[i]);
+        add_place(self, &ifaces.entries[i], false);
+    rs_ifaces_list_down(settings->ifaces, &ifaces);
+    for (size_t i = 0; i < ifaces.count; i++)
+        add_place(self, &ifaces.entries[i], true);
     return true;
 }

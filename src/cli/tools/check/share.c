@@ -9,8 +9,8 @@
 #include "wire/codec.h"
 
 enum {
-    FORMAT = 1,
-    PLACE_SIZE = IF_NAMESIZE + sizeof(struct rs_ip) + 1,
+    FORMAT = 2,
+    PLACE_SIZE = IF_NAMESIZE + sizeof(struct rs_ip) + 2,
     MEMBER_SIZE_MOST = 1 + RS_LABEL_SIZE + 8 + 2 + 8 + RS_PLACES_MOST * PLACE_SIZE,
     CELL_SIZE = 16,
 };
@@ -26,6 +26,7 @@ static void put_member(struct rs_writer *writer, const struct rs_surveyed *membe
         rs_put_bytes(writer, member->places[i].name, IF_NAMESIZE);
         rs_put_bytes(writer, &member->places[i].ip, sizeof(struct rs_ip));
         rs_put_u8(writer, member->places[i].prefix);
+        rs_put_u8(writer, member->places[i].down);
     }
 }
 
@@ -50,6 +51,7 @@ static bool get_member(struct ripstop_blob blob, struct rs_surveyed *member)
         get_text(&reader, place->name, IF_NAMESIZE);
         rs_get_bytes(&reader, &place->ip, sizeof place->ip);
         place->prefix = rs_get_u8(&reader);
+        place->down = rs_get_u8(&reader) != 0;
     }
     return format == FORMAT && !reader.overrun && reader.left == 0;
 }
@@ -119,8 +121,8 @@ static bool get_cell(struct rs_reader *reader, struct rs_cell *cell)
         return false;
     cell->largest_packet = rs_get_u16(reader);
     cell->probe = rs_get_u8(reader);
-    cell->failed = rs_get_u8(reader) != 0;
-    return cell->probe < RS_PROBES;
+    cell->failed = rs_get_u8(reader);
+    return cell->probe < RS_PROBES && cell->failed < RS_FAILINGS;
 }
 
 static bool get_row(struct rs_survey *survey, uint32_t from, struct ripstop_blob blob)

@@ -51,6 +51,11 @@ bool rs_rail_joins(const struct rs_survey *survey, const struct rs_rail *rail, u
     return rail->places[a] && rail->places[b];
 }
 
+bool rs_rail_is_down(const struct rs_rail *rail, uint32_t a, uint32_t b)
+{
+    return (rail->places[a] && rail->places[a]->down) || (rail->places[b] && rail->places[b]->down);
+}
+
 enum rs_verdict rs_verdict_of(const struct rs_survey *survey, const struct rs_rail *rail,
                               uint32_t a, uint32_t b)
 {

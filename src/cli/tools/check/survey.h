@@ -15,6 +15,7 @@ struct rs_place {
     char name[IF_NAMESIZE];
     struct rs_ip ip;
     uint8_t prefix;
+    bool down; /* or it has no carrier */
 };
 
 struct rs_surveyed {
@@ -40,6 +41,15 @@ enum rs_probe {
     RS_PROBES,
 };
 
+/* Why messages over Ripstop failed. The numbers travel. */
+enum rs_failing {
+    RS_FAILING_NONE,
+    RS_FAILING_OTHER,
+    RS_FAILING_NO_LINK,
+    RS_FAILING_KEY,
+    RS_FAILINGS
+};
+
 /* Each is 0 if it was not measured. */
 struct rs_speed {
     float latency_us;
@@ -53,8 +63,7 @@ struct rs_speed {
 struct rs_cell {
     struct rs_speed speed;
     uint16_t largest_packet; /* that the probe saw pass */
-    uint8_t probe;
-    bool failed; /* over Ripstop */
+    uint8_t probe, failed;   /* an rs_probe and an rs_failing */
 };
 
 struct rs_rail {
@@ -104,6 +113,8 @@ static inline struct rs_speed *rs_link_of(const struct rs_survey *survey,
 
 bool rs_rail_joins(const struct rs_survey *survey, const struct rs_rail *rail, uint32_t a,
                    uint32_t b);
+/* Whether a pair of a network rail has an end whose interface is down. */
+bool rs_rail_is_down(const struct rs_rail *rail, uint32_t a, uint32_t b);
 enum rs_verdict rs_verdict_of(const struct rs_survey *survey, const struct rs_rail *rail,
                               uint32_t a, uint32_t b);
 

@@ -10,7 +10,7 @@ const char *rs_fault_key(enum rs_fault fault)
         [RS_FAULT_NO_RAIL] = "no_common_rail",    [RS_FAULT_UNREACHABLE] = "unreachable",
         [RS_FAULT_BLACK_HOLE] = "mtu_black_hole", [RS_FAULT_FAILED] = "transport_failed",
         [RS_FAULT_ONE_WAY] = "one_way_firewall",  [RS_FAULT_SLOW_LINK] = "slow_link",
-        [RS_FAULT_SLOW_RAIL] = "slow_rail",
+        [RS_FAULT_SLOW_RAIL] = "slow_rail",       [RS_FAULT_LINK_DOWN] = "link_down",
     };
 
     return keys[fault];
@@ -87,6 +87,27 @@ static void say_one_way(struct rs_sentence *s, const struct rs_survey *survey,
     say(s, " %s, though the other direction works", probe_phrase(cell->probe));
 }
 
+static const struct failing {
+    const char *phrase, *advice;
+} failings[RS_FAILINGS] = {
+    [RS_FAILING_OTHER] = {"its messages do not arrive",
+                          "See that all members have the same version and FI_RIPSTOP_ settings, "
+                          "and run again with --verbose. On a very slow or busy network, raise "
+                          "--timeout."},
+    [RS_FAILING_NO_LINK] = {"the members allow no link that joins them",
+                            "Give all members the same FI_RIPSTOP_LINKS. Between hosts it needs a "
+                            "network link, such as tcp."},
+    [RS_FAILING_KEY] = {"the members share no job key",
+                        "Give all members the same file in FI_RIPSTOP_KEY_FILE."},
+};
+
+/* One side may know the cause when the other has only timed out. */
+static const struct failing *failing_in(const struct rs_survey *survey, const struct rs_finding *f)
+{
+    return &failings[rs_max(rs_cell_of(survey, f->rail, f->from, f->to)->failed,
+                            rs_cell_of(survey, f->rail, f->to, f->from)->failed)];
+}
+
 static void say_rail_fault(struct rs_sentence *s, const struct rs_survey *survey,
                            const struct rs_finding *f)
 {
@@ -94,6 +115,11 @@ static void say_rail_fault(struct rs_sentence *s, const struct rs_survey *survey
     const struct rs_cell *cell = rs_cell_of(survey, rail, f->from, f->to);
 
     switch (f->fault) {
+    case RS_FAULT_LINK_DOWN:
+        say(s, "Link down on %s: the interface of ", rail->name);
+        say_host(s, survey, f, f->from, false);
+        say(s, " is switched off or has no carrier");
+        break;
     case RS_FAULT_UNREACHABLE:
         say(s, "Unreachable on %s: ", rail->name);
         say_between(s, survey, f);
@@ -107,7 +133,8 @@ static void say_rail_fault(struct rs_sentence *s, const struct rs_survey *survey
     case RS_FAULT_FAILED:
         say(s, "Ripstop failed on %s: ", rail->name);
         say_between(s, survey, f);
-        say(s, ", its messages do not arrive%s", rail->local ? "" : ", though plain TCP does");
+        say(s, ", %s%s", failing_in(survey, f)->phrase,
+            rail->local ? "" : ", though plain TCP works");
         break;
     case RS_FAULT_ONE_WAY:
         say_one_way(s, survey, f, cell);
@@ -155,9 +182,19 @@ static void advise_on_rail(struct rs_sentence *s, const struct rs_survey *survey
     const char *name = f->rail->name;
 
     switch (f->fault) {
+    case RS_FAULT_LINK_DOWN:
+        say(s,
+            "On %s, run 'ip link show %s'. If it says NO-CARRIER, look at the cable and the switch "
+            "port; otherwise bring the interface up.",
+            host_of(survey, f->from), f->rail->places[f->from]->name);
+        break;
     case RS_FAULT_UNREACHABLE:
-        if (cell->probe == RS_PROBE_NO_ROUTE)
-            say(s, "Look at the cables, VLANs and 'ip route' for %s. ", name);
+        /* A cut cable looks like a firewall for as long as the neighbour's address is cached. */
+        if (cell->probe == RS_PROBE_NO_ROUTE || cell->probe == RS_PROBE_SILENT)
+            say(s,
+                "Look for a loose cable or a switch port that is down, and at VLANs and 'ip route' "
+                "for %s. ",
+                name);
         say(s, "Allow TCP between these hosts in firewalls and security groups, %s", ports);
         break;
     case RS_FAULT_BLACK_HOLE:
@@ -168,8 +205,7 @@ static void advise_on_rail(struct rs_sentence *s, const struct rs_survey *survey
             name, (unsigned)rs_max(cell->largest_packet, 576));
         break;
     case RS_FAULT_FAILED:
-        say(s, "See that all members have the same version and FI_RIPSTOP_ settings, and run again "
-               "with --verbose. On a very slow or busy network, raise --timeout.");
+        say(s, "%s", failing_in(survey, f)->advice);
         break;
     case RS_FAULT_ONE_WAY:
         say(s,
@@ -199,7 +235,8 @@ struct rs_sentence rs_finding_advice(const struct rs_survey *survey,
     if (finding->rail)
         advise_on_rail(&s, survey, finding);
     else
-        say(&s, "Compare the interfaces in 'ripstop info' on these hosts, and see that "
+        say(&s, "Compare the interfaces in 'ripstop info' on these hosts, look for a link that is "
+                "down in 'ip link', and see that "
                 "FI_RIPSTOP_IFACES allows one on a network that they share.");
     return s;
 }

@@ -1,0 +1,20 @@
+/* Variables that are meant as settings and are none, such as FI_RIPSTOP_KEYFILE. */
+#ifndef RS_BASE_MISSPELT_H
+#define RS_BASE_MISSPELT_H
+
+#include "base/settings.h"
+
+/* Lists, between commas, the variables that this process need not warn of again. */
+#define RS_MISSPELT_WARNED "RIPSTOP_WARNED"
+
+/* The setting that a variable seems to be meant as. NULL if it is a setting, or has nothing to do
+ * with them. */
+const struct rs_setting *rs_misspelt_setting(const char *name);
+
+typedef void rs_misspelt_listener(const char *name, const char *warning);
+
+/* Calls the listener for each such variable in the environment that is neither empty nor in
+ * RS_MISSPELT_WARNED. Both texts are printable ASCII. The listener must not set variables. */
+void rs_misspelt_find(rs_misspelt_listener *listener);
+
+#endif
