@@ -92,7 +92,7 @@ static const char *state_name(const struct rs_channel *channel)
 {
     const struct rs_session *session = channel->session;
 
-    if (channel->state != RS_STATE_ACTIVE || session->to_self)
+    if (!session || channel->state != RS_STATE_ACTIVE || session->to_self)
         return state_names[channel->state];
     if (session->lost_at)
         return state_names[RS_STATE_RECOVERING];

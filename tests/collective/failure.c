@@ -170,15 +170,13 @@ static void park_pair(const struct team *team, struct node *bystander)
 {
     struct node *node = team->members[0].node;
     fi_addr_t address = node_insert(node, &bystander->card);
+    size_t linked = count_low_descriptors();
     struct rlimit usual;
 
     CHECK_OK(getrlimit(RLIMIT_NOFILE, &usual));
     CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max}));
     POST(fi_inject(node->ep, "", 0, address));
-    size_t linked = count_low_descriptors();
-    double settled = now() + 0.1;
-
-    WAIT_UNTIL(now() > settled && count_low_descriptors() <= linked - 2);
+    WAIT_UNTIL(count_low_descriptors() <= linked - 2);
     CHECK_OK(setrlimit(RLIMIT_NOFILE, &usual));
 }
 

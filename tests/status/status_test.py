@@ -130,19 +130,17 @@ def lost_rail() -> None:
         wait_until(lambda: f"  {state}  " in status().stdout, f"the peer to be {state}")
         return status()
 
-    def carries() -> bool:
-        return (
-            sum(link["state"] == "up" for peer in peers(*processes()) for link in peer["links"])
-            == 2
-        )
+    def has_two_rails() -> bool:
+        states = [link["state"] for peer in peers(*processes()) for link in peer["links"]]
+        return states == ["up", "up"]
 
     size = ["--min-size=256k", "--max-size=256k", "--time=1h"]
     for host, rail in product(("h1", "h2"), (0, 1)):
         on(host, f"tc qdisc add dev eth{rail} root tbf rate 80mbit burst 32k latency 100ms")
-    command = [RIPSTOP, "bench", "--verbose", "--idle=sleep", *size]
+    command: Command = [RIPSTOP, "bench", "--verbose", "--idle=sleep", *size]
     with started(whole_job(["h1", "h2"], command)) as (job, _):
         wait_for_state("active")
-        wait_until(carries, "two rails")
+        wait_until(has_two_rails, "two rails")
         on("switch", "ip link set h2r1 nomaster")
         result = wait_for_state("degraded")
         result.require(re.search(r"(77\.1\.2|77:1::2) \((down|silent)\)", result.stdout), "no link")

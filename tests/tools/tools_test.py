@@ -200,7 +200,7 @@ def one_blocked_rail_of_two() -> None:
 
 @suite.in_cluster(Cluster(hosts=3, rails=2))
 def link_down() -> None:
-    """An idle bridge, whose address another host uses or nobody shares a subnet with, is no fault."""
+    """An idle interface is no fault if another host has its address, or none has its subnet."""
     on("switch", "ip link set h1r1 down")
     on("h1", "ip link add idle type veth && ip addr add 172.17.0.1/16 dev idle")
     on("h2", "ip link add idle up type veth peer name other && ip link set other up")
