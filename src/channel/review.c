@@ -6,6 +6,7 @@
 #include "channel/session.h"
 
 #define WATCH_PERIOD (100 * RS_MILLISECOND)
+#define NEW_LINK_TIME RS_MILLISECOND
 #define SILENCE RS_SECOND
 #define SILENT_ROUND_TRIPS 8
 /* Setbacks that are further apart than this are taken to have separate causes. */
@@ -92,6 +93,10 @@ static bool review_path(struct rs_path *path, rs_time now, bool *fell_silent)
             rs_path_break(path, ETIMEDOUT);
         return false;
     }
+
+    /* Asking takes system calls, and a link that has only just come up cannot be silent yet. */
+    if (path->state == RS_PATH_UP && path->link->ops->health && now < path->since + NEW_LINK_TIME)
+        return true;
 
     bool owed = check_silence(path, now);
     if (path->silent && path->state != RS_PATH_UP)
