@@ -121,7 +121,7 @@ void rs_loop_urge(struct rs_loop *loop)
     urge_keeper(loop);
 }
 
-void rs_loop_dispatch(struct rs_loop *loop)
+RS_INLINE void send_output(struct rs_loop *loop)
 {
     struct rs_site *site = &loop->site;
 
@@ -132,9 +132,27 @@ void rs_loop_dispatch(struct rs_loop *loop)
         dispatch_in_burst(loop);
     else
         rs_site_settle(site);
-    if (!rs_list_empty(&site->held) || site->transfers > 0 ||
-        attention_of(loop) == RS_ATTENTION_SERVING)
+}
+
+RS_INLINE bool has_urgent_work(const struct rs_site *site)
+{
+    return !rs_list_empty(&site->held) || site->transfers > 0;
+}
+
+void rs_loop_dispatch(struct rs_loop *loop)
+{
+    send_output(loop);
+    if (has_urgent_work(&loop->site) || attention_of(loop) == RS_ATTENTION_SERVING)
         urge_keeper(loop);
+}
+
+/* Whether the keeper sleeps, and neither the loop's descriptor nor its deadline will wake it in
+ * time. */
+static bool keeper_would_oversleep(struct rs_loop *loop)
+{
+    return attention_of(loop) == RS_ATTENTION_SERVING &&
+           (loop->reactor.hot_count > 0 || loop->after_poll ||
+            rs_loop_deadline(loop) < loop->kept.serving_until);
 }
 
 void rs_loop_enter_control(struct rs_loop *loop)
@@ -144,7 +162,9 @@ void rs_loop_enter_control(struct rs_loop *loop)
 
 void rs_loop_leave_control(struct rs_loop *loop)
 {
-    rs_loop_dispatch(loop);
+    send_output(loop);
+    if (has_urgent_work(&loop->site) || keeper_would_oversleep(loop))
+        urge_keeper(loop);
     rs_reactor_reap(&loop->reactor);
     rs_lock_give_back(&loop->lock);
 }
