@@ -1,5 +1,7 @@
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 
 #include "base/fd.h"
@@ -24,11 +26,19 @@ enum {
 static pthread_mutex_t life = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t visits = PTHREAD_MUTEX_INITIALIZER;
 static struct rs_list loops = {&loops, &loops};
+static size_t loop_count;
 static pthread_t thread;
 static bool running, stopping;
 static int epoll = -1;
 static int alarm_fd = -1;
 static struct rs_status status = {.listener = -1};
+
+/* The thread's own: its epoll set, and then the loops that it listens to. To nest those in the set
+ * would make the kernel walk all their sockets each time, under a lock for the whole system. */
+static struct {
+    struct pollfd *fds;
+    size_t count, room;
+} watched;
 
 static struct rs_loop *loop_entry(struct rs_list *member)
 {
@@ -53,14 +63,23 @@ void rs_keeper_alert(struct rs_kept *kept, enum rs_attention attention)
     rs_fd_signal(alarm_fd);
 }
 
+static bool make_room_to_watch(void)
+{
+    size_t room = loop_count + 1;
+    struct pollfd *fds =
+        room > watched.room ? reallocarray(watched.fds, room, sizeof *fds) : watched.fds;
+
+    if (!fds)
+        return false;
+    watched.fds = fds;
+    watched.room = rs_max(watched.room, room);
+    return true;
+}
+
 /* While the application polls, its packets must not wake us, nor pay for trying. */
 static bool listen_to(struct rs_loop *loop, bool wanted)
 {
-    struct epoll_event event = {.events = EPOLLIN, .data.fd = rs_loop_fd(loop)};
-
-    if (wanted != loop->kept.listening &&
-        epoll_ctl(epoll, wanted ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, rs_loop_fd(loop), &event) == 0)
-        loop->kept.listening = wanted;
+    loop->kept.listening = wanted && make_room_to_watch();
     return loop->kept.listening;
 }
 
@@ -141,10 +160,41 @@ static bool is_among(const struct epoll_event *events, int count, int fd)
     return false;
 }
 
+static bool was_readable(int fd)
+{
+    for (size_t i = 0; i < watched.count; i++)
+        if (watched.fds[i].fd == fd)
+            return watched.fds[i].revents != 0;
+    return false;
+}
+
+static void forget_watched(void)
+{
+    free(watched.fds);
+    watched.fds = NULL;
+    watched.count = watched.room = 0;
+}
+
+static void choose_what_to_watch(void)
+{
+    watched.count = 0;
+    if (!watched.fds)
+        return;
+    watched.fds[watched.count++] = (struct pollfd){epoll, POLLIN, 0};
+    rs_list_each(member, &loops)
+        if (loop_entry(member)->kept.listening)
+            watched.fds[watched.count++] =
+                (struct pollfd){rs_loop_fd(loop_entry(member)), POLLIN, 0};
+}
+
+/* Returns the events of the thread's own set. */
 static int wait_until(rs_time deadline, struct epoll_event events[EVENTS_AT_ONCE])
 {
-    /* epoll_wait itself counts only whole milliseconds. */
-    return rs_block(epoll, -1, deadline) ? epoll_wait(epoll, events, EVENTS_AT_ONCE, 0) : 0;
+    bool own = watched.count == 0
+                   ? rs_block(epoll, -1, deadline)
+                   : rs_block_on(watched.fds, watched.count, deadline) && was_readable(epoll);
+
+    return own ? epoll_wait(epoll, events, EVENTS_AT_ONCE, 0) : 0;
 }
 
 static void *keep(RS_UNUSED void *unused)
@@ -160,15 +210,17 @@ static void *keep(RS_UNUSED void *unused)
             rs_status_serve(&status, &loops);
         rs_list_each(member, &loops) {
             struct rs_loop *loop = loop_entry(member);
-            look_at(loop, is_among(events, count, rs_loop_fd(loop)));
+            look_at(loop, was_readable(rs_loop_fd(loop)));
             deadline = rs_min(deadline, loop->kept.next_look);
         }
+        choose_what_to_watch();
         pthread_mutex_unlock(&visits);
         count = wait_until(deadline, events);
         if (is_among(events, count, alarm_fd))
             rs_fd_drain(alarm_fd);
         pthread_mutex_lock(&visits);
     }
+    forget_watched();
     pthread_mutex_unlock(&visits);
     return NULL;
 }
@@ -228,6 +280,10 @@ static void forget_in_child(void)
     life = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     visits = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     rs_list_init(&loops);
+    loop_count = 0;
+    /* Not freed: the parent's keeper may have been moving it. */
+    watched.fds = NULL;
+    watched.count = watched.room = 0;
     running = false;
     epoll = -1;
     alarm_fd = -1;
@@ -250,6 +306,7 @@ int rs_keeper_add(struct rs_loop *loop)
     if (result == 0) {
         pthread_mutex_lock(&visits);
         rs_list_append(&loops, &loop->kept.in_keeper);
+        loop_count++;
         pthread_mutex_unlock(&visits);
         rs_keeper_alert(&loop->kept, RS_ATTENTION_LOOSE);
     } else if (rs_list_empty(&loops)) {
@@ -263,8 +320,11 @@ void rs_keeper_remove(struct rs_loop *loop)
 {
     pthread_mutex_lock(&life);
     pthread_mutex_lock(&visits);
-    listen_to(loop, false);
+    /* So that the thread lets go of the loop's descriptor. */
+    if (loop->kept.listening)
+        rs_fd_signal(alarm_fd);
     rs_list_remove(&loop->kept.in_keeper);
+    loop_count--;
     pthread_mutex_unlock(&visits);
     if (rs_list_empty(&loops)) {
         stop();

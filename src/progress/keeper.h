@@ -29,7 +29,7 @@ struct rs_kept {
     unsigned polls_seen, calm_looks, missed_looks;
     rs_time next_look;
     enum rs_attention planned; /* what that time was chosen for */
-    bool listening;            /* the loop's descriptor is in its set */
+    bool listening;            /* it waits on the loop's descriptor */
 };
 
 struct rs_loop;

@@ -4,6 +4,8 @@
 #ifndef RS_PROGRESS_PROGRESS_H
 #define RS_PROGRESS_PROGRESS_H
 
+#include <poll.h>
+
 #include "base/ifaces.h"
 #include "base/place.h"
 #include "channel/channel.h"
@@ -114,6 +116,7 @@ rs_time rs_loop_deadline(const struct rs_loop *loop);
 rs_time rs_now(void);
 /* Returns whether a descriptor became readable before the deadline or a signal. -1 is none. */
 bool rs_block(int fd, int other_fd, rs_time deadline);
+bool rs_block_on(struct pollfd *fds, size_t count, rs_time deadline);
 /* At most 256 bytes. A loop does not open unless this works. */
 bool rs_random(void *bytes, size_t size);
 

@@ -26,12 +26,18 @@ bool rs_random(void *bytes, size_t size)
     return got == (ssize_t)size || RAND_bytes(bytes, (int)size) == 1;
 }
 
-bool rs_block(int fd, int other_fd, rs_time deadline)
+bool rs_block_on(struct pollfd *fds, size_t count, rs_time deadline)
 {
-    struct pollfd fds[] = {{fd, POLLIN, 0}, {other_fd, POLLIN, 0}};
     rs_time now = rs_now();
     rs_time span = deadline > now ? deadline - now : 0;
     struct timespec timeout = {(time_t)(span / RS_SECOND), (long)(span % RS_SECOND)};
 
-    return ppoll(fds, rs_countof(fds), deadline == RS_NEVER ? NULL : &timeout, NULL) > 0;
+    return ppoll(fds, count, deadline == RS_NEVER ? NULL : &timeout, NULL) > 0;
+}
+
+bool rs_block(int fd, int other_fd, rs_time deadline)
+{
+    struct pollfd fds[] = {{fd, POLLIN, 0}, {other_fd, POLLIN, 0}};
+
+    return rs_block_on(fds, rs_countof(fds), deadline);
 }
