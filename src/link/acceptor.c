@@ -65,6 +65,19 @@ int rs_acceptor_open(struct rs_driver_host *host, const struct rs_driver_ops *op
     return result;
 }
 
+int rs_acceptor_move(struct rs_driver *driver, struct rs_driver_host *host)
+{
+    struct rs_acceptor *acceptor = rs_acceptor_of(driver);
+    int result = rs_reactor_watch(acceptor->host->reactor, &acceptor->watch, 0);
+
+    if (result)
+        return result;
+    /* It may have been paused. */
+    rs_list_remove(&acceptor->watch.in_reactor);
+    acceptor->host = host;
+    return rs_reactor_watch(host->reactor, &acceptor->watch, EPOLLIN);
+}
+
 void rs_acceptor_close(struct rs_driver *driver)
 {
     struct rs_acceptor *acceptor = rs_acceptor_of(driver);

@@ -18,6 +18,7 @@ struct rs_acceptor {
 int rs_acceptor_open(struct rs_driver_host *host, const struct rs_driver_ops *ops, int fd,
                      struct rs_link *(*adopt)(struct rs_acceptor *acceptor, int fd),
                      struct rs_driver **driver);
+int rs_acceptor_move(struct rs_driver *driver, struct rs_driver_host *host);
 void rs_acceptor_close(struct rs_driver *driver);
 
 /* A socket to dial with, or a negative errno. The last descriptors are left for peers that dial us:

@@ -116,6 +116,9 @@ struct rs_driver_ops {
     /* Returns 0 with a link that will be `connected` or `broken`, or a negative errno:
      * -ECONNREFUSED if nobody is there, -EMFILE or -EAGAIN if it is worth trying again soon. */
     int (*dial)(struct rs_driver *driver, const struct rs_target *target, struct rs_link **link);
+    /* Optional: gives a driver that has no link to another host, with both reactors at rest. After
+     * an error it can only be closed. */
+    int (*move)(struct rs_driver *driver, struct rs_driver_host *host);
     /* All its links are closed by now. */
     void (*close)(struct rs_driver *driver);
 };

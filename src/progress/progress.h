@@ -139,6 +139,10 @@ int rs_station_open(struct rs_station *station, struct rs_loop *loop);
 /* The same at one address, or at any of a family. Its port may be 0. */
 int rs_station_open_at(struct rs_station *station, struct rs_loop *loop,
                        const struct rs_place *place);
+/* The same at the address of a station that has no channel and may be of another loop, whose lock
+ * is held too. It takes the sockets that can move and binds the others anew. In any case `old` can
+ * only be closed afterwards. */
+int rs_station_succeed(struct rs_station *station, struct rs_loop *loop, struct rs_station *old);
 /* The socket address that peers can dial. */
 struct rs_place rs_station_name(const struct rs_station *station);
 /* Makes a node that has no channel reachable here, in place of where it was. */

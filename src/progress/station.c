@@ -97,7 +97,8 @@ static int open_drivers(struct rs_station *station, bool local, struct rs_target
                         enum rs_link_kind *failed)
 {
     for (enum rs_link_kind kind = 0; kind < RS_LINK_KINDS; kind++) {
-        if (!(station->loop->settings.links & 1U << kind) || rs_link_kind_is_local(kind) != local)
+        if (!(station->loop->settings.links & 1U << kind) || rs_link_kind_is_local(kind) != local ||
+            station->drivers[kind])
             continue;
 
         int result = rs_driver_for(kind)->open(&station->host, where, &station->drivers[kind]);
@@ -212,16 +213,55 @@ static int check_place(const struct rs_station *station)
     return -EADDRNOTAVAIL;
 }
 
-int rs_station_open_at(struct rs_station *station, struct rs_loop *loop,
-                       const struct rs_place *place)
+static int prepare_at(struct rs_station *station, struct rs_loop *loop, const struct rs_ip *ip)
 {
     int result = prepare(station, loop);
 
-    station->ip = place->ip;
+    station->ip = *ip;
     station->placed = true;
-    if (!result)
-        result = check_place(station);
+    return result ? result : check_place(station);
+}
+
+int rs_station_open_at(struct rs_station *station, struct rs_loop *loop,
+                       const struct rs_place *place)
+{
+    int result = prepare_at(station, loop, &place->ip);
+
     return result ? result : start(station, place->port);
+}
+
+static void close_links(struct rs_station *station)
+{
+    rs_site_dismiss(&station->loop->site, &station->dialer);
+    rs_tls_filter_close(station->filter);
+    station->filter = NULL;
+}
+
+static void take_drivers(struct rs_station *station, struct rs_station *old)
+{
+    for (enum rs_link_kind kind = 0; kind < RS_LINK_KINDS; kind++) {
+        struct rs_driver *driver = old->drivers[kind];
+        if (driver && station->loop->settings.links & 1U << kind && driver->ops->move &&
+            driver->ops->move(driver, &station->host) == 0) {
+            station->drivers[kind] = driver;
+            old->drivers[kind] = NULL;
+        }
+    }
+}
+
+int rs_station_succeed(struct rs_station *station, struct rs_loop *loop, struct rs_station *old)
+{
+    int result = prepare_at(station, loop, &old->ip);
+
+    close_links(old);
+    if (!result)
+        take_drivers(station, old);
+    close_drivers(old);
+    if (!result)
+        result = start(station, rs_card_port(&old->card));
+    if (result)
+        close_drivers(station);
+    return result;
 }
 
 struct rs_place rs_station_name(const struct rs_station *station)
@@ -240,8 +280,7 @@ void rs_station_take_node(struct rs_station *station, struct rs_node *node)
 
 void rs_station_close(struct rs_station *station)
 {
-    rs_site_dismiss(&station->loop->site, &station->dialer);
-    rs_tls_filter_close(station->filter);
+    close_links(station);
     close_drivers(station);
 }
 

@@ -343,9 +343,11 @@ static int place_endpoint(struct connected *connected, struct rs_domain *domain,
     if (rs_object_is(info->handle, FI_CLASS_CONNREQ))
         return place_by_request(connected, domain, info->handle, &source, station);
     if (rs_object_is(info->handle, FI_CLASS_PEP))
-        result = rs_passive_surrender(info->handle, &source);
+        result = rs_passive_surrender(info->handle, &domain->loop, &connected->own_station);
     else if (info->handle)
         result = -FI_EINVAL;
+    if (connected->own_station)
+        source = rs_station_name(connected->own_station);
     return result < 0 ? result : find_station(connected, domain, &source, station);
 }
 

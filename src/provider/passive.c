@@ -251,18 +251,28 @@ static int get_name(fid_t fid, void *name, size_t *size)
     return result;
 }
 
-int rs_passive_surrender(struct fid *fid, struct rs_place *place)
+static int hand_over(struct rs_station *station, struct rs_loop *loop, struct rs_station **heir)
+{
+    struct rs_station *made = malloc(sizeof *made);
+    int result = made ? rs_station_succeed(made, loop, station) : -FI_ENOMEM;
+
+    if (result < 0)
+        free(made);
+    else
+        *heir = made;
+    return result;
+}
+
+int rs_passive_surrender(struct fid *fid, struct rs_loop *loop, struct rs_station **heir)
 {
     struct passive *passive = passive_of(fid);
     int result = -FI_EOPBADSTATE;
 
     rs_loop_enter(&passive->loop);
     if (passive->stage <= BOUND) {
-        if (passive->station)
-            *place = (struct rs_place){.ip = passive->station->ip, .port = passive->name.port};
+        result = passive->station ? hand_over(passive->station, loop, heir) : 0;
         rs_name_drop(&passive->station);
         passive->stage = SURRENDERED;
-        result = 0;
     }
     rs_loop_leave(&passive->loop);
     return result;

@@ -7,7 +7,9 @@
 
 #include "channel/knock.h"
 
+struct rs_loop;
 struct rs_petition;
+struct rs_station;
 
 /* What a request says, once an endpoint has claimed it. */
 struct rs_claim {
@@ -20,9 +22,10 @@ struct rs_claim {
 int rs_passive_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep **opened,
                     void *context);
 
-/* Frees the address of a passive endpoint that does not listen, for another endpoint to take. It
- * leaves `place` alone if it has none. Returns 0 or -FI_EOPBADSTATE. */
-int rs_passive_surrender(struct fid *fid, struct rs_place *place);
+/* Gives the socket of a passive endpoint that does not listen to a new station of `loop`, whose
+ * lock is held. It leaves `heir` alone if it has none; rs_name_drop frees it. Returns 0,
+ * -FI_EOPBADSTATE, or the error with which the station failed to open. */
+int rs_passive_surrender(struct fid *fid, struct rs_loop *loop, struct rs_station **heir);
 
 /* Returns 0, or -FI_EOPBADSTATE if another endpoint has claimed it. */
 int rs_petition_claim(struct fid *handle, struct rs_claim *claim);

@@ -1,5 +1,6 @@
 /* Passive endpoints: their names, their states, and the requests that reach them. */
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "suite.h"
@@ -106,13 +107,28 @@ static struct fi_info *info_with_handle(struct fid_pep *pep)
     return info;
 }
 
-TEST(an_endpoint_takes_over_its_address)
+/* Of the socket that listens on PORT. */
+static ino_t listening_inode(void)
+{
+    for (int fd = 0; fd < DESCRIPTORS_MOST; fd++) {
+        struct sockaddr_in name = {0};
+        struct stat status;
+        if (getsockname(fd, (struct sockaddr *)&name, &(socklen_t){sizeof name}) == 0 &&
+            name.sin_family == AF_INET && name.sin_port == htons(PORT) && fstat(fd, &status) == 0)
+            return status.st_ino;
+    }
+    FAIL("nothing listens there");
+}
+
+TEST(an_endpoint_takes_over_its_socket)
 {
     struct listener giver = listener_prepare(HOST, SERVICE), server = listener_open(HOST, NULL);
     struct pair pair = {node_open(NULL), node_open(NULL)};
     struct sockaddr_in name = address_of(HOST, PORT);
     struct fid_ep *refused = NULL;
+    ino_t socket = listening_inode();
     node_renew(pair.a, info_with_handle(giver.pep));
+    CHECK_EQ(listening_inode(), socket);
     CHECK_EQ(name_of(&pair.a->ep->fid).sin_port, name.sin_port);
     CHECK_EQ(fi_listen(giver.pep), -FI_EOPBADSTATE);
     CHECK_EQ(fi_setname(&giver.pep->fid, &name, sizeof name), -FI_EOPBADSTATE);
@@ -122,6 +138,7 @@ TEST(an_endpoint_takes_over_its_address)
         fi_freeinfo(info);
     }
     listener_close(&giver);
+    CHECK_EQ(await_hang_up(call_and_say(PORT, "no frame", 8)), 0);
 
     CHECK_OK(fi_connect(pair.a->ep, server.name.bytes, NULL, 0));
     struct fi_info *request = EVENT(server.eq, FI_CONNREQ).info;

@@ -11,6 +11,9 @@
 #define HOST6 "fd77::1"
 #define FOREIGN_HOST "10.77.0.99"
 
+/* No test has more. */
+enum { DESCRIPTORS_MOST = 256 };
+
 struct sockaddr_in address_of(const char *host, uint16_t port);
 /* The name of an object whose format is FI_SOCKADDR_IN. */
 struct sockaddr_in name_of(struct fid *fid);

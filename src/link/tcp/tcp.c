@@ -61,5 +61,6 @@ static int dial(struct rs_driver *driver, const struct rs_target *target, struct
 const struct rs_driver_ops rs_tcp_driver = {
     .open = open_driver,
     .dial = dial,
+    .move = rs_acceptor_move,
     .close = rs_acceptor_close,
 };
