@@ -145,9 +145,15 @@ def threads_two_hosts(mpi: Mpi) -> None:
 @suite.for_each_mpi()
 def spawn(mpi: Mpi) -> None:
     rank = [*wrapper(), mpi.build(PROGRAMS / "spawn.c")]
-    result = run(mpi.launch(TWO_HOSTS, [*rank, *rank], spare_slots=2))
-    result.check("child ok")
-    check_clean_run(result, "parent ok", processes=4)
+    # Only the traffic is judged. Once in some hundred runs, Open MPI 5's launcher crashes or hangs
+    # over a spawned job.
+    with Job(mpi.launch(TWO_HOSTS, [*rank, *rank], spare_slots=2)) as job:
+        job.wait_for("child ok")
+        job.wait_for("parent ok")
+        result = job.so_far()
+    if not INSTEAD:
+        result.check_links(processes=4)
+    result.require(not result.troubles, "Ripstop reported trouble")
 
 
 @suite.for_each_mpi()

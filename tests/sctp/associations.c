@@ -31,14 +31,14 @@ static void work_until_hit(struct workload *workload, long hits)
     }
 }
 
-/* Either stack aborts the association that such an ICMP message names, and loses what it held. */
+/* The user's stack aborts the association that such an ICMP message names. Linux does not, so there
+ * a packet's first chunk is turned into an ABORT; a virtual link checks no checksum. */
 TEST(aborted_associations_are_resumed)
 {
     struct workload workload = workload_open();
     on(REMOTE, "echo 0 >/proc/sys/net/ipv4/icmp_ratelimit");
     firewall_add(REMOTE, "meta nfproto ipv4 " SCTP_PACKETS " numgen inc mod 101 == 100",
-                 on_kernel() ? "reject with icmp prot-unreachable"
-                             : "reject with icmp port-unreachable");
+                 on_kernel() ? "@th,96,32 set 0x06000004" : "reject with icmp port-unreachable");
     work_until_hit(&workload, ABORTS);
     firewall_clear(REMOTE);
     workload_round(&workload);

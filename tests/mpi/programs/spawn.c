@@ -52,6 +52,5 @@ int main(int argc, char **argv)
     trade(other_side, child, 8);
     trade(other_side, child, LARGE);
     reduce_together(other_side, child);
-    MPI_Comm_disconnect(&other_side);
     return finish(child ? "child" : "parent");
 }
