@@ -13,7 +13,11 @@ find_package(Threads REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 pkg_check_modules(FABRIC REQUIRED IMPORTED_TARGET libfabric>=1.17)
 
+# All that is installed, without the tests and benchmarks.
+add_custom_target(product)
+
 add_subdirectory(src)
+add_dependencies(product ripstop ripstop-tools ripstop-fi ripstop-job)
 add_subdirectory(packaging)
 add_subdirectory(bench)
 

@@ -7,11 +7,14 @@ PREFIX ?= /usr/local
 PYTHON = PYTHONPATH=tests/rigs python3 -B
 PRESETS = release asan tsan
 
-.PHONY: all install demo test lint format package fuzz coverage test-aarch64 test-sctp-kernel clean
+.PHONY: all install demo test lint format package fuzz coverage test-aarch64 clean
 .PHONY: bench bench-fabric bench-sweep bench-growth bench-programs $(PRESETS)
 .NOTPARALLEL:
 
-all: release
+all:
+	@scripts/install-packages build sctp
+	cmake --preset release --log-level=WARNING
+	cmake --build --preset release --parallel $(JOBS) --target product
 
 $(PRESETS):
 	@scripts/install-packages build sctp
@@ -19,28 +22,21 @@ $(PRESETS):
 	cmake --build --preset $@ --parallel $(JOBS)
 
 # Of the usual shells, only bash expands the ~ in PREFIX=~/.local.
-install: release
+install: all
 	cmake --install build/release --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
 
 demo:
 	@scripts/install-packages build sctp mpi
-	@$(MAKE) --no-print-directory release
+	@$(MAKE) --no-print-directory all
 	@$(PYTHON) bench/demo.py
 
 test:
-	@scripts/install-packages build sctp mpi hosts test package
+	@scripts/install-packages build sctp mpi hosts test package emulator
 	@scripts/install-mpis
 	@$(MAKE) --no-print-directory $(PRESETS)
 	ctest --preset asan --parallel $(TEST_JOBS)
 	ctest --preset tsan --parallel $(TEST_JOBS)
 	ctest --preset release --parallel $(TEST_JOBS)
-
-# In an emulator where the running kernel has no SCTP.
-test-sctp-kernel:
-	@scripts/install-packages build sctp mpi hosts test emulator
-	@scripts/install-mpis
-	@$(MAKE) --no-print-directory release
-	tests/sctp/on-kernel build/release
 
 lint:
 	@scripts/install-packages build sctp mpi test lint
@@ -71,7 +67,7 @@ bench-sweep bench-growth bench-programs: bench-%:
 
 package:
 	@scripts/install-packages build sctp package
-	@$(MAKE) --no-print-directory release
+	@$(MAKE) --no-print-directory all
 	@packaging/make-packages build/release build/packages
 
 # Each target for 15 minutes; make fuzz ARGS=--help lists the options.
@@ -83,7 +79,7 @@ fuzz:
 
 # Options for ctest go in ARGS. The report is made even if a test fails.
 coverage:
-	@scripts/install-packages build sctp mpi hosts test package coverage
+	@scripts/install-packages build sctp mpi hosts test package emulator coverage
 	@scripts/install-mpis
 	cmake --preset coverage --log-level=WARNING
 	cmake --build --preset coverage --parallel $(JOBS)

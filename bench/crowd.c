@@ -3,8 +3,8 @@
  *
  *   mpirun -n 3 ripstop run ./crowd PEERS
  *
- * Ranks 0 and 1 have two endpoints each, in domains of their own. One of the two is greeted by PEERS
- * endpoints of rank 2, which then sleeps. Trials of the two pairs alternate.
+ * Ranks 0 and 1 have two endpoints each, in domains of their own. One of the two is greeted by
+ * PEERS endpoints of rank 2, which then sleeps. Trials of the two pairs alternate.
  *
  * Prints "MEASURE VALUE UNIT" lines: the latency of each pair, and the time that a first contact
  * and an entry in an address vector take.

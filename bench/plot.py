@@ -39,7 +39,9 @@ def _panel(title: str, curves: Curves, left: float) -> Iterator[str]:
     x = {size: left + WIDTH * index / max(len(sizes) - 1, 1) for index, size in enumerate(sizes)}
     yield _text(left + WIDTH / 2, TOP - 10, title.replace("-", " ").capitalize())
     for ratio in RATIOS:
-        yield _line([(left, _y(ratio)), (left + WIDTH, _y(ratio))], "#000" if ratio == 1 else "#ddd")
+        yield _line(
+            [(left, _y(ratio)), (left + WIDTH, _y(ratio))], "#000" if ratio == 1 else "#ddd"
+        )
         yield _text(left - 6, _y(ratio) + 4, f"{ratio:g}", "end")
     for size in sizes[::4]:
         yield _line([(x[size], TOP), (x[size], TOP + HEIGHT)], "#ddd")

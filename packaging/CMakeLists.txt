@@ -15,6 +15,7 @@ function(ripstop_man_page name section)
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/make-man ${LOWDOWN} ${PROJECT_VERSION} ${page}
             ${opening} ${docs})
   add_custom_target(man-${name} ALL DEPENDS ${page})
+  add_dependencies(product man-${name})
   install(FILES ${page} DESTINATION share/man/man${section})
 endfunction()
 

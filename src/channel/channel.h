@@ -248,8 +248,8 @@ void rs_channel_expect(struct rs_channel *channel, struct rs_transfer *transfer,
 size_t rs_channel_prepaid_most(const struct rs_channel *channel);
 /* As rs_channel_push, for a transfer that the receiver starts on the frame just committed. */
 void rs_channel_push_behind(struct rs_channel *channel, struct rs_transfer *transfer);
-/* Moves what has arrived, and what is still to come, to a transfer of the same ID that has just been
- * started. The old one, whose buffer has one part, ends. */
+/* Moves what has arrived, and what is still to come, to a transfer of the same ID that has just
+ * been started. The old one, whose buffer has one part, ends. */
 void rs_transfer_hand_over(struct rs_transfer *from, struct rs_transfer *to);
 /* Detaches the buffer from every link. A sender always ends so, once it has been told that all has
  * arrived. Harmless if `channel` is NULL in the transfer. */

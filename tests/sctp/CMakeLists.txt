@@ -1,5 +1,4 @@
-# The user's stack is tested here, and the kernel's by make test-sctp-kernel. Tests of the fault suite that
-# know no kind of link are reused.
+# Tests of the fault suite that know no kind of link are reused.
 if(TARGET ripstop-fi AND USRSCTP_FOUND)
   set(reused cluster member suite workload rails failure)
   list(TRANSFORM reused REPLACE .+ ../faults/\\0.c)
@@ -30,6 +29,10 @@ if(TARGET ripstop-fi AND USRSCTP_FOUND)
     ripstop_add_test(sctp one-to-many.${name} ${run} one-to-many own ${name})
   endforeach()
   ripstop_add_python_tests(sctp sctp_test.py)
+
+  # By far the longest test under emulation, so it starts first.
+  ripstop_add_test(sctp kernel ${CMAKE_CURRENT_SOURCE_DIR}/on-kernel ${PROJECT_BINARY_DIR})
+  set_tests_properties(sctp.kernel PROPERTIES COST 1000 TIMEOUT 960)
 elseif(TARGET ripstop-fi)
   ripstop_add_test(sctp all sh -c "echo 'skipped: usrsctp was not found' && exit 77")
 endif()
