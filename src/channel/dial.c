@@ -101,6 +101,9 @@ rs_time rs_dial_refused_since(const struct rs_session *session)
     uint32_t known = channel->proved_routes ? channel->proved_routes : channel->vouched_routes;
     rs_time latest = 0;
 
+    /* No other route is tried then, though the session may have begun on one. */
+    if (proved(session, RS_ROUTE_LOCAL))
+        known = 1U << RS_ROUTE_LOCAL;
     for (unsigned route = 0; route < RS_ROUTES; route++) {
         if (!(known & 1U << route))
             continue;
