@@ -26,8 +26,12 @@ TEST(a_connection_survives_resets_without_its_passive_endpoint)
 TEST(a_server_needs_only_its_well_known_port_open)
 {
     firewall_add(REMOTE, NEW_CALL " tcp dport != 7000", "drop");
-    check_runs(duo_connect(REMOTE), "tcp ");
+    struct duo duo = duo_connect(REMOTE);
+    check_runs(duo, "tcp ");
+    reset_connections(LOCAL);
+    converse(duo);
     CHECK(firewall_hits(REMOTE) > 0);
+    CHECK_EQ(log_count_complaints(), 0);
 }
 
 static void lose_connected_peer(const char *host)
