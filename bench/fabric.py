@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from bench import list_of
 from launch import BUILD, Cluster, Failure, Job, Unavailable, enter_cluster, run
 from report import AGAIN, figure, table
+from stacks import list_of
 
 SOURCE = Path(__file__).resolve().parent / "fabric.c"
 PROGRAM = BUILD / "bench-fabric"
