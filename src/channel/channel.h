@@ -92,7 +92,8 @@ struct rs_node_user {
     void (*alarm)(struct rs_channel *channel);
     /* The channel has no session and no work, and may be destroyed in this call. */
     void (*at_rest)(struct rs_channel *channel);
-    /* A link is up. For an inbound one this comes first as we welcome it, before the peer knows. */
+    /* A link is up. For an inbound one this comes first as we welcome it, before the peer knows.
+     * It may send, and so may abort the channel. */
     void (*linked)(struct rs_channel *channel);
     /* A passive endpoint has answered the request of the channel's alias. */
     void (*answered)(struct rs_channel *channel, bool accepted, const struct rs_note *note);

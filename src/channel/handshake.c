@@ -418,6 +418,8 @@ static void welcome(struct rs_path *path, struct rs_channel *channel, const stru
     }
 
     channel->node->user->linked(channel);
+    if (channel->error)
+        return;
 
     struct rs_writer writer = rs_output_control(path, RS_FRAME_WELCOME, 0, TERMS_SIZE);
     put_terms(&writer, path);
