@@ -57,7 +57,9 @@ static void note_setback(struct rs_session *session, rs_time link_since, const c
     bool in_a_row = session->stalled_at && now < session->set_back_at + SETBACKS_APART;
 
     session->set_back_at = now;
-    if (!in_a_row || (!rs_session_owes(session) && session->transfers == 0))
+    if (!rs_session_owes(session) && session->transfers == 0)
+        session->stalled_at = 0;
+    else if (!in_a_row)
         session->stalled_at = now;
     else if (link_since < session->stalled_at)
         return;
