@@ -6,7 +6,13 @@
 
 /* From now on, an event that its state does not expect fails the run. */
 void sim_cells_watch(void);
-/* Prints each expected cell that no run has reached, and returns whether there was none. */
+
+/* What the runs must reach besides the cells. */
+enum sim_milestone { SIM_KEPT_LINK, SIM_MOVED_LANE, SIM_MILESTONES };
+
+void sim_milestone(enum sim_milestone milestone);
+/* Prints each expected cell or milestone that the runs have seldom or never reached, and returns
+ * whether there was none. */
 bool sim_cells_all_reached(void);
 
 #endif

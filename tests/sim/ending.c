@@ -178,15 +178,18 @@ void sim_drain(void)
 
 void sim_close_all(void)
 {
+    bool prompt = !sim_has(SIM_DELAYING | SIM_KILLS | SIM_DEPARTURES);
+
     sim_each_process(process)
     {
+        /* A caller leaves early if its request fails. */
+        prompt &= process->life == SIM_RUNNING;
         if (process->life == SIM_RUNNING)
             sim_process_leave(process);
         if (sim_one_in(2))
             sim_pass(sim_spread(1, 8 * sim_plan.latency));
         sim_disturb(SIM_RESETS);
     }
-    bool prompt = !sim_has(SIM_DELAYING | SIM_KILLS | SIM_DEPARTURES);
     rs_time deadline = prompt ? sim_now + PROMPT_CLOSE : sim_last_moment();
     sim_each_process(process)
     {

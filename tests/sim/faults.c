@@ -1,6 +1,7 @@
 /* What goes wrong. */
 #include "heap.h"
 #include "pipe.h"
+#include "request.h"
 #include "story.h"
 
 #define TIME_TO_RECONNECT (8 * RS_SECOND)
@@ -55,6 +56,20 @@ static void reset(struct sim_process *process RS_UNUSED)
         sim_end_reset(end);
     else if (end)
         end->fuse = sim_spread(1, sim_plan.largest);
+}
+
+/* Resets that are seconds apart, with all well between them, must not look like one long stall. */
+static void reset_twice(struct sim_process *process)
+{
+    struct sim_end *end = any_stream();
+
+    if (!end || sim_has(SIM_FIREWALL) || !sim_one_in(8))
+        return;
+    sim_pass(RS_SECOND / 4);
+    reset(process);
+    sim_pass(5 * RS_SECOND + sim_below(5 * RS_SECOND));
+    if ((end = any_stream()))
+        end->fuse = 1;
 }
 
 static void silence(struct sim_process *process RS_UNUSED)
@@ -131,10 +146,25 @@ static void close_one_way(struct sim_process *process, struct sim_process *other
     sim_process_settle(process);
 }
 
+/* Returns about when the first RETIRE leaves, so that a CLOSE may cross it. */
+static void start_parking(struct sim_process *process)
+{
+    sim_pass(RS_SECOND / 4);
+    if (sim_process_can_act(process))
+        park(process);
+    sim_pass(sim_below(sim_plan.latency));
+}
+
 static void close_channel(struct sim_process *process)
 {
     struct sim_process *other = sim_any_process();
 
+    /* The answer to the close then waits behind messages, which the acknowledgement does not. */
+    for (uint64_t left = sim_one_in(2) ? sim_below(20) : 0; left > 0 && sim_process_can_act(other);
+         left--)
+        sim_send(other, process, sim_below(rs_min(sim_plan.largest, RS_INJECT_SIZE)));
+    if (sim_has(SIM_PARKING) && sim_one_in(2))
+        start_parking(other);
     close_one_way(process, other);
     if (sim_one_in(2)) {
         sim_pass(sim_spread(1, 4 * sim_plan.latency));
@@ -144,17 +174,34 @@ static void close_channel(struct sim_process *process)
     }
 }
 
+static void park_at_leisure(struct sim_process *process)
+{
+    sim_pass(RS_SECOND / 4);
+    park(process);
+    sim_pass(RS_SECOND / 4);
+}
+
+/* Returns about when the receives make their processes dial this one. */
+static void be_awaited(struct sim_process *process)
+{
+    sim_each_process(other)
+    {
+        if (other != process && sim_process_can_act(other))
+            sim_receive(other, process);
+    }
+    sim_pass(100 * RS_MILLISECOND + sim_below(2 * sim_plan.latency));
+}
+
 static void depart(struct sim_process *process)
 {
     if (!sim_one_in(3))
         return;
     /* One that leaves with its links parked is missed only later. */
-    bool parks = sim_has(SIM_PARKING) && sim_one_in(2);
-    if (parks) {
-        sim_pass(RS_SECOND / 4);
-        park(process);
-        sim_pass(RS_SECOND / 4);
-    }
+    bool parks = sim_has(SIM_PARKING) && !sim_is_asking(process) && sim_one_in(2);
+    if (parks)
+        park_at_leisure(process);
+    else if (!sim_is_asking(process) && sim_one_in(2))
+        be_awaited(process);
     sim_process_leave(process);
     if (parks && !sim_has(SIM_FIREWALL))
         sim_pass(6 * RS_SECOND);
@@ -164,6 +211,9 @@ static void kill_and_restart(struct sim_process *process)
 {
     if (!sim_one_in(3))
         return;
+    /* One that dies with its links parked is missed only when dials are refused. */
+    if (sim_has(SIM_PARKING) && !sim_is_asking(process) && sim_one_in(2))
+        park_at_leisure(process);
     sim_process_kill(process);
     if (sim_process_count < SIM_PROCESSES_MOST && sim_one_in(2))
         sim_process_start(process->host, rs_card_port(&process->card));
@@ -174,25 +224,42 @@ static void starve(struct sim_process *process RS_UNUSED)
     sim_heap_fail(sim_below(20), sim_spread(1, 8));
 }
 
+void sim_die_parked(struct sim_process *process, struct sim_process *survivor)
+{
+    sim_pass(8 * sim_plan.latency);
+    if (sim_is_asking(process) || sim_is_asking(survivor) || !sim_process_can_act(process) ||
+        !sim_process_can_act(survivor))
+        return;
+    /* A transfer makes the caller dial more rails, and so prove addresses that it later gives up.
+     */
+    sim_receive_any(survivor, FI_MSG);
+    sim_receive_any(survivor, FI_TAGGED);
+    sim_send(process, survivor, sim_plan.largest);
+    sim_pass(RS_SECOND);
+    park_at_leisure(process);
+    sim_process_kill(process);
+    sim_receive(survivor, process);
+}
+
+/* Nothing but a lack of memory fails a channel whose close has been acknowledged. */
+void sim_disturb_at(enum rs_channel_state state, enum rs_channel_event event)
+{
+    if (sim_stormy && sim_has(SIM_NO_MEMORY) && state == RS_STATE_LOCAL_CLOSE &&
+        event == RS_EVENT_ACKED && !sim_one_in(4))
+        sim_heap_fail(0, sim_spread(1, 8));
+}
+
 void sim_disturb(unsigned troubles)
 {
     static const struct {
         enum sim_trouble trouble;
         void (*inject)(struct sim_process *process);
     } faults[] = {
-        {SIM_RESETS, reset},
-        {SIM_RESETS, reset},
-        {SIM_SILENCES, silence},
-        {SIM_OUTAGES, outage},
-        {SIM_STOPS, stop},
-        {SIM_PARKING, park},
-        {SIM_PARKING, park},
-        {SIM_EMFILE, crowd},
-        {SIM_CLOSES, close_channel},
-        {SIM_DEPARTURES, depart},
-        {SIM_KILLS, kill_and_restart},
-        {SIM_BLACKOUTS, blackout},
-        {SIM_NO_MEMORY, starve},
+        {SIM_RESETS, reset},         {SIM_RESETS, reset},      {SIM_RESETS, reset_twice},
+        {SIM_SILENCES, silence},     {SIM_OUTAGES, outage},    {SIM_STOPS, stop},
+        {SIM_PARKING, park},         {SIM_PARKING, park},      {SIM_EMFILE, crowd},
+        {SIM_CLOSES, close_channel}, {SIM_DEPARTURES, depart}, {SIM_KILLS, kill_and_restart},
+        {SIM_BLACKOUTS, blackout},   {SIM_NO_MEMORY, starve},
     };
     size_t choice = sim_below(rs_countof(faults));
     struct sim_process *process = sim_any_process();

@@ -3,6 +3,7 @@
  * A message must be known again when it arrives. A tagged one has its name in the upper bits of the
  * tag, which all receives ignore. An untagged one has it in its first bytes, or else as CQ data. */
 #include "operation.h"
+#include "request.h"
 
 enum { TAGS = 4 };
 
@@ -75,7 +76,7 @@ static int post_receive(struct sim_operation *receive)
     struct rs_peer *from = receive->other ? sim_peer(process, receive->other) : NULL;
 
     if (receive->other && !from)
-        return -FI_ENOMEM;
+        return sim_is_stranger(process, receive->other) ? -FI_EAGAIN : -FI_ENOMEM;
     return rs_engine_receive(&process->engine, from,
                              &(struct rs_receive){.iov = receive->buffer.view.parts,
                                                   .count = receive->buffer.view.count,

@@ -180,6 +180,8 @@ static int dial_locally(struct sim_process *process, uint64_t name, struct rs_li
 
     if (!other || !(rs_card_links(&other->card) & 1 << RS_LINK_SHM))
         return -ECONNREFUSED;
+    if (sim_now < other->backlogged_until)
+        return -EAGAIN;
 
     struct sim_end *end = sim_end_new(process, RS_LINK_SHM);
     sim_end_connect(end, other);

@@ -1,5 +1,7 @@
 #include "pipe.h"
 
+#include "cells.h"
+#include "channel/session.h"
 #include "heap.h"
 #include "process.h"
 
@@ -112,12 +114,34 @@ void sim_end_shut(struct sim_end *end, bool graceful)
         sim_kernel_hang_up(end, graceful);
 }
 
+/* Whether it was the link of a request, and its session goes on by a local link. */
+static bool has_given_way(const struct sim_end *end)
+{
+    if (!end->other || end->link.ops->lossless)
+        return false;
+
+    const struct rs_channel *channel =
+        end->process->life == SIM_RUNNING
+            ? rs_node_find(&end->process->engine.node, &end->other->process->card)
+            : NULL;
+    const struct rs_session *session = channel ? channel->session : NULL;
+    return session && session->local_search != RS_LOCAL_UNWANTED && session->lane &&
+           rs_path_lossless(session->lane);
+}
+
 static void link_close(struct rs_link *link, bool graceful)
 {
     struct sim_end *end = end_of(link);
 
     sim_trace("p%u %s link %u", end->process->number, graceful ? "closes" : "aborts", end->number);
+    if (!graceful && has_given_way(end))
+        sim_milestone(SIM_MOVED_LANE);
     sim_end_shut(end, graceful);
+}
+
+static bool link_affordable(struct rs_link *link RS_UNUSED)
+{
+    return !sim_one_in(16);
 }
 
 static void choose_sizes(struct rs_link_ops *ops)
@@ -131,8 +155,10 @@ void sim_pipes_reset(void)
 {
     rs_list_init(&sim_ends);
     end_count = 0;
-    stream_ops =
-        (struct rs_link_ops){.write = link_write, .health = link_health, .close = link_close};
+    stream_ops = (struct rs_link_ops){.write = link_write,
+                                      .health = link_health,
+                                      .close = link_close,
+                                      .affordable = link_affordable};
     local_ops = (struct rs_link_ops){.write = link_write,
                                      .reserve = link_reserve,
                                      .commit = link_commit,

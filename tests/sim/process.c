@@ -3,6 +3,7 @@
 #include "heap.h"
 #include "operation.h"
 #include "pipe.h"
+#include "request.h"
 
 struct sim_process *sim_processes, *sim_current;
 unsigned sim_process_count;
@@ -34,7 +35,8 @@ static void site_say(struct rs_site *site, const char *line)
     struct sim_process *process = rs_container_of(site, struct sim_process, site);
 
     sim_trace("p%u says: %s", process->number, line);
-    sim_check(may_complain(), "p%u troubles its user for no reason", process->number);
+    sim_check(may_complain() || sim_is_asking(process), "p%u troubles its user for no reason",
+              process->number);
     process->complained = true;
 }
 
@@ -71,6 +73,7 @@ static void shut_links(struct sim_process *process)
 static void take_down(struct sim_process *process)
 {
     process->life = SIM_GONE;
+    sim_request_forget(process);
     rs_engine_destroy(&process->engine);
     sim_operations_discard(process);
     rs_site_dismiss(&process->site, &process->dialer);
@@ -101,6 +104,10 @@ void sim_process_settle(struct sim_process *process)
 
     rs_site_settle(site);
     reap(process);
+    if (sim_request_failed(process)) {
+        sim_process_leave(process);
+        return;
+    }
     if (process->life == SIM_CLOSING && rs_engine_closed(&process->engine)) {
         sim_trace("p%u exits", process->number);
         take_down(process);
@@ -166,8 +173,17 @@ static void make_card(struct sim_process *process, uint16_t port)
         rs_card_add_address(&process->card, &process->host->addresses[i].ip);
 }
 
+/* A collective or a connected endpoint may send here, and find no memory to do so. */
+static void linked(struct rs_peer *peer)
+{
+    if (sim_stormy && sim_has(SIM_NO_MEMORY) && sim_one_in(50))
+        rs_channel_abort(&peer->channel, FI_ENOMEM, "we have no memory to greet it");
+}
+
 static void open_endpoint(struct sim_process *process)
 {
+    static const struct rs_peer_events events = {
+        .linked = linked, .answered = sim_request_answered, .ended = sim_request_ended};
     struct rs_engine *engine = &process->engine;
 
     rs_regions_init(&process->regions);
@@ -179,6 +195,7 @@ static void open_endpoint(struct sim_process *process)
         engine->counters[RS_COUNT_READ] = engine->counters[RS_COUNT_WRITE] = &process->started;
     }
     engine->identify = identify;
+    engine->events = &events;
     engine->least_multi_receive = sim_spread(SIM_NAME_SIZE, sim_plan.largest);
     engine->remote_access = FI_REMOTE_READ | FI_REMOTE_WRITE;
 }
@@ -214,7 +231,7 @@ struct rs_peer *sim_peer(struct sim_process *process, const struct sim_process *
     struct sim_contact *contact = &process->contacts[other->number];
 
     sim_current = process;
-    if (!contact->peer) {
+    if (!contact->peer && !sim_is_stranger(process, other)) {
         contact->peer = rs_engine_peer(&process->engine, &other->card);
         sim_check(contact->peer || sim_has(SIM_NO_MEMORY), "p%u gets no peer", process->number);
     }
@@ -228,6 +245,7 @@ void sim_process_leave(struct sim_process *process)
     sim_process_settle(process);
     process->life = SIM_CLOSING;
     process->departed = true;
+    sim_request_forget(process);
     process->left_at = sim_now;
     rs_engine_close(&process->engine);
     sim_operations_discard(process);

@@ -35,6 +35,7 @@ struct sim_process {
     struct sim_timer poll;
     struct rs_list ready; /* link ends to serve */
     rs_time stopped_until, crowded_until;
+    rs_time backlogged_until; /* its local listener takes no call */
     bool wants_room;
 };
 
@@ -57,7 +58,7 @@ void sim_process_wake(struct sim_process *process);
 /* Follows every call by its application. */
 void sim_process_settle(struct sim_process *process);
 
-/* NULL without memory. */
+/* NULL without memory, or while the other is a stranger. */
 struct rs_peer *sim_peer(struct sim_process *process, const struct sim_process *other);
 /* Closes the endpoint, and exits once that is over. */
 void sim_process_leave(struct sim_process *process);

@@ -1,6 +1,7 @@
 /* One run: a plan drawn from the seed, work under faults, and the ending. */
 #include "heap.h"
 #include "pipe.h"
+#include "request.h"
 #include "story.h"
 
 struct sim_plan sim_plan;
@@ -11,6 +12,9 @@ static unsigned draw_troubles(void)
     unsigned rarity = 2 + sim_below(4);
     unsigned troubles = 0;
 
+    /* Chance seldom gives these two without one that excuses late news of a death. */
+    if (sim_one_in(16))
+        return SIM_PARKING | SIM_KILLS;
     for (unsigned kind = 0; kind < SIM_TROUBLE_KINDS; kind++)
         troubles |= (unsigned)sim_one_in(rarity) << kind;
     /* Fatal troubles excuse errors, and so would blunt the checks if they were common. */
@@ -35,6 +39,37 @@ static void draw_plan(unsigned allowed)
               settings->peer_timeout / 1e9, settings->unexpected_limit);
 }
 
+static void start_on(unsigned host_number)
+{
+    struct sim_host *host = &sim_hosts[host_number % sim_host_count];
+
+    sim_process_start(host, host->next_port++);
+}
+
+static void start_job(void)
+{
+    for (unsigned i = 0, count = 2 + sim_spread(0, 2); i < count; i++)
+        start_on(i);
+}
+
+/* Mostly on one host, where the lane then moves to a local link. */
+static void start_pair(void)
+{
+    start_on(0);
+    start_on(sim_one_in(3));
+    /* The move then comes late, when the session has more links and more in flight. */
+    if (sim_one_in(2))
+        sim_processes[0].backlogged_until = sim_processes[1].backlogged_until =
+            sim_now + 16 * sim_plan.latency;
+    sim_request_start(&sim_processes[0], &sim_processes[1]);
+
+    unsigned victim = sim_below(2);
+    if (sim_has(SIM_PARKING) && sim_has(SIM_KILLS) && sim_one_in(2))
+        sim_die_parked(&sim_processes[victim], &sim_processes[!victim]);
+    else if (sim_one_in(2))
+        sim_pass(sim_below(8 * sim_plan.latency));
+}
+
 static void set_up(uint64_t seed, unsigned allowed)
 {
     sim_seed(seed);
@@ -46,11 +81,11 @@ static void set_up(uint64_t seed, unsigned allowed)
     sim_faults_reset();
     sim_processes_reset();
     sim_operation_count = 0;
-    for (unsigned i = 0, count = 2 + sim_spread(0, 2); i < count; i++) {
-        struct sim_host *host = &sim_hosts[i % sim_host_count];
-
-        sim_process_start(host, host->next_port++);
-    }
+    sim_request_reset();
+    if (sim_one_in(4))
+        start_pair();
+    else
+        start_job();
 }
 
 static void storm(void)
@@ -73,8 +108,8 @@ static void storm(void)
 
 void sim_run(uint64_t seed, unsigned allowed)
 {
-    set_up(seed, allowed);
     sim_stormy = true;
+    set_up(seed, allowed);
     storm();
     sim_heap_fail(0, 0);
     sim_stormy = false;

@@ -1,4 +1,5 @@
 /* What the applications do. */
+#include "request.h"
 #include "story.h"
 
 enum { BURST_MOST = 40, FLOOD_MOST = 150, RECENT = 8 };
@@ -72,7 +73,7 @@ void sim_work(void)
         revisit();
     else if (choice < 98)
         send_burst(process, other);
-    else if (sim_one_in(8))
+    else if (sim_one_in(8) && !sim_is_asking(process))
         flood(process, other);
     else
         process->site.gathering = !process->site.gathering;

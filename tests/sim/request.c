@@ -1,0 +1,162 @@
+#include "request.h"
+
+#include "cells.h"
+#include "channel/knock.h"
+
+static struct request {
+    struct sim_process *caller, *server;
+    enum { OVER, ASKING, FAILED } stage; /* as the caller sees it */
+    bool accepted;
+    bool cut_short;       /* an answer has met a link that takes only part of a write */
+    struct rs_peer *peer; /* the caller's, until the answer */
+    struct rs_note question, answer;
+    struct rs_porter porter;
+    struct rs_visitor visitor;
+    struct sim_timer decision;
+} request;
+
+void sim_request_reset(void)
+{
+    request = (struct request){0};
+}
+
+bool sim_is_asking(const struct sim_process *process)
+{
+    return process == request.caller && request.stage != OVER;
+}
+
+bool sim_is_stranger(const struct sim_process *process, const struct sim_process *other)
+{
+    if (process == request.server && other == request.caller)
+        return !request.accepted && other->life == SIM_RUNNING;
+    return sim_is_asking(process) && other == request.server;
+}
+
+static void write_note(struct rs_note *note)
+{
+    note->size = sim_spread(0, RS_NOTE_MOST);
+    for (size_t i = 0; i < note->size; i++)
+        note->bytes[i] = (uint8_t)sim_random();
+}
+
+static void check_note(const struct rs_note *note, const struct rs_note *sent)
+{
+    sim_check(note->size == sent->size && memcmp(note->bytes, sent->bytes, sent->size) == 0,
+              "connection data arrives with wrong bytes");
+}
+
+/* The server's side. */
+
+static void decide(struct sim_timer *timer)
+{
+    struct sim_process *server = request.server;
+
+    if (!sim_process_can_act(server)) {
+        sim_timer_set(timer, server->stopped_until);
+        return;
+    }
+    sim_trace("p%u accepts", server->number);
+    sim_current = server;
+
+    /* An accepting endpoint has no channel yet, but a server may have named a caller that left. */
+    bool is_new = !rs_node_find(&server->engine.node, &request.visitor.card);
+    struct rs_peer *peer = is_new ? rs_engine_peer(&server->engine, &request.visitor.card) : NULL;
+    request.accepted = peer && rs_visitor_accept(&request.visitor, &peer->channel, &request.answer);
+    request.cut_short |= !request.accepted;
+    rs_visitor_refuse(&request.visitor, RS_VERDICT_NOBODY, NULL);
+    if (request.accepted)
+        server->contacts[request.caller->number].peer = peer;
+    else if (peer)
+        rs_peer_release(peer);
+    sim_process_settle(server);
+}
+
+/* A caller whose link fell silent asks again. */
+static void knocked(struct rs_porter *porter RS_UNUSED, struct rs_visitor *visitor,
+                    const struct rs_note *note)
+{
+    check_note(note, &request.question);
+    if (request.accepted) {
+        rs_visitor_refuse(visitor, RS_VERDICT_REJECTED, NULL);
+        return;
+    }
+    rs_visitor_refuse(&request.visitor, RS_VERDICT_BUSY, NULL);
+    request.visitor = *visitor;
+    rs_visitor_seat(&request.visitor);
+    sim_timer_set(&request.decision, sim_now + sim_spread(1, 4 * sim_plan.latency));
+}
+
+static bool take_over(struct rs_dialer *dialer RS_UNUSED, struct rs_link *link RS_UNUSED)
+{
+    return !sim_one_in(16);
+}
+
+/* The caller's side. */
+
+static void give_up(void)
+{
+    sim_check(sim_plan.troubles || request.cut_short || request.server->life != SIM_RUNNING,
+              "a request fails for no reason");
+    request.stage = FAILED;
+}
+
+void sim_request_answered(struct rs_peer *peer, bool accepted, const struct rs_note *note)
+{
+    if (!accepted) {
+        give_up();
+        return;
+    }
+    check_note(note, &request.answer);
+    if (peer->channel.state == RS_STATE_ACTIVE)
+        sim_milestone(SIM_KEPT_LINK);
+    request.stage = OVER;
+    request.caller->contacts[request.server->number].peer = peer;
+    request.caller->engine.node.exclusive = false;
+}
+
+void sim_request_ended(struct rs_peer *peer, int error, const char *text RS_UNUSED)
+{
+    if (peer == request.peer && request.stage == ASKING && error)
+        give_up();
+}
+
+void sim_request_start(struct sim_process *caller, struct sim_process *server)
+{
+    const struct sim_address *address = server->host->addresses;
+
+    while (address->kind != SIM_LIVE)
+        address++;
+    request = (struct request){.caller = caller,
+                               .server = server,
+                               .stage = ASKING,
+                               .porter.knocked = knocked,
+                               .decision.fire = decide};
+    write_note(&request.question);
+    write_note(&request.answer);
+    server->dialer.porter = &request.porter;
+    server->dialer.take_over = take_over;
+
+    struct rs_place place = {.ip = address->ip, .port = rs_card_port(&server->card)};
+    sim_trace("p%u asks p%u for a connection", caller->number, server->number);
+    sim_current = caller;
+    caller->engine.node.exclusive = true;
+    request.peer = rs_engine_peer_at(&caller->engine, &place, &request.question);
+    sim_process_settle(caller);
+}
+
+bool sim_request_failed(const struct sim_process *process)
+{
+    if (process != request.caller || request.stage != FAILED)
+        return false;
+    request.stage = OVER;
+    return true;
+}
+
+void sim_request_forget(const struct sim_process *process)
+{
+    if (process != request.server)
+        return;
+    request.server->dialer.porter = NULL;
+    rs_visitor_refuse(&request.visitor, RS_VERDICT_NOBODY, NULL);
+    sim_timer_cancel(&request.decision);
+}
