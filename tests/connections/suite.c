@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct sockaddr_in address_of(const char *host, uint16_t port)
@@ -106,12 +107,15 @@ size_t count_tcp_ends(void)
     return count;
 }
 
+/* ThreadSanitizer takes connect() for the birth of a descriptor, which would race with its owner.
+ */
 void reset_a_tcp_connection(void)
 {
     resets_links = true;
     for (int fd = 0; fd < DESCRIPTORS_MOST; fd++)
         if (is_tcp_connection(fd) &&
-            connect(fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr)) == 0)
+            syscall(SYS_connect, fd, &(struct sockaddr){.sa_family = AF_UNSPEC},
+                    sizeof(struct sockaddr)) == 0)
             return;
 }
 

@@ -59,19 +59,32 @@ TEST(a_held_burst_needs_no_further_call)
         absorb(pair.b, SMALL, i);
 }
 
+static void send_more_and_exit(int names)
+{
+    struct card card;
+    struct op send;
+    CHECK_EQ(read(names, &card, sizeof card), sizeof card);
+    struct node *node = dgram_open(HOST_V4, NULL, 0);
+    node_insert(node, &card);
+    send_more(node, SMALL, 2, &send);
+    exit(0);
+}
+
 TEST(a_held_burst_survives_close_and_exit)
 {
+    /* ThreadSanitizer lets a child start a keeper only if its parent had no thread at the fork. */
+    int names[2];
+    CHECK_EQ(pipe(names), 0);
+    if (fork() == 0) {
+        close(names[1]);
+        send_more_and_exit(names[0]);
+    }
     struct pair pair = dgram_pair(HOST_V4, 0);
     struct op send;
     send_more(pair.a, SMALL, 1, &send);
     node_close(pair.a);
     absorb(pair.b, SMALL, 1);
-    if (fork() == 0) {
-        struct node *child = dgram_open(HOST_V4, NULL, 0);
-        node_insert(child, &pair.b->card);
-        send_more(child, SMALL, 2, &send);
-        exit(0);
-    }
+    CHECK_EQ(write(names[1], &pair.b->card, sizeof pair.b->card), sizeof pair.b->card);
     absorb(pair.b, SMALL, 2);
     CHECK(wait(NULL) > 0);
 }
