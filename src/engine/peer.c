@@ -38,11 +38,14 @@ void rs_peer_destroy(struct rs_peer *peer)
 }
 
 /* The failure of a peer that has an address is kept, so that later operations on it fail at once.
- */
+ * So is the news that it is gone: a new channel would not know which refusals to believe. */
 static RS_COLD bool worth_keeping(struct rs_peer *peer)
 {
-    return peer->channel.state == RS_STATE_FAILED && !peer->engine->node.closing &&
-           rs_peer_address(peer) != FI_ADDR_NOTAVAIL;
+    const struct rs_channel *channel = &peer->channel;
+    bool lost = channel->state == RS_STATE_FAILED ||
+                (channel->state == RS_STATE_CLOSED && channel->error == FI_ECONNREFUSED);
+
+    return lost && !peer->engine->node.closing && rs_peer_address(peer) != FI_ADDR_NOTAVAIL;
 }
 
 static bool is_wanted(struct rs_peer *peer)

@@ -238,6 +238,9 @@ void sim_die_parked(struct sim_process *process, struct sim_process *survivor)
     sim_pass(RS_SECOND);
     park_at_leisure(process);
     sim_process_kill(process);
+    /* The survivor may find it gone before anything waits for it, and must remember that. */
+    if (!sim_has(SIM_FIREWALL) && sim_one_in(2))
+        sim_pass(6 * RS_SECOND);
     sim_receive(survivor, process);
 }
 

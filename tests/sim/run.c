@@ -62,8 +62,12 @@ static void start_pair(void)
         sim_processes[0].backlogged_until = sim_processes[1].backlogged_until =
             sim_now + 16 * sim_plan.latency;
     sim_request_start(&sim_processes[0], &sim_processes[1]);
+}
 
+static void begin(void)
+{
     unsigned victim = sim_below(2);
+
     if (sim_has(SIM_PARKING) && sim_has(SIM_KILLS) && sim_one_in(2))
         sim_die_parked(&sim_processes[victim], &sim_processes[!victim]);
     else if (sim_one_in(2))
@@ -86,6 +90,7 @@ static void set_up(uint64_t seed, unsigned allowed)
         start_pair();
     else
         start_job();
+    begin();
 }
 
 static void storm(void)

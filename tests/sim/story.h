@@ -16,7 +16,7 @@ void sim_disturb(unsigned troubles);
 /* Aims a fault at a state that is too brief to be hit by chance. The event is about to take effect.
  */
 void sim_disturb_at(enum rs_channel_state state, enum rs_channel_event event);
-/* Kills one end of a new connection once that has carried a message and been parked. */
+/* Kills one end of a new channel once that has carried a message and been parked. */
 void sim_die_parked(struct sim_process *process, struct sim_process *survivor);
 /* When the last stop or outage that ends will have ended. */
 rs_time sim_calm_at(void);
