@@ -115,6 +115,13 @@ int rs_fd_epoll(void)
     return rs_fd_end(epoll_create1(EPOLL_CLOEXEC));
 }
 
+int rs_fd_watch(int set, int fd)
+{
+    struct epoll_event event = {.events = EPOLLIN, .data.fd = fd};
+
+    return epoll_ctl(set, EPOLL_CTL_ADD, fd, &event) < 0 ? -errno : 0;
+}
+
 int rs_fd_event(void)
 {
     rs_fd_begin();

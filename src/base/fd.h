@@ -14,6 +14,9 @@ int rs_fd_accept(int listener);
 int rs_fd_epoll(void);
 int rs_fd_event(void);
 
+/* Makes an epoll set readable while `fd` is. Returns 0 or a negative errno. */
+int rs_fd_watch(int set, int fd);
+
 /* For any other call that makes a descriptor: no fork happens between these two. The second takes
  * that call's result, with its errno still in place. */
 void rs_fd_begin(void);

@@ -210,8 +210,7 @@ int rs_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fi
     cntr->counter.listener = rs_cntr_sleepers(cntr);
     atomic_fetch_add(&cntr->domain->users, 1);
     if (attr->wait_obj == FI_WAIT_SET)
-        result =
-            rs_wait_set_join(attr->wait_set, &cntr->waiter.member, &cntr->fid.fid, look_for_set);
+        result = rs_waiter_join_set(&cntr->waiter, attr->wait_set, &cntr->fid.fid, look_for_set);
     if (result < 0)
         close_cntr(&cntr->fid.fid);
     else

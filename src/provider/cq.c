@@ -332,7 +332,7 @@ int rs_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq
         cq->queue.listener = &cq->waiter.listener;
     atomic_fetch_add(&cq->domain->users, 1);
     if (attr->wait_obj == FI_WAIT_SET)
-        result = rs_wait_set_join(attr->wait_set, &cq->waiter.member, &cq->fid.fid, look_for_set);
+        result = rs_waiter_join_set(&cq->waiter, attr->wait_set, &cq->fid.fid, look_for_set);
     if (result < 0)
         close_cq(&cq->fid.fid);
     else

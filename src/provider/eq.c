@@ -434,8 +434,10 @@ int rs_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq
     rs_list_init(&eq->errors);
     rs_list_init(&eq->sources);
     atomic_fetch_add(&eq->fabric->users, 1);
+    eq->member = (struct rs_wait_member){
+        .fid = &eq->fid.fid, .look = look_for_set, .bell = eq->bell, .loop_fd = -1};
     if (attr->wait_obj == FI_WAIT_SET)
-        result = rs_wait_set_join(attr->wait_set, &eq->member, &eq->fid.fid, look_for_set);
+        result = rs_wait_set_join(attr->wait_set, &eq->member);
     if (result < 0)
         close_eq(&eq->fid.fid);
     else

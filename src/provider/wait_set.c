@@ -1,6 +1,5 @@
 #include "provider/wait_set.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -13,7 +12,7 @@ struct rs_wait_set {
     struct rs_fabric *fabric;
     pthread_mutex_t mutex;
     struct rs_list members;
-    int descriptors; /* an epoll set of the members' and the bell */
+    int descriptors; /* an epoll set of the members' bells and loops, and our own bell */
     int bell;        /* readable exactly while it is interrupted */
     bool interrupted;
 };
@@ -21,6 +20,11 @@ struct rs_wait_set {
 static struct rs_wait_set *set_of(struct fid *fid)
 {
     return rs_container_of(fid, struct rs_wait_set, fid.fid);
+}
+
+static struct rs_wait_member *member_entry(struct rs_list *entry)
+{
+    return rs_container_of(entry, struct rs_wait_member, in_set);
 }
 
 static enum rs_readiness survey(struct rs_wait_set *set)
@@ -34,7 +38,7 @@ static enum rs_readiness survey(struct rs_wait_set *set)
         most = RS_NEWS;
     }
     rs_list_each(entry, &set->members) {
-        struct rs_wait_member *member = rs_container_of(entry, struct rs_wait_member, in_set);
+        struct rs_wait_member *member = member_entry(entry);
         enum rs_readiness readiness = member->look(member->fid);
 
         if (readiness > most)
@@ -66,32 +70,50 @@ static int wait_for_news(struct fid_wait *fid, int timeout)
     }
 }
 
-static int watch(const struct rs_wait_set *set, int fd)
+/* The set watches each loop once. Were it to watch each member's FI_GETWAIT descriptor, the
+ * kernel's limit on paths through nested epoll sets would refuse the 101st member of a domain. */
+static bool needs_own_loop_watch(const struct rs_wait_set *set, const struct rs_wait_member *member)
 {
-    struct epoll_event event = {.events = EPOLLIN};
-
-    return epoll_ctl(set->descriptors, EPOLL_CTL_ADD, fd, &event) < 0 ? -errno : 0;
+    rs_list_each(entry, &set->members)
+        if (member_entry(entry)->loop_fd == member->loop_fd)
+            return false;
+    return member->loop_fd >= 0;
 }
 
-int rs_wait_set_join(struct fid_wait *named, struct rs_wait_member *member, struct fid *fid,
-                     enum rs_readiness (*look)(struct fid *fid))
+/* These two need the mutex, and a member that is not on the list. */
+static void unwatch(const struct rs_wait_set *set, const struct rs_wait_member *member)
+{
+    epoll_ctl(set->descriptors, EPOLL_CTL_DEL, member->bell, NULL);
+    if (needs_own_loop_watch(set, member))
+        epoll_ctl(set->descriptors, EPOLL_CTL_DEL, member->loop_fd, NULL);
+}
+
+static int watch(const struct rs_wait_set *set, const struct rs_wait_member *member)
+{
+    int result = rs_fd_watch(set->descriptors, member->bell);
+
+    if (result == 0 && needs_own_loop_watch(set, member))
+        result = rs_fd_watch(set->descriptors, member->loop_fd);
+    if (result < 0)
+        unwatch(set, member);
+    return result;
+}
+
+int rs_wait_set_join(struct fid_wait *named, struct rs_wait_member *member)
 {
     if (!named || !rs_object_is(&named->fid, FI_CLASS_WAIT))
         return -FI_EINVAL;
 
     struct rs_wait_set *set = set_of(&named->fid);
-    int fd = -1;
-    int result = fi_control(fid, FI_GETWAIT, &fd);
 
-    if (result == 0)
-        result = watch(set, fd);
-    if (result < 0)
-        return result;
-    *member = (struct rs_wait_member){.set = set, .fid = fid, .look = look, .fd = fd};
     pthread_mutex_lock(&set->mutex);
-    rs_list_append(&set->members, &member->in_set);
+    int result = watch(set, member);
+    if (result == 0) {
+        member->set = set;
+        rs_list_append(&set->members, &member->in_set);
+    }
     pthread_mutex_unlock(&set->mutex);
-    return 0;
+    return result;
 }
 
 void rs_wait_set_leave(struct rs_wait_member *member)
@@ -101,8 +123,8 @@ void rs_wait_set_leave(struct rs_wait_member *member)
     if (!set)
         return;
     pthread_mutex_lock(&set->mutex);
-    epoll_ctl(set->descriptors, EPOLL_CTL_DEL, member->fd, NULL);
     rs_list_unlink(&member->in_set);
+    unwatch(set, member);
     pthread_mutex_unlock(&set->mutex);
     member->set = NULL;
 }
@@ -165,7 +187,7 @@ static int open_descriptors(struct rs_wait_set *set)
     set->bell = rs_fd_event();
     if (set->descriptors < 0)
         return set->descriptors;
-    return set->bell < 0 ? set->bell : watch(set, set->bell);
+    return set->bell < 0 ? set->bell : rs_fd_watch(set->descriptors, set->bell);
 }
 
 int rs_wait_set_open(struct fid_fabric *fabric, struct fi_wait_attr *attr, struct fid_wait **opened)

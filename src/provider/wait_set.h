@@ -17,9 +17,12 @@ enum rs_readiness {
 struct rs_wait_member {
     struct rs_list in_set;
     struct rs_wait_set *set;
+
+    /* The owner sets these before it joins. `look` is called from any thread. */
     struct fid *fid;
     enum rs_readiness (*look)(struct fid *fid);
-    int fd;
+    int bell;
+    int loop_fd; /* which members of one domain have in common; -1 if it has none */
 };
 
 int rs_wait_set_open(struct fid_fabric *fabric, struct fi_wait_attr *attr,
@@ -29,10 +32,8 @@ int rs_wait_set_try(struct fid *fid);
 
 /* The rest are called with no lock held. */
 
-/* Puts a finished object, whose FI_GETWAIT gives a descriptor, in the set that the program named.
- * `look` is called from any thread. Returns 0 or a negative FI_E* code. */
-int rs_wait_set_join(struct fid_wait *named, struct rs_wait_member *member, struct fid *fid,
-                     enum rs_readiness (*look)(struct fid *fid));
+/* Puts a finished object in the set that the program named. Returns 0 or a negative FI_E* code. */
+int rs_wait_set_join(struct fid_wait *named, struct rs_wait_member *member);
 /* These two do nothing for a member of no set. The second ends one fi_wait: a current one, or else
  * the next. */
 void rs_wait_set_leave(struct rs_wait_member *member);

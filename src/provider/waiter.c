@@ -1,7 +1,5 @@
 #include "provider/waiter.h"
 
-#include <errno.h>
-
 #include "base/fd.h"
 
 /* An answer that is already on its way comes sooner than a sleeper could be woken. */
@@ -51,16 +49,11 @@ int rs_waiter_open(struct rs_waiter *waiter, struct rs_loop *loop, enum fi_wait_
     return waiter->bell < 0 ? waiter->bell : 0;
 }
 
-static void close_outer(struct rs_waiter *waiter)
-{
-    rs_fd_close(&waiter->outer_set);
-    rs_fd_close(&waiter->outer_bell);
-}
-
 void rs_waiter_close(struct rs_waiter *waiter)
 {
     rs_wait_set_leave(&waiter->member);
-    close_outer(waiter);
+    rs_fd_close(&waiter->outer_set);
+    rs_fd_close(&waiter->outer_bell);
     rs_fd_close(&waiter->bell);
 }
 
@@ -142,44 +135,46 @@ void rs_waiter_interrupt(struct rs_waiter *waiter)
     rs_wait_set_interrupt(&waiter->member);
 }
 
-static int watch(int set, int fd)
+/* On first use, because most programs that ask for a wait object never block by themselves. */
+static int open_outer_bell(struct rs_waiter *waiter)
 {
-    struct epoll_event event = {.events = EPOLLIN};
-
-    return epoll_ctl(set, EPOLL_CTL_ADD, fd, &event) < 0 ? -errno : 0;
+    if (waiter->outer_bell >= 0)
+        return 0;
+    waiter->outer_bell = rs_fd_event();
+    waiter->armed = waiter->outer_bell >= 0;
+    return waiter->armed ? 0 : waiter->outer_bell;
 }
 
-static int fill_outer(struct rs_waiter *waiter)
+static int open_outer_set(struct rs_waiter *waiter)
 {
-    int result;
+    int result = open_outer_bell(waiter);
 
-    waiter->outer_bell = rs_fd_event();
-    if (waiter->outer_bell < 0)
-        return waiter->outer_bell;
+    if (result < 0 || waiter->outer_set >= 0)
+        return result;
     waiter->outer_set = rs_fd_epoll();
     if (waiter->outer_set < 0)
         return waiter->outer_set;
-    result = watch(waiter->outer_set, waiter->outer_bell);
-    return result < 0 ? result : watch(waiter->outer_set, rs_loop_fd(waiter->loop));
+    result = rs_fd_watch(waiter->outer_set, waiter->outer_bell);
+    if (result == 0)
+        result = rs_fd_watch(waiter->outer_set, rs_loop_fd(waiter->loop));
+    if (result < 0)
+        rs_fd_close(&waiter->outer_set);
+    return result;
 }
 
-/* On first use, because most programs that ask for a wait object never block by themselves. */
-static int open_outer(struct rs_waiter *waiter)
+int rs_waiter_join_set(struct rs_waiter *waiter, struct fid_wait *set, struct fid *fid,
+                       enum rs_readiness (*look)(struct fid *fid))
 {
-    int result;
+    int result = open_outer_bell(waiter);
 
-    if (waiter->outer_set >= 0)
-        return 0;
-    result = fill_outer(waiter);
-    if (result < 0)
-        close_outer(waiter);
-    waiter->armed = result == 0;
-    return result;
+    waiter->member = (struct rs_wait_member){
+        .fid = fid, .look = look, .bell = waiter->outer_bell, .loop_fd = rs_loop_fd(waiter->loop)};
+    return result < 0 ? result : rs_wait_set_join(set, &waiter->member);
 }
 
 int rs_waiter_arm(struct rs_waiter *waiter)
 {
-    int result = waiter->kind == FI_WAIT_FD ? open_outer(waiter) : -FI_EINVAL;
+    int result = waiter->kind == FI_WAIT_FD ? open_outer_bell(waiter) : -FI_EINVAL;
 
     if (result < 0)
         return result;
@@ -216,7 +211,7 @@ static int get_descriptor(struct rs_waiter *waiter, int *fd)
     if (waiter->kind != FI_WAIT_FD)
         return -FI_ENODATA;
     rs_loop_enter_control(waiter->loop);
-    result = open_outer(waiter);
+    result = open_outer_set(waiter);
     if (result == 0)
         *fd = waiter->outer_set;
     rs_loop_leave_control(waiter->loop);

@@ -24,7 +24,7 @@ struct rs_waiter {
     /* A program that blocks by itself gets a set of its own bell and the loop's descriptor. */
     int outer_set, outer_bell;
     bool armed;
-    struct rs_wait_member member; /* a wait set watches that same descriptor */
+    struct rs_wait_member member; /* a wait set watches those same two */
 };
 
 /* When a timeout in milliseconds ends. A negative one never does. */
@@ -33,6 +33,10 @@ rs_time rs_deadline_after(int timeout);
 /* These two need no lock. Opening returns 0 or a negative FI_E* code. */
 int rs_waiter_open(struct rs_waiter *waiter, struct rs_loop *loop, enum fi_wait_obj kind);
 void rs_waiter_close(struct rs_waiter *waiter);
+
+/* For the last step of opening an object with FI_WAIT_SET, with no lock held. See wait_set.h. */
+int rs_waiter_join_set(struct rs_waiter *waiter, struct fid_wait *set, struct fid *fid,
+                       enum rs_readiness (*look)(struct fid *fid));
 
 /* Serves the loop until `ready` holds, giving up the lock meanwhile. Returns 0, -FI_ETIMEDOUT, or
  * -FI_ECANCELED if it was interrupted. */

@@ -122,6 +122,27 @@ TEST(each_kind_of_member_ends_a_wait_on_its_set)
     CHECK_OK(fi_close(&set->fid));
 }
 
+/* The kernel limits the paths by which one descriptor is watched, the more the deeper they nest. */
+TEST(a_wait_set_takes_many_members_of_one_domain)
+{
+    static struct fid_cntr *counters[150];
+    struct node *sender = node_open(NULL);
+    struct fid_wait *set = open_wait_set(sender);
+    struct node *node = open_watched(set);
+    struct fi_cntr_attr attr = {.wait_obj = FI_WAIT_SET, .wait_set = set};
+
+    for (size_t i = 0; i < COUNT(counters); i++)
+        CHECK_OK(fi_cntr_open(node->domain, &attr, &counters[i], NULL));
+    CHECK_OK(fi_close(&counters[0]->fid));
+    POST(fi_recv(node->ep, NULL, 0, NULL, FI_ADDR_UNSPEC, NULL));
+    POST(fi_inject(sender->ep, NULL, 0, node_insert(sender, &node->card)));
+    CHECK_OK(fi_wait(set, LONGEST));
+    for (size_t i = 1; i < COUNT(counters); i++)
+        CHECK_OK(fi_close(&counters[i]->fid));
+    node_close(node);
+    CHECK_OK(fi_close(&set->fid));
+}
+
 /* It sends each round to one of two addresses, once the last has been answered. */
 static void *serve(void *argument)
 {
