@@ -47,6 +47,7 @@ struct rs_member {
     uint32_t era;      /* the peer's at the join: frames may have been lost with a session */
     uint32_t asked_at; /* the peer's count of links when we last asked it about the group */
     bool gone;         /* it has answered that it has closed the group */
+    bool doubted;      /* we have asked it whether it has begun the join */
 };
 
 struct rs_collective_group {
@@ -54,6 +55,7 @@ struct rs_collective_group {
     struct rs_member *members; /* in order of rank, with `peer` set; they outlast the group */
     uint32_t size, rank;
     void (*joined)(struct rs_collective_group *group, int error);
+    bool by_place; /* a member can begin the join only once every other has told it its card */
 
     struct rs_engine *engine; /* NULL once the group is left, or the engine closed */
     uint64_t id;              /* the same at every member, and never FI_ADDR_NOTAVAIL */
@@ -78,7 +80,8 @@ struct rs_collective_group {
 int rs_collective_join(struct rs_engine *engine, struct rs_collective_group *group);
 /* Ends its calls with FI_ECANCELED; an unfinished join is not reported. Harmless a second time. */
 void rs_collective_leave(struct rs_collective_group *group);
-/* Breaks the group if any member has failed, even one that no step waits for. */
+/* For an unfinished join `by_place`, after each poll. It fails the join if a member has gone, and
+ * the one that we wait for has not begun: that one may never learn the group's ID. */
 void rs_collective_check_members(struct rs_collective_group *group);
 /* NULL if the engine is in no such group. */
 struct rs_collective_group *rs_collective_find(const struct rs_engine *engine, uint64_t id);

@@ -46,12 +46,21 @@ static void stop_joining(struct group *group)
     rs_domain_review_chores(group->domain);
 }
 
+/* fi_mc_addr takes no lock, so this writes once: before fi_join_collective returns, or else just
+ * before the event. */
+static void publish_address(struct group *group)
+{
+    if (group->core.engine && group->fid.fi_addr != group->core.id)
+        group->fid.fi_addr = group->core.id;
+}
+
 static void joined(struct rs_collective_group *core, int error)
 {
     struct group *group = group_of(core);
     struct fi_eq_entry event = {.fid = &group->fid.fid, .context = group->fid.fid.context};
 
     stop_joining(group);
+    publish_address(group);
     if ((error ? rs_eq_post_error(group->eq, &event, error)
                : rs_eq_post(group->eq, FI_JOIN_COMPLETE, &event)) < 0)
         rs_say("there is no memory to report the end of fi_join_collective");
@@ -74,10 +83,10 @@ static int close_group(struct fid *fid)
 
     if (rs_loop_inherited(loop))
         return 0;
-    rs_loop_enter(loop);
+    rs_loop_enter_control(loop);
     stop_joining(group);
     rs_collective_leave(&group->core);
-    rs_loop_leave(loop);
+    rs_loop_leave_control(loop);
     free_group(group);
     return 0;
 }
@@ -100,6 +109,7 @@ static struct group *new_group(struct rs_endpoint *endpoint, const struct rs_av_
     rs_eq_bind(&group->eq, &endpoint->eq->fid.fid);
     group->core.size = (uint32_t)set->count;
     group->core.joined = joined;
+    group->core.by_place = rs_format_holds_places(group->domain->address_format);
     group->core.members = calloc(set->count, sizeof *group->core.members);
     group->addresses = calloc(set->count, sizeof *group->addresses);
     if (!group->core.members || !group->addresses) {
@@ -170,11 +180,6 @@ static int meet_members(const struct rs_collective_group *core)
     return outcome;
 }
 
-static bool uses_places(const struct group *group)
-{
-    return rs_format_holds_places(group->domain->address_format);
-}
-
 /* Groups with the same members get their IDs in the order in which they start. */
 static bool must_let_another_start(const struct group *group)
 {
@@ -197,18 +202,15 @@ static int start_join(struct group *group)
     struct rs_collective_group *core = &group->core;
     int result = find_members(endpoint, group);
 
-    if (result == 0 && uses_places(group))
+    if (result == 0 && core->by_place)
         result = must_let_another_start(group) ? -FI_EAGAIN : meet_members(core);
     if (result < 0)
         return result;
     if (has_twins(core))
         return refuse("two addresses of the set name one endpoint");
     find_members(endpoint, group);
-    if (core->rank < core->size) {
-        result = rs_collective_join(endpoint->engine, core);
-        group->fid.fi_addr = core->id;
-        return result;
-    }
+    if (core->rank < core->size)
+        return rs_collective_join(endpoint->engine, core);
     /* Some providers need every member of the parent to call, so programs do. */
     if (!rs_collective_find(endpoint->engine, group->parent))
         return refuse("the set does not hold this endpoint's own address");
@@ -218,7 +220,7 @@ static int start_join(struct group *group)
 
 static int begin_join(struct group *group)
 {
-    if (uses_places(group)) {
+    if (group->core.by_place) {
         rs_list_append(&group->domain->joining, &group->in_joining);
         rs_domain_review_chores(group->domain);
     }
@@ -228,10 +230,11 @@ static int begin_join(struct group *group)
         return 0;
     if (result < 0)
         stop_joining(group);
+    publish_address(group);
     return result;
 }
 
-/* A member that died before it had answered everyone has kept some from starting. They know no ID
+/* A member that went before it had answered everyone has kept some from starting. They know no ID
  * under which to tell us, and it may be one of them that we wait for. */
 void rs_collective_pursue_joins(struct rs_domain *domain)
 {
@@ -281,9 +284,9 @@ int rs_collective_open(struct fid_ep *fid, const void *address, uint64_t flags,
     if (!group)
         return -FI_ENOMEM;
     group->parent = request->coll_addr;
-    rs_loop_enter(endpoint->loop);
+    rs_loop_enter_control(endpoint->loop);
     int result = begin_join(group);
-    rs_loop_leave(endpoint->loop);
+    rs_loop_leave_control(endpoint->loop);
     if (result < 0)
         free_group(group);
     else

@@ -1,7 +1,5 @@
 /* Members that die, leave or disagree. */
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -155,31 +153,6 @@ TEST(closed_group_cancels_its_calls_and_fails_the_others)
     team_close(&team);
 }
 
-/* Without opening one, as count_descriptors does. */
-static size_t count_low_descriptors(void)
-{
-    size_t count = 0;
-
-    for (int fd = 0; fd < 256; fd++)
-        count += fcntl(fd, F_GETFD) >= 0;
-    return count;
-}
-
-/* Member 0 dials a bystander while no descriptor is to be had, and so gives up its one link. */
-static void park_pair(const struct team *team, struct node *bystander)
-{
-    struct node *node = team->members[0].node;
-    fi_addr_t address = node_insert(node, &bystander->card);
-    size_t linked = count_low_descriptors();
-    struct rlimit usual;
-
-    CHECK_OK(getrlimit(RLIMIT_NOFILE, &usual));
-    CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max}));
-    POST(fi_inject(node->ep, "", 0, address));
-    WAIT_UNTIL(count_low_descriptors() <= linked - 2);
-    CHECK_OK(setrlimit(RLIMIT_NOFILE, &usual));
-}
-
 /* In a barrier the other member sends first, and in a broadcast it only waits. */
 TEST(group_closed_while_parked_fails_the_others)
 {
@@ -191,7 +164,7 @@ TEST(group_closed_while_parked_fails_the_others)
         struct node *bystander = node_open(NULL);
         struct call call = calls[i];
         team_join(&team);
-        park_pair(&team, bystander);
+        park_only_link(team.members[0].node, bystander);
         CHECK_OK(fi_close(&team.members[1].group->fid));
         team.members[1].group = NULL;
         call_prepare(&call, 2, 1);

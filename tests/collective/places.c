@@ -1,18 +1,27 @@
 /* Groups whose members are named by socket address, and so must first learn each other's cards. */
 #include <netinet/in.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "team.h"
 
 /* The first contact is over the network, and the suite checks which kind of link follows. */
-static struct team open_by_place(size_t size, const char *host)
+static void need_network(void)
 {
     const char *links = getenv("FI_RIPSTOP_LINKS");
 
     if (!links || strcmp(links, "tcp") != 0)
         skip_because("socket addresses need a network link");
+}
+
+static struct team open_by_place(size_t size, const char *host)
+{
+    need_network();
     return team_open(size, &(struct node_options){.host = host});
 }
 
@@ -42,6 +51,17 @@ TEST(members_join_and_agree)
     call_run((struct call){FI_ALLREDUCE, 100000, .op = FI_SUM}, &team);
     call_run((struct call){FI_ALLTOALL, .count = 3}, &second);
     team_leave(&second);
+    team_close(&team);
+}
+
+/* The keeper begins and ends this join in one go, and fi_mc_addr takes no lock. */
+TEST(a_group_has_its_address_before_its_event)
+{
+    struct team team = open_by_place(1, "10.77.0.1");
+
+    poll_stop(team.members[0].node);
+    team_join(&team);
+    CHECK(fi_mc_addr(team.members[0].group) != FI_ADDR_NOTAVAIL);
     team_close(&team);
 }
 
@@ -98,6 +118,112 @@ TEST(a_member_that_never_answers_fails_the_join)
     for (size_t rank = 0; rank < 2; rank++)
         CHECK_EQ(member_joined(&team.members[rank]), FI_ECONNABORTED);
     team_close(&team);
+}
+
+/* It answers for its card, and closes its endpoint once the line is closed. */
+static pid_t start_deserter(int *line, struct card *card)
+{
+    int ends[2];
+
+    CHECK_OK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+    pid_t child = fork();
+    CHECK(child >= 0);
+    close(ends[child == 0 ? 0 : 1]);
+    if (child == 0) {
+        struct member member = member_open(&(struct node_options){.host = "10.77.0.1"});
+        CHECK_EQ(write(ends[1], &member.node->card, sizeof *card), sizeof *card);
+        CHECK_EQ(read(ends[1], card, 1), 0);
+        member_close(&member);
+        _exit(0);
+    }
+    *line = ends[0];
+    CHECK_EQ(recv(*line, card, sizeof *card, MSG_WAITALL), sizeof *card);
+    return child;
+}
+
+static void meet(struct node *node, fi_addr_t address)
+{
+    struct op op;
+
+    POST(fi_sendmsg(node->ep, &(struct fi_msg){.addr = address, .context = expect(&op)},
+                    FI_COMPLETION | FI_DELIVERY_COMPLETE));
+    FINISH(&op);
+}
+
+/* Member 1 has every card, and waits for member 0, which will never have that of member 2. */
+static void desert_join(bool killed)
+{
+    struct card card;
+    int line;
+
+    need_network();
+    set_setting("PEER_TIMEOUT", "1");
+    pid_t deserter = start_deserter(&line, &card);
+    struct team team = open_by_place(2, "10.77.0.1");
+
+    poll_gently();
+    for (size_t rank = 0; rank < team.size; rank++)
+        node_insert(team.members[rank].node, &card);
+    for (fi_addr_t address = 0; address < 3; address++)
+        meet(team.members[1].node, address);
+    member_join(&team.members[1], 3);
+    meet(team.members[1].node, 2);
+    if (killed)
+        CHECK_OK(kill(deserter, SIGKILL));
+    close(line);
+    CHECK_EQ(waitpid(deserter, NULL, 0), deserter);
+    member_join(&team.members[0], 3);
+    for (size_t rank = 0; rank < team.size; rank++)
+        CHECK_EQ(member_joined(&team.members[rank]), FI_ECONNABORTED);
+    CHECK_EQ(log_count("a collective of 3 members failed: member 2 has died"), 1);
+
+    trying("a new group of the survivors");
+    team_leave(&team);
+    team_join(&team);
+    team_close(&team);
+}
+
+TEST(a_member_that_closes_after_answering_some_fails_the_join_for_all)
+{
+    desert_join(false);
+}
+
+TEST(a_member_that_dies_after_answering_some_fails_the_join_for_all)
+{
+    desert_join(true);
+}
+
+/* Member 3 is no partner of member 1 in the first round, and leaves without a word to it. */
+TEST(a_member_that_closes_while_parked_fails_the_join_for_all)
+{
+    set_setting("PEER_TIMEOUT", "1");
+    struct team team = open_by_place(4, "10.77.0.1");
+    struct node *bystander = node_open(&(struct node_options){.host = "10.77.0.1"});
+
+    poll_gently();
+    meet(team.members[1].node, 3);
+    park_only_link(team.members[1].node, bystander);
+    member_close(&team.members[3]);
+    for (size_t rank = 0; rank < 3; rank++)
+        member_join(&team.members[rank], team.size);
+    for (size_t rank = 0; rank < 3; rank++)
+        CHECK_EQ(member_joined(&team.members[rank]), FI_ECONNABORTED);
+    CHECK_EQ(log_count("a collective of 4 members failed: member 3 has died"), 1);
+    team_close(&team);
+}
+
+TEST(a_member_that_has_joined_may_go_at_once)
+{
+    for (size_t size = 3; size <= 6; size++) {
+        struct team team = open_by_place(size, "10.77.0.1");
+
+        for (size_t rank = 0; rank < size; rank++)
+            member_join(&team.members[rank], size);
+        for (size_t rank = 0; rank < size; rank++) {
+            CHECK_OK(member_joined(&team.members[rank]));
+            member_close(&team.members[rank]);
+        }
+    }
 }
 
 TEST(a_join_that_waits_for_a_card_can_be_given_up)

@@ -1,6 +1,8 @@
 #include "team.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 /* The fixture's nodes have no event queue, which cannot be bound late, so this swaps the endpoint.
  */
@@ -102,6 +104,31 @@ void team_close(struct team *team)
 {
     for (size_t rank = 0; rank < team->size; rank++)
         member_close(&team->members[rank]);
+}
+
+/* Without opening one, as count_descriptors does. */
+static size_t count_low_descriptors(void)
+{
+    size_t count = 0;
+
+    for (int fd = 0; fd < 256; fd++)
+        count += fcntl(fd, F_GETFD) >= 0;
+    return count;
+}
+
+void park_only_link(struct node *node, struct node *bystander)
+{
+    fi_addr_t address = node_insert(node, &bystander->card);
+    size_t linked = count_low_descriptors();
+    struct rlimit usual;
+
+    CHECK_OK(getrlimit(RLIMIT_NOFILE, &usual));
+    CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max}));
+    /* By socket address the call dials and refuses the message, and by card it takes it. */
+    ssize_t result = fi_inject(node->ep, "", 0, address);
+    CHECK(result == 0 || result == -FI_EAGAIN);
+    WAIT_UNTIL(count_low_descriptors() <= linked - 2);
+    CHECK_OK(setrlimit(RLIMIT_NOFILE, &usual));
 }
 
 static void check_links(void)

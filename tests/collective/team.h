@@ -37,6 +37,10 @@ void team_join(struct team *team);
 void team_leave(struct team *team);
 void team_close(struct team *team);
 
+/* The node dials a bystander while no descriptor is to be had, and so gives up its one link, whose
+ * other end is in this process too. */
+void park_only_link(struct node *node, struct node *bystander);
+
 struct call {
     enum fi_collective_op kind;
     size_t count;

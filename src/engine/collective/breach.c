@@ -63,12 +63,33 @@ void rs_group_break(struct rs_collective_group *group, uint64_t from, enum rs_br
             tell_breach(group, group->members[rank].peer);
 }
 
+/* No member finishes the join before all have begun it. So one that has gone either did its part,
+ * or the join cannot succeed, and a member that has still not begun proves the second. */
 void rs_collective_check_members(struct rs_collective_group *group)
 {
-    for (uint32_t rank = 0; rank < group->size; rank++)
-        if (group->members[rank].peer->channel.state == RS_STATE_FAILED)
-            rs_group_break(group, group->sequence, RS_BREACH_LOST, rank);
-    rs_group_advance(group);
+    const struct rs_step *step = rs_steps_awaiting(group, NULL);
+    struct rs_member *awaited = step ? &group->members[step->member] : NULL;
+
+    for (uint32_t rank = 0; awaited && !awaited->doubted && rank < group->size; rank++) {
+        if (!rs_member_is_lost(&group->members[rank]))
+            continue;
+        awaited->doubted = true;
+        rs_memo_send(&(struct rs_memo){.peer = awaited->peer,
+                                       .kind = RS_MEMO_ASK,
+                                       .group = group->id,
+                                       .first = true,
+                                       .second = rank});
+    }
+}
+
+void rs_group_disown(const struct rs_memo *ask)
+{
+    if (ask->first)
+        rs_memo_send(&(struct rs_memo){.peer = ask->peer,
+                                       .kind = RS_MEMO_BROKEN,
+                                       .group = ask->group,
+                                       .first = RS_BREACH_LOST,
+                                       .second = ask->second});
 }
 
 /* The group's size for a stranger. */

@@ -37,6 +37,23 @@ static void report(struct rs_engine *engine, struct call *call, int error, const
     rs_counter_count(engine->counters[RS_COUNT_SEND], error);
 }
 
+/* Without a link, a member could go unnoticed; and whoever is awaited gets dialled. */
+static void await_all(const struct rs_collective_group *group, bool awaited)
+{
+    for (uint32_t rank = 0; group->by_place && rank < group->size; rank++) {
+        struct rs_peer *peer = group->members[rank].peer;
+
+        if (rank == group->rank)
+            continue;
+        if (awaited) {
+            peer->awaited++;
+            rs_channel_await(&peer->channel);
+        } else {
+            peer->awaited--;
+        }
+    }
+}
+
 /* The one way that a call ends. */
 static void end_call(struct rs_collective_group *group, int error, const char *text)
 {
@@ -45,6 +62,8 @@ static void end_call(struct rs_collective_group *group, int error, const char *t
     rs_steps_stop(group);
     rs_schedule_trim(&group->schedule);
     group->running = false;
+    if (group->sequence == 0)
+        await_all(group, false);
     if (group->sequence++ > 0)
         report(group->engine, call, error, text);
     else if (error != FI_ECANCELED)
@@ -213,6 +232,7 @@ int rs_collective_join(struct rs_engine *engine, struct rs_collective_group *gro
     *barrier = (struct call){.collective.kind = FI_BARRIER};
     rs_list_init(&group->calls);
     rs_list_append(&group->calls, &barrier->in_group);
+    await_all(group, true);
     rs_group_advance(group);
     return 0;
 }
@@ -272,6 +292,8 @@ const char *rs_on_collective(struct rs_peer *peer, unsigned flags, struct rs_rea
     struct rs_collective_group *group = rs_collective_find(peer->engine, memo.group);
     bool joined = group || find_lineage(&peer->engine->collectives, memo.group);
 
+    if (!joined && memo.kind == RS_MEMO_ASK)
+        rs_group_disown(&memo);
     if (!joined)
         return memo.kind < RS_MEMO_ASK ? rs_early_keep(&memo) : NULL;
     if (memo.kind == RS_MEMO_ASK)

@@ -10,7 +10,8 @@ enum rs_memo_kind {
     RS_MEMO_READY,  /* a large receive has started: its transfer's ID and size */
     RS_MEMO_DONE,   /* it has all: that ID, and 0 */
     RS_MEMO_BROKEN, /* calls from this sequence on fail: the breach, and the culprit's rank */
-    RS_MEMO_ASK,    /* the sender waits for us, and may have missed news of the group */
+    RS_MEMO_ASK,    /* the sender waits for us, and may have missed news of the group; if
+                     * the first number is 1, the second is the rank of a member that has gone */
     RS_MEMO_GONE,   /* the answer of one that has closed it; no frame of the group follows */
     RS_MEMO_KINDS
 };
@@ -49,6 +50,8 @@ void rs_early_free(struct rs_early *early);
 
 /* step.c: the steps of the running call. These may break the group, and the caller advances it. */
 
+/* Whether it has closed the group, or its session has ended since the join began. */
+bool rs_member_is_lost(const struct rs_member *member);
 void rs_step_start(struct rs_collective_group *group, struct rs_step *step);
 /* Gives a memo to the step that waits for it. False if none does. */
 bool rs_steps_offer(struct rs_collective_group *group, const struct rs_memo *memo);
@@ -69,6 +72,8 @@ void rs_group_hear_breach(struct rs_collective_group *group, const struct rs_mem
 void rs_group_ask(struct rs_collective_group *group, uint32_t rank);
 /* Takes an ASK memo. The group is NULL if we have closed it. */
 void rs_group_answer(const struct rs_collective_group *group, const struct rs_memo *ask);
+/* Takes an ASK memo about a group that we have not begun to join. */
+void rs_group_disown(const struct rs_memo *ask);
 /* Takes a GONE memo. */
 void rs_group_hear_gone(struct rs_collective_group *group, const struct rs_peer *peer);
 /* Blames the sender of a memo that does not fit the running call. */

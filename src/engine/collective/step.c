@@ -122,7 +122,7 @@ static void take_memo(struct rs_collective_group *group, struct rs_step *step,
     }
 }
 
-static bool is_lost(const struct rs_member *member)
+bool rs_member_is_lost(const struct rs_member *member)
 {
     return member->gone || member->peer->channel.state > RS_STATE_PARKED ||
            member->peer->era != member->era;
@@ -144,7 +144,7 @@ void rs_step_start(struct rs_collective_group *group, struct rs_step *step)
 
     peer->awaited++;
     /* A member may well have sent us its last bytes, finished and gone. */
-    if (is_lost(member) && !(early && is_small(step))) {
+    if (rs_member_is_lost(member) && !(early && is_small(step))) {
         rs_group_break(group, group->sequence, member->gone ? RS_BREACH_LEFT : RS_BREACH_LOST,
                        step->member);
     } else if (sends_at_once) {
