@@ -108,9 +108,9 @@ static int insert(struct fid_av_set *fid, fi_addr_t address)
     struct rs_loop *loop = &set->av->domain->loop;
     bool known;
 
-    rs_loop_enter(loop);
+    rs_loop_enter_control(loop);
     known = rs_roster_name(&set->av->roster, address);
-    rs_loop_leave(loop);
+    rs_loop_leave_control(loop);
     if (!known || has(set, address))
         return -FI_EINVAL;
     if (!make_room(set, address + 1))
@@ -202,9 +202,9 @@ int rs_av_set_open(struct fid_av *av, struct fi_av_set_attr *attr, struct fid_av
     set->fid = (struct fid_av_set){{FI_CLASS_AV_SET, context, &object_ops}, &set_ops};
     set->av = rs_av_of(&av->fid);
     atomic_fetch_add(&set->av->users, 1);
-    rs_loop_enter(&set->av->domain->loop);
+    rs_loop_enter_control(&set->av->domain->loop);
     result = add_first_members(set, attr);
-    rs_loop_leave(&set->av->domain->loop);
+    rs_loop_leave_control(&set->av->domain->loop);
     if (result < 0)
         close_set(&set->fid.fid);
     else
