@@ -201,7 +201,11 @@ TEST(a_member_that_closes_while_parked_fails_the_join_for_all)
     struct node *bystander = node_open(&(struct node_options){.host = "10.77.0.1"});
 
     poll_gently();
+    /* A channel stays parked only once each end has dialled. */
     meet(team.members[1].node, 3);
+    park_only_link(team.members[3].node, bystander);
+    meet(team.members[3].node, 1);
+    meet(team.members[3].node, team.members[3].node->peer);
     park_only_link(team.members[1].node, bystander);
     member_close(&team.members[3]);
     for (size_t rank = 0; rank < 3; rank++)
