@@ -41,7 +41,7 @@ static void check_reported(const struct op *op, const struct member *peer, doubl
     CHECK_TEXT(op->error_text, peer->name);
     CHECK_TEXT(op->error_text, address);
     CHECK_EQ(log_count_complaints(), 1);
-    CHECK(log_count("^ripstop\\[h1:%d\\]: .*%s.*%s", getpid(), peer->name, address) >= 2);
+    CHECK_EQ(log_count("^ripstop\\[h1:%d\\]: peer %s: .*%s", getpid(), peer->name, address), 1);
 }
 
 static void check_refusal(ssize_t result)

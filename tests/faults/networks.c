@@ -1,6 +1,8 @@
 /* Networks that are odd but sound. All must work with no setting. */
 #include "suite.h"
 
+/* On a busy machine the address that is dialled second can win the race. */
+#define EITHER_FAMILY "tcp (10\\.77\\.0\\.2|\\[fd77::2\\]):"
 #define IPV4 "tcp 10\\.77\\.0\\.2:"
 
 static void disable_ipv6(void)
@@ -13,7 +15,7 @@ TEST(host_names_resolve_to_loopback_or_not_at_all)
 {
     on(LOCAL, ": >$TMPDIR/empty; mount --bind $TMPDIR/empty /etc/hosts");
     on(REMOTE, "echo 127.0.1.1 h1 h2 >$TMPDIR/hosts; mount --bind $TMPDIR/hosts /etc/hosts");
-    check_runs(duo_open(REMOTE), IPV4);
+    check_runs(duo_open(REMOTE), EITHER_FAMILY);
 }
 
 TEST(loopback_alone)
@@ -102,8 +104,8 @@ TEST(ports_gives_each_endpoint_one_port_of_the_range)
     set_setting("PORTS", "50000-50001");
     struct member *first = member_start(REMOTE), *second = member_start(REMOTE);
     struct node *self = node_open(NULL), *extra;
-    check_runs(duo_join(self, first), IPV4 "5000[01]$");
-    check_runs(duo_join(self, second), IPV4 "5000[01]$");
+    check_runs(duo_join(self, first), EITHER_FAMILY "5000[01]$");
+    check_runs(duo_join(self, second), EITHER_FAMILY "5000[01]$");
     CHECK_EQ(firewall_hits(REMOTE), 0);
     node_open(NULL);
     CHECK(node_try_open(NULL, &extra) < 0);

@@ -48,7 +48,7 @@ def set_cable(rail: int, plugged: bool) -> None:
 
 
 def lane_rail(job: Job) -> int:
-    return int((job.so_far().links[0].address or "").split(".")[2])
+    return int(re.findall(r"77[.:](\d)", job.so_far().links[0].address or "")[0])
 
 
 @on_three_rails

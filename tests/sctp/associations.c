@@ -35,6 +35,7 @@ static void work_until_hit(struct workload *workload, long hits)
  * a packet's first chunk is turned into an ABORT; a virtual link checks no checksum. */
 TEST(aborted_associations_are_resumed)
 {
+    set_setting("IFACES", "10.77.0.0/16");
     struct workload workload = workload_open();
     on(REMOTE, "echo 0 >/proc/sys/net/ipv4/icmp_ratelimit");
     firewall_add(REMOTE, "meta nfproto ipv4 " SCTP_PACKETS " numgen inc mod 101 == 100",

@@ -129,7 +129,8 @@ def flipped_bits_are_never_delivered(mpi: Mpi) -> None:
     rule = "tcp dport 50000 ip length > 1000 numgen inc mod 100 50 @th,4000,8 set @th,4000,8 ^ 1"
     rules = f"{rule}; {rule.replace('dport', 'sport')};"
     on("h2", f"nft 'table ip t {{ chain c {{ type filter hook input priority 0; {rules} }}; }}'")
-    rank = [*with_key(keygen(), "--ports", "50000"), mpi.build(SOAK), "2"]
+    wrapper = with_key(keygen(), "--ports", "50000", "--ifaces", "10.77.0.0/24")
+    rank = [*wrapper, mpi.build(SOAK), "2"]
     result = run(mpi.launch(TWO_HOSTS, rank), timeout=60)
     result.check("soak ok")
     result.require("10.77.0.1 were changed" in result.stderr, "no damage was reported")
