@@ -73,6 +73,7 @@ struct rs_link {
     /* Optional: what `reserve` would now return for up to RS_LINK_ROOM_SIZE bytes. */
     void *room;
     enum rs_link_kind kind;
+    bool encrypted; /* under the job key */
     /* Set by the owner as soon as it has the link. */
     const struct rs_link_events *events;
     void *owner;

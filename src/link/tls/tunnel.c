@@ -261,7 +261,7 @@ static bool turns_out_keyless(struct tunnel *tunnel, uint8_t first_byte)
     tunnel->heard = true;
     if (tunnel->dialled)
         return first_byte == RS_FRAME_REFUSE;
-    if (first_byte != RS_FRAME_HELLO)
+    if (first_byte != RS_FRAME_HELLO && first_byte != RS_FRAME_KNOCK)
         return false;
     rs_put_header(&writer, RS_FRAME_REFUSE, 0, sizeof refusal);
     rs_put_u8(&writer, RS_REFUSE_KEY);
@@ -409,7 +409,7 @@ struct rs_link *rs_tunnel_open(struct rs_tls_filter *filter, struct rs_link *bel
     if (!tunnel)
         return NULL;
     *tunnel = (struct tunnel){
-        .link.ops = &tunnel->ops,
+        .link = {.ops = &tunnel->ops, .encrypted = true},
         .ops = {.write = write_bytes, .health = report_health, .close = close_link},
         .below = below,
         .filter = filter,
