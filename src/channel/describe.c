@@ -53,6 +53,7 @@ static void describe_path(struct rs_json *json, const struct rs_path *path)
                  : path->silent            ? "silent"
                                            : "up");
     rs_json_bool(json, "ordered", path == path->channel->session->lane);
+    rs_json_bool(json, "encrypted", link->encrypted);
     if (!rs_ip_is_any(&link->remote_ip))
         rs_json_text(json, "address", rs_ip_text(&link->remote_ip, 0, address));
     if (path->state == RS_PATH_UP && link->ops->health)

@@ -1,6 +1,7 @@
 /* How paths come and go. */
 #include <errno.h>
 
+#include "channel/rails.h"
 #include "channel/session.h"
 
 struct rs_path *rs_path_new(struct rs_site *site, struct rs_link *link, enum rs_path_state state)
@@ -151,6 +152,7 @@ void rs_path_break(struct rs_path *path, int error)
         /* A peer that has finished closing ends its links one by one. */
         channel->session->interrupted |=
             path == channel->session->lane && !rs_channel_closing(channel) && !has_successor(path);
+        rs_rails_note_cause(path, error);
         rs_path_drop(path);
     }
 }

@@ -17,7 +17,17 @@ static void remember(struct rs_known_rails *rails, const struct rs_path *path)
         rails->entries[rails->count++] = (struct rs_known_rail){.id = path->rail};
     rail->remote_ip = path->link->remote_ip;
     rail->kind = path->link->kind;
+    rail->error = 0;
     rail->down = false;
+}
+
+void rs_rails_note_cause(const struct rs_path *path, int error)
+{
+    struct rs_known_rails *rails = path->channel->session->rails;
+
+    for (size_t i = 0; rails && i < rails->count; i++)
+        if (rails->entries[i].id == path->rail)
+            rails->entries[i].error = error;
 }
 
 /* When both sides dial at once, the older link may go before the newer is up. */

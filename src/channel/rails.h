@@ -9,6 +9,7 @@ struct rs_known_rail {
     uint64_t id;
     struct rs_ip remote_ip; /* of its latest link */
     enum rs_link_kind kind;
+    int error; /* that ended its latest link; 0 if the peer dropped that */
     bool down, told;
 };
 
@@ -17,6 +18,9 @@ struct rs_known_rails {
     size_t count;
     struct rs_known_rail entries[RS_CARD_ADDRESSES_MOST];
 };
+
+/* A path that is up has broken, or with ETIMEDOUT has fallen silent. */
+void rs_rails_note_cause(const struct rs_path *path, int error);
 
 /* Brings the record up to date with the paths, and reports what has changed. */
 void rs_rails_review(struct rs_session *session);

@@ -135,9 +135,25 @@ void rs_report_link(const struct rs_session *session, bool resumed)
     if (!rs_link_kind_is_local(link->kind))
         rs_append(line, sizeof line, " %s",
                   rs_ip_text(&link->remote_ip, rs_card_port(&session->channel->card), address));
+    if (link->encrypted)
+        rs_append(line, sizeof line, " (encrypted)");
     if (may_move_to_local(session))
         rs_append(line, sizeof line, " at first");
     site->host->say(site, line);
+}
+
+static const char *cause_of_loss(const struct rs_known_rail *rail)
+{
+    switch (rail->error) {
+    case 0:
+        return "given up by the peer";
+    case ETIMEDOUT:
+        return "no answer";
+    case EPIPE:
+        return "closed by the other end";
+    default:
+        return rs_errno_text(rail->error);
+    }
 }
 
 void rs_report_rail(const struct rs_session *session, const struct rs_known_rail *rail)
@@ -152,7 +168,21 @@ void rs_report_rail(const struct rs_session *session, const struct rs_known_rail
     rs_append(line, sizeof line, " rail %s: %s %s", rail->down ? "lost" : "taken back",
               rs_link_kind_name(rail->kind),
               rs_ip_text(&rail->remote_ip, rs_card_port(&session->channel->card), address));
+    if (rail->down)
+        rs_append(line, sizeof line, " (%s)", cause_of_loss(rail));
     site->host->say(site, line);
+}
+
+void rs_report_relief(const struct rs_session *session, rs_time now)
+{
+    char text[RS_LINE_SIZE] = "";
+
+    if (session->warned_of_outage)
+        rs_append(text, sizeof text, "the connection is up after %u s",
+                  (unsigned)((now - session->lost_at) / RS_SECOND));
+    else
+        rs_append(text, sizeof text, "the connection is up and delivers again");
+    rs_channel_say(session->channel, text);
 }
 
 void rs_channel_say(struct rs_channel *channel, const char *text)

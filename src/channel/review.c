@@ -36,7 +36,7 @@ static bool due(struct rs_channel *channel, rs_time when, rs_time now)
     return now >= when;
 }
 
-static void warn_once(struct rs_session *session, const char *what)
+static void warn_once(struct rs_session *session, const char *what, bool of_outage)
 {
     struct rs_site *site = rs_site_of(session->channel);
     char line[RS_LINE_SIZE];
@@ -44,9 +44,19 @@ static void warn_once(struct rs_session *session, const char *what)
     if (session->warned)
         return;
     session->warned = true;
+    session->warned_of_outage = of_outage;
     rs_report_trouble(session->channel, what, line);
     rs_append(line, sizeof line, "; still trying");
     site->host->say(site, line);
+}
+
+/* A healthy link ends an outage, but only a delivery ends a run of links that deliver nothing. */
+static void lift_warning(struct rs_session *session, rs_time now)
+{
+    if (!session->warned || (session->stalled_at && !session->warned_of_outage))
+        return;
+    rs_report_relief(session, now);
+    session->warned = false;
 }
 
 /* New links that each fall silent or break with nothing delivered would otherwise be tried for
@@ -66,7 +76,7 @@ static void note_setback(struct rs_session *session, rs_time link_since, const c
     else if (now >= session->stalled_at + rs_site_of(session->channel)->settings->peer_timeout)
         rs_channel_abort(session->channel, FI_ETIMEDOUT, cause);
     else if (now >= session->stalled_at + WARNING_TIME)
-        warn_once(session, cause);
+        warn_once(session, cause, false);
 }
 
 /* Returns whether the path has bytes that the peer's kernel has yet to acknowledge. */
@@ -101,6 +111,8 @@ static bool review_path(struct rs_path *path, rs_time now, bool *fell_silent)
         return true;
 
     bool owed = check_silence(path, now);
+    if (path->silent && path->state == RS_PATH_UP)
+        rs_rails_note_cause(path, ETIMEDOUT);
     if (path->silent && path->state != RS_PATH_UP)
         rs_path_break(path, ETIMEDOUT);
     else if (path->silent && !was_silent)
@@ -229,8 +241,8 @@ static void note_reachability(struct rs_session *session, rs_time now)
             session->alive_at = now;
     }
     if (reachable) {
+        lift_warning(session, now);
         session->lost_at = 0;
-        session->warned = session->warned && session->stalled_at;
     } else if (!session->lost_at) {
         session->lost_at = now;
         session->alive_at = now;
@@ -286,8 +298,10 @@ static void review_outage(struct rs_session *session, rs_time now)
     else if (due(channel, session->alive_at + timeout, now))
         rs_channel_abort(channel, FI_ETIMEDOUT, "it cannot be reached (FI_RIPSTOP_PEER_TIMEOUT)");
     else if (due(channel, session->lost_at + WARNING_TIME, now))
-        warn_once(session, session->confirmed ? "the connection has been down for 5 s"
-                                              : "no connection after 5 s");
+        warn_once(session,
+                  session->confirmed ? "the connection has been down for 5 s"
+                                     : "no connection after 5 s",
+                  true);
 }
 
 static bool refused_anywhere(const struct rs_session *session)

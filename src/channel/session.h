@@ -73,8 +73,9 @@ struct rs_session {
     bool interrupted; /* the lane's link broke, and no other has taken over yet */
     bool watching;    /* a review is due that looks at acknowledgements and silence */
     bool announced, warned;
-    rs_time lost_at;  /* since when there has been no healthy link; 0 if there is one */
-    rs_time alive_at; /* the last sign of life since then */
+    bool warned_of_outage; /* and not of links that deliver nothing */
+    rs_time lost_at;       /* since when there has been no healthy link; 0 if there is one */
+    rs_time alive_at;      /* the last sign of life since then */
     rs_time reviewed_at, set_back_at;
     rs_time broken_since; /* when a link came up that has broken since the last review; else 0 */
     rs_time stalled_at;   /* since when links have been lost with no progress between */
@@ -210,5 +211,7 @@ void rs_report_trouble(const struct rs_channel *channel, const char *cause,
 void rs_report_link(const struct rs_session *session, bool resumed);
 /* The same for a rail that has gone down or come back. */
 void rs_report_rail(const struct rs_session *session, const struct rs_known_rail *rail);
+/* Tells the user that the trouble which was warned of is over. `lost_at` is not yet cleared. */
+void rs_report_relief(const struct rs_session *session, rs_time now);
 
 #endif

@@ -32,6 +32,7 @@ static void lose_and_regain(int rail)
     workload.longest_round = 0;
     workload_endure(&workload, cut, (uint64_t)rail);
     CHECK_AT_MOST(workload.longest_round, 3);
+    WAIT_UNTIL(log_count("rail lost: tcp [^ ]+ \\(no answer\\)$") >= 1);
     plug_cable(REMOTE, rail);
     work_until_used(&workload, rail);
     /* Now the rail that was lost must be able to carry everything. */
@@ -46,6 +47,19 @@ TEST(the_first_is_left_when_silent_and_taken_back_when_healed)
 TEST(the_second_is_left_when_silent_and_taken_back_when_healed)
 {
     lose_and_regain(1);
+}
+
+TEST(a_reset_is_not_reported_as_silence)
+{
+    struct workload workload = workload_open();
+    work_until_used(&workload, 0);
+    work_until_used(&workload, 1);
+    firewall_add(REMOTE, "iifname eth1 meta l4proto tcp", "reject with tcp reset");
+    for (double end = now() + PATIENCE; log_count("^ripstop.h1:.* rail lost") == 0;) {
+        CHECK(now() < end);
+        workload_round(&workload);
+    }
+    CHECK_EQ(log_count("^ripstop.h1:.* rail lost: .*\\(Connection reset by peer\\)$"), 1);
 }
 
 TEST(an_interface_disappears_under_its_links)

@@ -87,6 +87,8 @@ TEST(an_outage_outlasts_the_kernels_patience)
     struct workload workload = workload_open();
     workload_endure(&workload, black_out, 10);
     CHECK(workload.longest_round > 9);
+    CHECK_EQ(log_count("^ripstop.h1:.*down for 5 s.*still trying"), 1);
+    CHECK_EQ(log_count("^ripstop.h1:.*: the connection is up after [0-9]+ s$"), 1);
 }
 
 TEST(one_packet_in_twenty_is_lost)

@@ -84,7 +84,8 @@ size_t log_count_complaints(void)
 {
     char *text = read_all();
     size_t count = count_in(text, "^ripstop\\[") -
-                   count_in(text, "^ripstop\\[[^]]*\\]: peer [^ ]+ ((resumed )?over|rail) ");
+                   count_in(text, "^ripstop\\[[^]]*\\]: peer [^ ]+ ((resumed )?over|rail) ") -
+                   count_in(text, "^ripstop\\[.*: the connection is up ");
     free(text);
     return count;
 }

@@ -12,7 +12,7 @@ void log_show(void);
 /* How many lines match the extended regular expression that the format makes. */
 size_t log_count(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* How many of the provider's lines tell of trouble, rather than of a link in use. */
+/* How many of the provider's lines tell of trouble, rather than of a link in use or back. */
 size_t log_count_complaints(void);
 
 #endif

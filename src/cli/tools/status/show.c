@@ -96,6 +96,8 @@ static struct text links_of(const json_t *peer)
             rs_append(text.text, TEXT_SIZE, " %s", text_of(link, "address").text);
         if (strcmp(text_of(link, "state").text, "up") != 0)
             rs_append(text.text, TEXT_SIZE, " (%s)", text_of(link, "state").text);
+        if (json_is_true(json_object_get(link, "encrypted")))
+            rs_append(text.text, TEXT_SIZE, " (encrypted)");
     }
     return text.text[0] ? text : (struct text){"-"};
 }
