@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -84,18 +85,23 @@ static const char *read_open_file(int fd, struct rs_key *key)
 
 bool rs_key_read(const char *path, struct rs_key *key, char error[RS_KEY_ERROR_SIZE])
 {
+    char host[HOST_NAME_MAX + 1] = "";
+
+    /* Each host has its own copy of the file, and a launcher mixes the lines of all. */
+    gethostname(host, sizeof host - 1);
+
     /* Without O_NONBLOCK, a named pipe would hang here. */
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
     if (fd < 0) {
-        snprintf(error, RS_KEY_ERROR_SIZE, "the key file %.300s cannot be opened: %s", path,
-                 rs_errno_text(errno));
+        snprintf(error, RS_KEY_ERROR_SIZE, "the key file %.300s cannot be opened on %s: %s", path,
+                 host, rs_errno_text(errno));
         return false;
     }
 
     const char *fault = read_open_file(fd, key);
     close(fd);
     if (fault)
-        snprintf(error, RS_KEY_ERROR_SIZE, "the key file %.300s %s", path, fault);
+        snprintf(error, RS_KEY_ERROR_SIZE, "the key file %.300s on %s %s", path, host, fault);
     return !fault;
 }

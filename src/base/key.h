@@ -25,7 +25,8 @@ static inline bool rs_key_size_fits(size_t size)
  * Returns NULL, or a static text that says what is wrong and quotes nothing. */
 const char *rs_key_parse(const uint8_t *text, size_t size, struct rs_key *key);
 
-/* The file must be a regular one that only its owner may use. On failure the error names it. */
+/* The file must be a regular one that only its owner may use. On failure the error names it, and
+ * this host. */
 bool rs_key_read(const char *path, struct rs_key *key, char error[RS_KEY_ERROR_SIZE]);
 
 #endif

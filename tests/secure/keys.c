@@ -9,7 +9,7 @@
 enum { KEY_SIZE = 32 };
 
 /* A key of equal bytes; 0 is no key. */
-static struct node *open_with_key_file(uint8_t byte)
+static struct node *open_keyed(uint8_t byte, const struct node_options *options)
 {
     char path[] = "/dev/shm/keyXXXXXX";
     int fd = mkstemp(path);
@@ -20,10 +20,15 @@ static struct node *open_with_key_file(uint8_t byte)
     close(fd);
     set_setting("KEY_FILE", byte ? path : NULL);
 
-    struct node *node = node_open(NULL);
+    struct node *node = node_open(options);
     set_setting("KEY_FILE", NULL);
     unlink(path);
     return node;
+}
+
+static struct node *open_with_key_file(uint8_t byte)
+{
+    return open_keyed(byte, NULL);
 }
 
 static uint8_t *new_key(uint8_t byte, size_t size)
@@ -69,11 +74,36 @@ TEST(another_key_or_none_gets_nothing_delivered)
     CHECK_EQ(log_count("refused a caller at .*we have no job key"), 1);
 }
 
+TEST(a_keyless_call_to_a_socket_address_is_told_why_it_fails)
+{
+    const struct node_options by_address = {.host = "127.0.0.1"};
+    struct node *caller = open_keyed(0, &by_address), *called = open_keyed(1, &by_address);
+    ssize_t result;
+
+    node_insert(caller, &called->card);
+    poll_gently();
+    /* Nothing is accepted for a socket address until it has led to an endpoint. */
+    ATTEMPT(result, fi_inject(caller->ep, "x", 1, caller->peer));
+    CHECK_EQ(result, -FI_EKEYREJECTED);
+    CHECK_EQ(log_count("peer .*: we share no job key.*only one of us has"), 1);
+    CHECK_EQ(log_count("refused a caller at .*: it has no job key"), 1);
+}
+
+TEST(only_links_under_a_key_are_called_encrypted)
+{
+    set_setting("VERBOSE", "on");
+    set_setting("LINKS", "tcp");
+    settle(introduce(open_with_key_file(0), open_with_key_file(0)));
+    CHECK_EQ(log_count("over tcp [^ ]+$"), 2);
+    settle(introduce(open_with_key_file(1), open_with_key_file(1)));
+    CHECK_EQ(log_count("over tcp [^ ]+ \\(encrypted\\)$"), 2);
+}
+
 TEST(neighbours_with_one_key_share_memory)
 {
     set_setting("VERBOSE", "on");
     settle(introduce(open_with_key_file(1), open_with_key_file(1)));
-    CHECK_EQ(log_count("over shm"), 2);
+    CHECK_EQ(log_count("over shm$"), 2);
 }
 
 static void check_auth_key_is_the_file(struct node_options options)
@@ -149,5 +179,5 @@ TEST(a_missing_key_file_opens_nothing)
 
     set_setting("KEY_FILE", "/no/such.key");
     CHECK(node_try_open(NULL, &node) < 0);
-    CHECK_EQ(log_count("key file /no/such.key cannot be opened"), 1);
+    CHECK_EQ(log_count("key file /no/such.key cannot be opened on h1: "), 1);
 }

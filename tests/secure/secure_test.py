@@ -33,6 +33,7 @@ from suite import Suite
 HERE = Path(__file__).resolve().parent
 SOAK = RIGS / "soak.c"
 MEMBER = BUILD / "tests/job/job_member"
+EXAMPLES = BUILD / "tests/connections"
 MARKER = b"attack at dawn; "
 MARKED_BYTES = 1 << 18
 
@@ -98,6 +99,7 @@ def bad_key_files_are_refused_by_name() -> None:
         Path(name).chmod(0o600)
     Path(keygen("shared")).chmod(0o640)
     os.mkfifo("pipe", 0o600)
+    host = f" on {socket.gethostname()}"
     for name, cause in [
         ("missing", "No such file"),
         ("short", "too short"),
@@ -106,7 +108,7 @@ def bad_key_files_are_refused_by_name() -> None:
         ("shared", "chmod 600"),
         ("pipe", "not a regular file"),
     ]:
-        check_refusal(run([*with_key(name), "true"]), 2, f"key file {name} ", cause)
+        check_refusal(run([*with_key(name), "true"]), 2, f"key file {name} ", cause, host)
     check_refusal(run([*with_key(""), "true"]), 2, "--key-file")
 
 
@@ -153,6 +155,38 @@ def soak_striped_through_resets(mpi: Mpi) -> None:
     result.check_links(processes=2)
     result.require(not result.troubles, "Ripstop reported trouble")
     result.require(any(link.resumed for link in result.links), "no channel resumed")
+
+
+@suite.in_cluster(Cluster())
+def a_connection_needs_the_same_key() -> None:
+    ours, other = keygen(), keygen("other.key")
+    for server_key, client_key, cause in [
+        (ours, "none", "it has no job key"),
+        (ours, other, "it has another job key"),
+        ("none", ours, "we have no job key"),
+    ]:
+        serve: Command = [*with_key(server_key), EXAMPLES / "example-server", "h1", "7000", "word"]
+        call: Command = [EXAMPLES / "example-client", "h1", "7000", "word", "Ada"]
+        with Job(serve) as server:
+            server.wait_for("listening")
+            refused = run(on_host("h2", [*with_key(client_key), *call]), timeout=5)
+            check_refusal(refused, 1, "we share no job key")
+            refused.require("Key was rejected" in refused.stdout, "it got another error")
+            run(on_host("h2", [*with_key(server_key), *call])).check("hello, Ada")
+            served = server.finish()
+        served.require(cause in served.stderr, "the server names no cause")
+
+
+@suite.in_cluster(Cluster())
+def status_says_what_is_encrypted() -> None:
+    for key in (keygen(), "none"):
+        bench: Command = [RIPSTOP, "bench", "--idle=sleep", "--time=1h"]
+        first, second = whole_job(["h1", "h2"], bench, FI_RIPSTOP_KEY_FILE=key)
+        with Job(first, timeout=20) as job, Job(second, timeout=20):
+            while " active " not in (shown := run([RIPSTOP, "status"])).stdout:
+                job.so_far().require(job.running, "it made no link")
+        shown.check(" tcp ")
+        shown.require(("(encrypted)" in shown.stdout) == (key != "none"), f"wrong for {key}")
 
 
 @suite.in_cluster(Cluster())
