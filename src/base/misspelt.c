@@ -115,3 +115,30 @@ void rs_misspelt_find(rs_misspelt_listener *listener)
         listener(name, warning);
     }
 }
+
+static void tell_unused(const char *name, const char *option, rs_misspelt_listener *listener)
+{
+    const char *value = getenv(name);
+    char warning[RS_LINE_SIZE];
+
+    if (!value || !*value || was_warned_of(name))
+        return;
+    snprintf(warning, sizeof warning,
+             "warning: %s (%s) is ignored, because the links do not include sctp; "
+             "add --links shm,sctp (FI_RIPSTOP_LINKS)",
+             option, name);
+    listener(name, warning);
+}
+
+void rs_misspelt_find_unused(const struct rs_settings *settings, rs_misspelt_listener *listener)
+{
+    if (settings->links & 1U << RS_LINK_SCTP)
+        return;
+    /* sctp-udp names the user-space stack by itself, so asking for that too is no mistake. */
+    bool on_udp = settings->links & 1U << RS_LINK_SCTP_UDP;
+
+    if (!on_udp || settings->sctp_stack == RS_SCTP_STACK_KERNEL)
+        tell_unused("FI_RIPSTOP_SCTP_STACK", "--sctp-stack", listener);
+    if (!on_udp)
+        tell_unused("FI_RIPSTOP_SCTP_STYLE", "--sctp-style", listener);
+}

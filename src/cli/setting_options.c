@@ -70,12 +70,12 @@ bool rs_setting_options_load(struct rs_settings *settings)
 
     snprintf(warned, sizeof warned, "%s", earlier ? earlier : "");
     rs_misspelt_find(warn);
-    if (warned[0] && !rs_environment_set(RS_MISSPELT_WARNED, warned))
+    if (!rs_settings_load(settings, error)) {
+        rs_cli_say("%s", error);
         return false;
-    if (rs_settings_load(settings, error))
-        return true;
-    rs_cli_say("%s", error);
-    return false;
+    }
+    rs_misspelt_find_unused(settings, warn);
+    return !warned[0] || rs_environment_set(RS_MISSPELT_WARNED, warned);
 }
 
 void rs_setting_options_help(void)

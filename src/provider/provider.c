@@ -26,14 +26,16 @@ bool rs_provider_settings(struct rs_settings *settings)
 {
     static atomic_bool warned, told;
     char error[RS_SETTING_ERROR_SIZE];
+    bool loaded = rs_settings_load(settings, error);
 
-    if (!atomic_exchange(&warned, true))
+    if (!atomic_exchange(&warned, true)) {
         rs_misspelt_find(warn);
-    if (rs_settings_load(settings, error))
-        return true;
-    if (!atomic_exchange(&told, true))
+        if (loaded)
+            rs_misspelt_find_unused(settings, warn);
+    }
+    if (!loaded && !atomic_exchange(&told, true))
         rs_say("%s", error);
-    return false;
+    return loaded;
 }
 
 /* This runs in every process that uses libfabric, so it does as little as it can. */

@@ -67,6 +67,17 @@ TEST(lists_and_sizes_are_read_as_people_type_them)
     CHECK_EQ(log_count_complaints(), 0);
 }
 
+TEST(sctp_settings_without_sctp_get_one_warning_each)
+{
+    set_setting("LINKS", "shm,tcp");
+    set_setting("SCTP_STACK", "user");
+    set_setting("SCTP_STYLE", "one-to-one");
+    node_open(NULL);
+    node_open(NULL);
+    CHECK_EQ(log_count("warning: --sctp-stack .* is ignored.*--links shm,sctp"), 1);
+    CHECK_EQ(log_count("warning: --sctp-style .* is ignored"), 1);
+}
+
 TEST(libfabric_lists_them_with_help)
 {
     struct fi_param *params;
