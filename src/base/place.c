@@ -96,6 +96,8 @@ const char *rs_place_resolve(const char *node, const char *service, int family, 
         return "the port is above 65535";
 
     int result = getaddrinfo(node, service, &hints, &list);
+    if (result == EAI_SERVICE)
+        return "the port is neither a number nor a known service";
     if (result)
         return gai_strerror(result);
 

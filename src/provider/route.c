@@ -2,6 +2,8 @@
 
 #include <netdb.h>
 
+#include "base/log.h"
+
 /* One end of a route, while it is worked out. */
 struct end {
     struct rs_place place;
@@ -35,6 +37,22 @@ static bool read_hint(uint32_t format, const void *address, size_t size, struct 
     return !rs_format_read(format, address, size, &end->place) && settle(end, family);
 }
 
+/* fi_getinfo can only answer "No data available", so the cause goes to stderr. */
+static bool resolve(const struct rs_query *query, struct end *end, int *family)
+{
+    int flags = (query->flags & FI_SOURCE ? AI_PASSIVE : 0) |
+                (query->flags & FI_NUMERICHOST ? AI_NUMERICHOST : 0);
+    const char *fault = rs_format_resolve(query->node, query->service, *family, flags, &end->place);
+
+    if (!fault && !settle(end, family))
+        fault = "its address family is not that of the hints";
+    if (fault)
+        rs_say("fi_getinfo: cannot use host %.300s, port %.100s: %s",
+               query->node ? query->node : "(none)", query->service ? query->service : "(none)",
+               fault);
+    return !fault;
+}
+
 /* A node or service takes the place of the hint for the same end. */
 static bool read_ends(const struct rs_query *query, struct end *source, struct end *destination,
                       int *family)
@@ -43,7 +61,6 @@ static bool read_ends(const struct rs_query *query, struct end *source, struct e
     const struct fi_info *hints = query->hints ? query->hints : &no_hints;
     bool local = query->flags & FI_SOURCE;
     struct end *named = local ? source : destination;
-    int flags = (local ? AI_PASSIVE : 0) | (query->flags & FI_NUMERICHOST ? AI_NUMERICHOST : 0);
 
     if (!query->node && !query->service)
         named = NULL;
@@ -53,9 +70,7 @@ static bool read_ends(const struct rs_query *query, struct end *source, struct e
     if (named != destination &&
         !read_hint(hints->addr_format, hints->dest_addr, hints->dest_addrlen, destination, family))
         return false;
-    return !named ||
-           (!rs_format_resolve(query->node, query->service, *family, flags, &named->place) &&
-            settle(named, family));
+    return !named || resolve(query, named, family);
 }
 
 /* A filter is the user's choice of interface, so it overrules the routing table. */

@@ -21,7 +21,8 @@ struct rs_route {
 bool rs_query_allows_cards(const struct rs_query *query);
 
 /* Where no source is named, it is the address that leads to the destination, or else the best of
- * the interfaces that `filter` allows. False if the query fits no socket addresses. May block. */
+ * the interfaces that `filter` allows. False if the query fits no socket addresses; if its
+ * node or service is at fault, a line tells the user why. May block. */
 bool rs_route_find(const struct rs_query *query, const char *filter, struct rs_route *route);
 
 #endif

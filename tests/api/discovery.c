@@ -68,6 +68,23 @@ TEST(is_never_layered_and_lists_each_endpoint_type_once)
     fi_freeinfo(all);
 }
 
+TEST(says_why_a_host_or_port_will_not_do)
+{
+    static const char *const cases[][3] = {
+        {"no-such-host", "7000", ".+"},
+        {"127.0.0.1", "70000", "the port is above 65535"},
+        {"127.0.0.1", "70o0", "the port is neither"},
+    };
+    struct fi_info *hints = node_hints(NULL), *info;
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        const char *host = cases[i][0], *port = cases[i][1];
+        CHECK_EQ(fi_getinfo(API_VERSION, host, port, FI_NUMERICHOST, hints, &info), -FI_ENODATA);
+        CHECK_EQ(log_count("fi_getinfo: cannot use host %s, port %s: %s", host, port, cases[i][2]),
+                 1);
+    }
+    fi_freeinfo(hints);
+}
+
 TEST(answers_old_and_new_versions)
 {
     const uint32_t versions[] = {FI_VERSION(1, 5), FI_VERSION(1, 9), API_VERSION, fi_version()};
