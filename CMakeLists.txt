@@ -23,7 +23,7 @@ add_subdirectory(bench)
 
 install(FILES LICENSE DESTINATION share/doc/ripstop)
 install(FILES README.md DESTINATION share/doc/ripstop OPTIONAL)
-install(DIRECTORY docs DESTINATION share/doc/ripstop OPTIONAL)
+install(DIRECTORY docs examples DESTINATION share/doc/ripstop OPTIONAL)
 
 if(RIPSTOP_TESTS)
   pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)

@@ -11,7 +11,7 @@ function(ripstop_man_page name section)
   set(page ${PROJECT_BINARY_DIR}/share/man/man${section}/${name}.${section})
   list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/docs/\\0.md" OUTPUT_VARIABLE docs)
   set(opening ${CMAKE_CURRENT_SOURCE_DIR}/man/${name}.md)
-  add_custom_command(OUTPUT ${page} DEPENDS make-man ${opening} ${docs} VERBATIM
+  add_custom_command(OUTPUT ${page} DEPENDS make-man man.awk ${opening} ${docs} VERBATIM
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/make-man ${LOWDOWN} ${PROJECT_VERSION} ${page}
             ${opening} ${docs})
   add_custom_target(man-${name} ALL DEPENDS ${page})
@@ -19,6 +19,6 @@ function(ripstop_man_page name section)
   install(FILES ${page} DESTINATION share/man/man${section})
 endfunction()
 
-ripstop_man_page(ripstop 1 settings tools recipes)
-ripstop_man_page(fi_ripstop 7 settings security)
+ripstop_man_page(ripstop 1 settings tools status recipes)
+ripstop_man_page(fi_ripstop 7 libfabric datagrams settings security)
 ripstop_man_page(ripstop-job 3 job)

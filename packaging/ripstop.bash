@@ -5,6 +5,17 @@ _ripstop_offer() {
   mapfile -t COMPREPLY < <(compgen "$@" -- "${COMP_WORDS[COMP_CWORD]#=}")
 }
 
+# Offers the words that a setting's help lists. A list is completed after its last comma.
+_ripstop_offer_choices() {
+  local ripstop=$1 option=$2 word=${COMP_WORDS[COMP_CWORD]#=} choices earlier=''
+
+  choices=$("$ripstop" run --help 2>/dev/null |
+    sed -En "/^  ${option}[[ ]/,/Accepts/s/^ *Accepts (.*)\.\$/\1/p")
+  [[ $choices == 'a list of '* && $word == *,* ]] && earlier=${word%,*},
+  choices=$(sed -E 's/^a list of //; s/,| or | and / /g' <<<"$choices")
+  mapfile -t COMPREPLY < <(compgen -P "$earlier" -W "$choices" -- "${word#"$earlier"}")
+}
+
 _ripstop() {
   local ripstop=${COMP_WORDS[0]/#\~\//$HOME/} command=${COMP_WORDS[1]} help option='' word i
 
@@ -36,6 +47,8 @@ _ripstop() {
   word=${COMP_WORDS[COMP_CWORD]}
   if [[ $option == --ifaces ]]; then
     _ripstop_offer -W "all $(ls /sys/class/net 2>/dev/null)"
+  elif [[ $option =~ ^--(links|idle|sctp-style|sctp-stack|verbose|clear-datagrams)$ ]]; then
+    _ripstop_offer_choices "$ripstop" "$option"
   elif [[ -n $option ]]; then
     return
   elif [[ $word == -* ]]; then

@@ -35,6 +35,7 @@ def packages_run_a_job(mpi: Mpi) -> None:
     moved.mkdir()
     run(["tar", "-xf", tarball, "-C", moved, "--strip-components=1"]).check()
     run([moved / "bin/ripstop", "info"]).check(str(moved))
+    assert (moved / "share/doc/ripstop/examples/connection.h").exists()
 
     run(["dpkg-deb", "--field", deb, "Depends"]).check("libfabric1 (>= ")
     run(["dpkg-deb", "--extract", deb, "root"]).check()
@@ -54,13 +55,25 @@ def man_pages_hold_the_docs() -> None:
     calls = re.findall(r"\b(ripstop_\w+)\(", (ROOT / "include/ripstop/job.h").read_text())
     assert settings and calls
     for page, words in [
-        ("man1/ripstop.1", [*settings, "keygen", "srun"]),
-        ("man7/fi_ripstop.7", [*settings, "auth_key"]),
+        ("man1/ripstop.1", [*settings, "keygen", "srun", "ripstop status", "Reconnects"]),
+        ("man7/fi_ripstop.7", [*settings, "auth_key", "FI_EP_MSG", "FI_TAGGED", "docs/waiting.md"]),
         ("man3/ripstop-job.3", calls),
     ]:
         text = (BUILD / "share/man" / page).read_text()
         missing = [word for word in [".SH\nNAME", *words] if word not in text]
         assert not missing, f"{page} lacks {missing}"
+
+
+@suite.test
+def man_pages_fit_a_terminal() -> None:
+    require("lowdown", "lowdown")
+    require("groff", "groff-base")
+    for page in ("man1/ripstop.1", "man7/fi_ripstop.7", "man3/ripstop-job.3"):
+        shown = run(["groff", "-k", "-t", "-man", "-Tutf8", "-P-cbou", BUILD / "share/man" / page])
+        shown.check("NAME")
+        assert not shown.stderr, f"{page}: {shown.stderr}"
+        wide = [line for line in shown.stdout.splitlines() if len(line) > 80]
+        assert not wide, f"{page} is too wide: {wide}"
 
 
 def completions(*words: str) -> list[str]:
@@ -82,6 +95,12 @@ def completion() -> None:
     assert completions("check", "--s")[:2] == ["--svg", "--strict"]
     assert completions("check", "--if") == ["--ifaces"]
     assert "lo" in completions("run", "--ifaces", "l")
+    assert completions("run", "--links", "") == ["shm", "tcp", "sctp", "sctp-udp"]
+    assert completions("check", "--links", "shm,t") == ["shm,tcp"]
+    assert completions("run", "--idle", "=", "s") == ["spin", "sleep"]
+    assert completions("run", "--sctp-stack", "") == ["auto", "kernel", "user"]
+    assert completions("run", "--sctp-style", "one-to-o") == ["one-to-one"]
+    assert completions("run", "--verbose", "=", "of") == ["off"]
     assert "bash" in completions("run", "bas")
     assert completions("run", "--key-file", "bas") == []
     assert completions("run", "./app", "--ke") == []
