@@ -1,4 +1,8 @@
-/* Returns the next COUNT datagrams to their senders, which may be any UDP programs. */
+/* Returns the next COUNT datagrams to their senders, which may be any UDP programs.
+ *
+ *     cc datagram_echo.c -o datagram_echo -lfabric
+ *     ripstop run ./datagram_echo HOST PORT COUNT
+ */
 #include "datagram.h"
 
 /* A new sender's datagram comes as an error entry that holds its address. */
