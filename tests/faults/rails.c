@@ -32,7 +32,7 @@ static void lose_and_regain(int rail)
     workload.longest_round = 0;
     workload_endure(&workload, cut, (uint64_t)rail);
     CHECK_AT_MOST(workload.longest_round, 3);
-    WAIT_UNTIL(log_count("rail lost: tcp [^ ]+ \\(no answer\\)$") >= 1);
+    WAIT_UNTIL(log_count("rail lost: [^ ]+ [^ ]+ \\(no answer\\)$") >= 1);
     plug_cable(REMOTE, rail);
     work_until_used(&workload, rail);
     /* Now the rail that was lost must be able to carry everything. */
