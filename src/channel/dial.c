@@ -70,7 +70,9 @@ static rs_time backoff(const struct rs_session *session, unsigned index)
 
     if (!session->lost_at && !proved(session, index))
         return rs_min(64 * delay, LONGEST_IDLE_BACKOFF);
-    if (session->lost_at && passing_trouble(route->error))
+    /* A refusal that was cut short holds up the news of a death. */
+    if (session->lost_at &&
+        (passing_trouble(route->error) || (route->refused_since && inconclusive(route->error))))
         longest = LONGEST_BUSY_BACKOFF;
     delay = rs_min(delay, longest);
     site->host->random(site, &jitter, sizeof jitter);

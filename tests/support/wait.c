@@ -119,8 +119,20 @@ size_t poll_all(void)
     return count;
 }
 
+/* ThreadSanitizer cannot see that a link orders what we did to a target's memory before the
+ * keeper's part in our next write. A call that takes the target's lock shows it. */
+static void touch_locks(void)
+{
+#ifdef __SANITIZE_THREAD__
+    for (size_t i = 0; i < polled_count; i++)
+        if (polled[i]->ep)
+            fi_cancel(&polled[i]->ep->fid, &gentle);
+#endif
+}
+
 struct wait wait_begin(struct place place, const char *condition, double limit)
 {
+    touch_locks();
     double start = now();
     return (struct wait){place, condition, limit, start, start};
 }
