@@ -19,11 +19,12 @@ from launch import (
 )
 from stacks import YARDSTICK
 
-RATES = {"eth1": "1gbit", "eth2": "1gbit", "eth3": "100mbit"}
+RATES = {"eth1": "100mbit", "eth2": "1gbit", "eth3": "1gbit", "eth4": "100mbit"}
 CASES = {
-    "1 Gb/s alone": "eth1",
-    "1 Gb/s and 1 Gb/s": "eth1,eth2",
-    "1 Gb/s and 100 Mb/s": "eth1,eth3",
+    "1 Gb/s alone": "eth2",
+    "1 Gb/s and 1 Gb/s": "eth2,eth3",
+    "1 Gb/s and 100 Mb/s": "eth2,eth4",
+    "100 Mb/s, which carries the ordered lane, and 1 Gb/s": "eth1,eth2",
 }
 
 
@@ -59,9 +60,9 @@ def main() -> None:
 
     medians = {name: statistics.median(values) for name, values in figures.items()}
     alone = next(iter(medians.values()))
-    print(f"| Rails (median of {rounds}) | bw-1m, GB/s | Ratio to one rail |\n|---|---|---|")
+    print(f"| Rails (median of {rounds}) | bw-1m, GB/s | Ratio | Worst round |\n|---|---|---|---|")
     for name, value in medians.items():
-        print(f"| {name} | {value:.3f} | {value / alone:.2f} |")
+        print(f"| {name} | {value:.3f} | {value / alone:.2f} | {min(figures[name]) / alone:.2f} |")
 
 
 if __name__ == "__main__":
