@@ -9,7 +9,7 @@
 
 #define SCTP_PACKETS "meta l4proto { udp, sctp }"
 
-enum { ABORTS = 10, CROWD = 200 };
+enum { RESUMPTIONS = 4, CROWD = 200 };
 
 static bool on_kernel(void)
 {
@@ -35,15 +35,21 @@ static void work_until_hit(struct workload *workload, long hits)
  * a packet's first chunk is turned into an ABORT; a virtual link checks no checksum. */
 TEST(aborted_associations_are_resumed)
 {
-    set_setting("IFACES", "10.77.0.0/16");
+    set_setting("IFACES", "10.77.0.0/24");
     struct workload workload = workload_open();
     on(REMOTE, "echo 0 >/proc/sys/net/ipv4/icmp_ratelimit");
-    firewall_add(REMOTE, "meta nfproto ipv4 " SCTP_PACKETS " numgen inc mod 101 == 100",
+    /* With room for a whole chunk between. Every ABORT counts, but not every ICMP message. */
+    char packets[128];
+    snprintf(packets, sizeof packets, "%s numgen inc mod 307 == 306 numgen inc mod 1000000 < %d",
+             SCTP_PACKETS, on_kernel() ? RESUMPTIONS : 100);
+    firewall_add(REMOTE, packets,
                  on_kernel() ? "@th,96,32 set 0x06000004" : "reject with icmp port-unreachable");
-    work_until_hit(&workload, ABORTS);
+    for (double end = now() + 3 * PATIENCE; log_count("resumed over sctp") < RESUMPTIONS;) {
+        CHECK(now() < end);
+        workload_round(&workload);
+    }
     firewall_clear(REMOTE);
     workload_round(&workload);
-    CHECK(log_count("resumed over sctp") >= 2);
     CHECK_EQ(log_count_complaints(), 0);
 }
 

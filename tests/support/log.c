@@ -48,7 +48,8 @@ void log_show(void)
     size_t shown = 0;
     for (char *line = strtok_r(text, "\n", &rest); line && shown < SHOWN_MOST;
          line = strtok_r(NULL, "\n", &rest))
-        if (!is_long || strncmp(line, "ripstop[", 8) != 0 || !strstr(line, " over "))
+        if (!is_long || strncmp(line, "ripstop[", 8) != 0 ||
+            !(strstr(line, " over ") || strstr(line, " rail ")))
             shown += (size_t)fprintf(stderr, "%s\n", line);
     free(text);
 }
