@@ -14,4 +14,7 @@ if(TARGET ripstop-fi)
       ripstop_add_test(faults ${name} ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} ${name})
     endforeach()
   endforeach()
+  # Each of their many steps waits for a time slice, so busy neighbours slow them tenfold.
+  set_tests_properties(faults.memory.ten_thousand_local_clients_in_turn
+                       faults.memory.ten_thousand_remote_clients_in_turn PROPERTIES PROCESSORS 3)
 endif()
