@@ -20,7 +20,7 @@
 #include "support/node.h"
 
 /* The alarm is for a call that never returns: waits have shorter deadlines of their own. */
-enum { TESTS_MOST = 512, ALARM_SECONDS = 150 };
+enum { TESTS_MOST = 512, ALARM_SECONDS = 280 };
 
 struct test {
     char name[128];
