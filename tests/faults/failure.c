@@ -102,6 +102,9 @@ TEST(a_killed_remote_peer_is_reported)
     lose_the_peer(REMOTE, member_kill, DEATH_SECONDS);
 }
 
+/* The time-out starts when the silence is noticed, which can take until the keepalives fail. */
+enum { KEEPALIVES = 5, SLACK = 3 };
+
 static void vanish(struct member *member)
 {
     pull_cable(member->host, 0);
@@ -111,7 +114,7 @@ static void vanish(struct member *member)
 TEST(a_vanished_host_is_reported_after_the_time_out)
 {
     set_setting("PEER_TIMEOUT", "3");
-    lose_the_peer(REMOTE, vanish, 3 + 4);
+    lose_the_peer(REMOTE, vanish, KEEPALIVES + 3 + SLACK);
 }
 
 /* Returns how long after the peer's last word the receive failed. */
@@ -138,8 +141,7 @@ TEST(a_rank_that_only_waits_learns_of_a_remote_death)
 
 TEST(a_rank_that_only_waits_learns_of_a_pulled_cable_and_not_too_soon)
 {
-    /* The time-out starts when the silence is noticed, which on an idle link takes keepalives. */
-    enum { TIMEOUT = 4, KEEPALIVES = 5, SLACK = 3 };
+    enum { TIMEOUT = 4 };
     set_setting("PEER_TIMEOUT", "4");
     CHECK(only_wait(duo_open(REMOTE), vanish, KEEPALIVES + TIMEOUT + SLACK) > TIMEOUT - 0.1);
 }
