@@ -30,9 +30,13 @@ if(TARGET ripstop-fi AND USRSCTP_FOUND)
   endforeach()
   ripstop_add_python_tests(sctp sctp_test.py)
 
-  # By far the longest test under emulation, so it starts first and has fewer neighbours.
-  ripstop_add_test(sctp kernel ${CMAKE_CURRENT_SOURCE_DIR}/on-kernel ${PROJECT_BINARY_DIR})
-  set_tests_properties(sctp.kernel PROPERTIES COST 1000 PROCESSORS 2 TIMEOUT 960)
+  # An emulator is one thread, which polling neighbours would leave a fraction of a core. So these
+  # start first, and each takes the places of a whole core.
+  foreach(style one-to-many one-to-one)
+    ripstop_add_test(sctp ${style}.kernel ${CMAKE_CURRENT_SOURCE_DIR}/on-kernel
+                     ${PROJECT_BINARY_DIR} ${style})
+    set_tests_properties(sctp.${style}.kernel PROPERTIES COST 1000 PROCESSORS 2 TIMEOUT 960)
+  endforeach()
 elseif(TARGET ripstop-fi)
   ripstop_add_test(sctp all sh -c "echo 'skipped: usrsctp was not found' && exit 77")
 endif()
