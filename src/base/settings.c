@@ -122,6 +122,18 @@ static bool parse_idle(const char *text, struct rs_settings *settings)
     return true;
 }
 
+static bool parse_copy(const char *text, struct rs_settings *settings)
+{
+    static const char *const names[] = {
+        [RS_COPY_AUTO] = "auto", [RS_COPY_RING] = "ring", [RS_COPY_DIRECT] = "direct"};
+    unsigned index;
+
+    if (!rs_parse_choice(text, names, rs_countof(names), &index))
+        return false;
+    settings->copy = (enum rs_copy_choice)index;
+    return true;
+}
+
 static bool parse_key_file(const char *text, struct rs_settings *settings)
 {
     const char *path = spells_word(text, "none") ? "" : text;
@@ -235,6 +247,13 @@ const struct rs_setting rs_setting_table[] = {
         .fallback = "yield",
         .help = "What a poll that finds nothing does with the processor",
         .parse = parse_idle,
+    },
+    {
+        .name = "copy",
+        .accepts = "auto, ring or direct",
+        .fallback = "auto",
+        .help = "How large payloads reach a process on this host",
+        .parse = parse_copy,
     },
     {
         .name = "key_file",

@@ -13,6 +13,9 @@ enum rs_sctp_stack_choice { RS_SCTP_STACK_AUTO, RS_SCTP_STACK_KERNEL, RS_SCTP_ST
 /* What an empty poll does with the processor. */
 enum rs_idle { RS_IDLE_YIELD, RS_IDLE_SPIN, RS_IDLE_SLEEP };
 
+/* How a large payload reaches a process on this host. */
+enum rs_copy_choice { RS_COPY_AUTO, RS_COPY_RING, RS_COPY_DIRECT };
+
 enum {
     RS_IFACES_TEXT_SIZE = 512,
     RS_KEY_PATH_SIZE = 1000,
@@ -32,6 +35,7 @@ struct rs_settings {
     rs_time peer_timeout;             /* PEER_TIMEOUT: 120 s */
     size_t unexpected_limit;          /* UNEXPECTED_LIMIT: 64 MiB */
     enum rs_idle idle;                /* IDLE: yield */
+    enum rs_copy_choice copy;         /* COPY: auto */
     char key_file[RS_KEY_PATH_SIZE];  /* KEY_FILE; empty for none */
     bool clear_datagrams;             /* CLEAR_DATAGRAMS: off */
     struct rs_key key;                /* read from KEY_FILE by rs_settings_load */

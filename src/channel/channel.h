@@ -118,6 +118,13 @@ struct rs_node {
     bool exclusive; /* it refuses peers that have no channel yet */
 };
 
+/* The stretch of a transfer that its sender has lent last; see channel/loan.h. */
+struct rs_borrowing {
+    struct rs_loan loan;
+    size_t offset;
+    bool sound; /* no read of it has failed */
+};
+
 /* A large payload, as its sender or its receiver sees it. The caller sets the first three fields.
  */
 struct rs_transfer {
@@ -128,14 +135,17 @@ struct rs_transfer {
     struct rs_channel *channel; /* NULL unless under way */
     /* A receiver's: all bytes are in place and the transfer is already detached. */
     void (*arrived)(struct rs_transfer *transfer);
+    size_t lent; /* bytes of the buffer that the peer may be copying */
     union {
         struct {
-            struct rs_list in_queue;
+            struct rs_list in_queue; /* among the session's sources or lenders */
             size_t assigned;
+            bool timed; /* by the session's contest */
         } source;
         struct {
             struct rs_hashed in_site;
             struct rs_ranges received;
+            struct rs_borrowing borrowing;
         } sink;
     };
 };

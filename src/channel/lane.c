@@ -1,5 +1,6 @@
 /* The ordered lane: where its frames are built, which link carries them, and when they can be
  * forgotten. */
+#include "channel/loan.h"
 #include "channel/session.h"
 
 enum {
@@ -195,7 +196,8 @@ bool rs_lane_acknowledge(struct rs_session *session, uint64_t position)
     return true;
 }
 
-static RS_COLD void deliver_own_frame(struct rs_channel *channel, struct rs_frame_header header)
+static RS_NOINLINE void deliver_own_frame(struct rs_channel *channel, struct rs_frame_header header,
+                                          const void *body)
 {
     if (channel->session->peer_closed) {
         rs_channel_abort(channel, FI_EIO, "it went on sending after its close");
@@ -203,6 +205,8 @@ static RS_COLD void deliver_own_frame(struct rs_channel *channel, struct rs_fram
         channel->session->peer_closed = true;
         rs_channel_raise(channel,
                          header.flags & RS_FLAG_FINAL ? RS_EVENT_PEER_LEFT : RS_EVENT_PEER_CLOSE);
+    } else if (header.type != RS_FRAME_VOID) {
+        rs_loan_receive(channel, header, body);
     }
 }
 
@@ -210,7 +214,7 @@ void rs_lane_deliver(struct rs_channel *channel, struct rs_frame_header header, 
 {
     channel->received += header.size;
     if (rs_unlikely(header.type <= RS_FRAME_VOID || channel->state == RS_STATE_REMOTE_CLOSE))
-        deliver_own_frame(channel, header);
+        deliver_own_frame(channel, header, body);
     else
         channel->node->user->frame(channel, header.type, header.flags, body,
                                    header.size - RS_FRAME_HEADER_SIZE);

@@ -58,6 +58,7 @@ static bool open_session(struct rs_channel *channel)
     rs_list_init(&session->in_linked);
     rs_list_init(&session->sources);
     rs_list_init(&session->resend);
+    rs_list_init(&session->lenders);
     channel->session = session;
     node->sessions++;
     return true;

@@ -5,6 +5,7 @@
 #include <rdma/fi_errno.h>
 
 #include "channel/channel.h"
+#include "channel/contest.h"
 #include "channel/path.h"
 
 /* Route 0 is the peer's local listener, and the rest are the addresses of its card. */
@@ -57,6 +58,8 @@ struct rs_session {
     struct rs_list sources; /* transfers with bytes not yet given to a link */
     struct rs_list resend;  /* chunks of links that broke */
     size_t unassigned;      /* the bytes of both */
+    struct rs_list lenders; /* transfers that wait for a loan to come back */
+    struct rs_contest contest;
     size_t transfers;
     uint64_t followed; /* no chunk may arrive before this much of the outbound lane has */
 
@@ -182,6 +185,8 @@ enum rs_link_kind rs_route_target(const struct rs_channel *channel, unsigned rou
 
 /* transfer.c */
 
+/* Has what is left of it sent in chunks. */
+void rs_source_enqueue(struct rs_transfer *source);
 struct rs_transfer *rs_sink_find(struct rs_channel *channel, uint64_t id);
 /* Those bytes are in place. This may complete the transfer. */
 void rs_sink_filled(struct rs_transfer *sink, size_t start, size_t end);

@@ -1,5 +1,6 @@
 /* Large payloads. A sender remembers which link got which chunk until that link acknowledges it,
  * and sends it again if the link breaks first. A receiver takes chunks in any order, and twice. */
+#include "channel/loan.h"
 #include "channel/session.h"
 
 enum {
@@ -19,6 +20,7 @@ static void attach(struct rs_channel *channel, struct rs_transfer *transfer)
     struct rs_session *session = channel->session;
 
     transfer->channel = channel;
+    transfer->lent = 0;
     session->transfers++;
     rs_site_of(channel)->transfers++;
     rs_channel_demand(channel);
@@ -28,14 +30,23 @@ static void attach(struct rs_channel *channel, struct rs_transfer *transfer)
     }
 }
 
+void rs_source_enqueue(struct rs_transfer *source)
+{
+    struct rs_session *session = source->channel->session;
+
+    rs_list_append(&session->sources, &source->source.in_queue);
+    session->unassigned += source->size - source->source.assigned;
+    rs_channel_touch(source->channel);
+}
+
 void rs_channel_push(struct rs_channel *channel, struct rs_transfer *transfer)
 {
     attach(channel, transfer);
     transfer->arrived = NULL;
     transfer->source.assigned = 0;
-    rs_list_append(&channel->session->sources, &transfer->source.in_queue);
-    channel->session->unassigned += transfer->size;
-    rs_channel_touch(channel);
+    transfer->source.timed = false;
+    if (!rs_loan_start(transfer))
+        rs_source_enqueue(transfer);
 }
 
 /* With several links, striping gains more than a round trip costs. */
@@ -174,7 +185,8 @@ static void stop_source(struct rs_transfer *source)
     bool detached = true;
 
     rs_list_remove(&source->source.in_queue);
-    session->unassigned -= source->size - source->source.assigned;
+    if (source->lent == 0)
+        session->unassigned -= source->size - source->source.assigned;
     rs_list_each(member, &session->resend) {
         struct rs_chunk *chunk = rs_chunk_entry(member);
         if (chunk->source == source) {
@@ -199,6 +211,7 @@ void rs_transfer_stop(struct rs_transfer *transfer)
 
     if (!channel)
         return;
+    rs_loan_stop(transfer);
     if (transfer->arrived)
         stop_sink(transfer);
     else

@@ -40,6 +40,28 @@ struct rs_link_health {
     rs_time round_trip;
 };
 
+enum rs_loan_use { RS_LOAN_TO_READ, RS_LOAN_TO_WRITE, RS_LOAN_USES };
+
+/* Memory that its owner lets the other end of a link read, or write. The pass fits it alone. */
+struct rs_loan {
+    uint64_t address, size, pass;
+};
+
+/* For ends that can copy each other's memory. Closing the link recalls all loans. */
+struct rs_loan_ops {
+    /* Whether to lend. It turns false once the peer has been forbidden to copy. */
+    bool (*possible)(struct rs_link *link);
+    struct rs_loan (*lend)(struct rs_link *link, enum rs_loan_use use, struct iovec memory);
+    /* Makes void all our loans for a use. It waits while the peer is in the middle of a write. */
+    void (*recall)(struct rs_link *link, enum rs_loan_use use);
+    /* Copies from or into a loan of the peer's, from an offset in it. After a failure, which a
+     * recall is too, the bytes read or written are worthless. */
+    bool (*copy)(struct rs_link *link, enum rs_loan_use use, const struct rs_loan *loan,
+                 size_t offset, const struct iovec *parts, size_t count);
+    /* The most to lend at once, and the least for which one copy beats two on busy processors. */
+    size_t loan_size, least_when_busy;
+};
+
 struct rs_link_ops {
     /* Returns the bytes taken. When that is not all, `writable` or `broken` will follow. */
     size_t (*write)(struct rs_link *link, const struct iovec *iov, size_t count);
@@ -55,6 +77,8 @@ struct rs_link_ops {
      * with both reactors at rest; after an error it can only be written to and closed. */
     bool (*affordable)(struct rs_link *link);
     int (*move)(struct rs_link *link, struct rs_driver *driver);
+    /* Optional, and for lossless links only. */
+    const struct rs_loan_ops *loans;
     /* What was written can be read to its end even after the writer has died. */
     bool lossless;
     /* Links of a rail share its connection, and one does not wait for another's lost packets. So a

@@ -6,7 +6,7 @@
 
 #include "base/fd.h"
 #include "base/fence.h"
-#include "link/shm/segment.h"
+#include "link/shm/direct.h"
 
 enum {
     RECORDS_AT_ONCE = 64,
@@ -32,6 +32,7 @@ struct pair {
     struct rs_acceptor *acceptor;
     struct rs_shared *shared;
     uint32_t shrunk_at; /* the writer's place in the arena when that was last given back */
+    struct rs_direct direct;
     struct rs_ring_writer writer;
 };
 
@@ -277,6 +278,8 @@ static void attach(struct pair *pair, unsigned side)
     pair->reader.ring = &shared->rings[!side];
     pair->reader.arena = shared->arenas[!side];
     atomic_store_explicit(&pair->ours->can_be_fenced, rs_fence_available(), memory_order_relaxed);
+    rs_direct_init(&pair->direct, &pair->ours->board, &pair->theirs->board, pair->watch.fd,
+                   pair->acceptor->host->settings->copy != RS_COPY_RING);
 }
 
 /* Returns whether the pair has its memory. */
@@ -344,17 +347,50 @@ static void close_link(struct rs_link *link, RS_UNUSED bool graceful)
 {
     struct pair *pair = pair_of(link);
 
+    rs_direct_recall(&pair->direct, RS_LOAN_TO_READ);
+    rs_direct_recall(&pair->direct, RS_LOAN_TO_WRITE);
     set_blocked(pair, 0);
     pair->acceptor->links--;
     rs_reactor_forget(reactor_of(pair), &pair->poller);
     rs_reactor_close(reactor_of(pair), &pair->watch, free_pair, pair);
 }
 
+static bool may_lend(struct rs_link *link)
+{
+    return rs_direct_possible(&pair_of(link)->direct);
+}
+
+static struct rs_loan lend(struct rs_link *link, enum rs_loan_use use, struct iovec memory)
+{
+    return rs_direct_lend(&pair_of(link)->direct, use, memory);
+}
+
+static void recall(struct rs_link *link, enum rs_loan_use use)
+{
+    rs_direct_recall(&pair_of(link)->direct, use);
+}
+
+static bool copy(struct rs_link *link, enum rs_loan_use use, const struct rs_loan *loan,
+                 size_t offset, const struct iovec *parts, size_t count)
+{
+    return rs_direct_copy(&pair_of(link)->direct, use, loan, offset, parts, count);
+}
+
+static const struct rs_loan_ops loan_ops = {
+    .possible = may_lend,
+    .lend = lend,
+    .recall = recall,
+    .copy = copy,
+    .loan_size = 4 * RS_MIB,
+    .least_when_busy = 128 * RS_KIB,
+};
+
 static const struct rs_link_ops link_ops = {
     .write = write_bytes,
     .reserve = reserve,
     .commit = commit,
     .close = close_link,
+    .loans = &loan_ops,
     .lossless = true,
     .eager_size = 32 * RS_KIB,
     .chunk_size = 32 * RS_KIB,

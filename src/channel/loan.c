@@ -1,0 +1,268 @@
+#include "channel/loan.h"
+
+#include "channel/session.h"
+
+enum { LEND_FIELDS = 5, RETURN_FIELDS = 1, CACHE_LINE = 64 };
+
+/* NULL if no loan can be made, used or recalled. A link that closes recalls its own. */
+static struct rs_link *lending_link(const struct rs_channel *channel)
+{
+    const struct rs_path *path = rs_session_lossless_path(channel->session);
+
+    return path && path->link->ops->loans ? path->link : NULL;
+}
+
+static void send_frame(struct rs_channel *channel, enum rs_frame_type type, unsigned flags,
+                       const uint64_t *fields, size_t count)
+{
+    size_t size = RS_FRAME_HEADER_SIZE + count * sizeof *fields;
+    void *room = rs_channel_reserve(channel, size);
+
+    if (!room) {
+        rs_channel_abort(channel, FI_ENOMEM, "we have no memory to finish a transfer");
+        return;
+    }
+
+    struct rs_writer writer = rs_writer_of(room, size);
+    rs_put_header(&writer, type, flags, size);
+    for (size_t i = 0; i < count; i++)
+        rs_put_u64(&writer, fields[i]);
+    rs_channel_commit(channel, size);
+}
+
+static void lend(struct rs_transfer *transfer, struct rs_link *link, unsigned flags, size_t offset,
+                 struct iovec memory)
+{
+    enum rs_loan_use use = flags & RS_FLAG_TO_WRITE ? RS_LOAN_TO_WRITE : RS_LOAN_TO_READ;
+    struct rs_loan loan = link->ops->loans->lend(link, use, memory);
+    const uint64_t fields[LEND_FIELDS] = {transfer->id, offset, loan.size, loan.address, loan.pass};
+
+    transfer->lent = loan.size;
+    send_frame(transfer->channel, RS_FRAME_LEND, flags, fields, LEND_FIELDS);
+}
+
+static void give_back(struct rs_channel *channel, unsigned flags, uint64_t id, bool used)
+{
+    send_frame(channel, RS_FRAME_RETURN, flags | (used ? 0 : RS_FLAG_UNUSED), &id, RETURN_FIELDS);
+}
+
+/* Between the transfer's buffer and the loan, of which `skip` bytes come before this range. */
+static bool copy(const struct rs_transfer *transfer, enum rs_loan_use use,
+                 const struct rs_loan *loan, size_t skip, size_t offset, size_t size)
+{
+    struct rs_link *link = lending_link(transfer->channel);
+    struct iovec parts[RS_IOV_MOST];
+    size_t count = rs_buffer_slice(&transfer->buffer, offset, size, parts);
+
+    return link && (count == 0 || link->ops->loans->copy(link, use, loan, skip, parts, count));
+}
+
+/* The sender's side. */
+
+/* Then this processor has copying enough to do, and the fewest copies win. */
+static bool has_other_transfers(const struct rs_channel *channel)
+{
+    const struct rs_site *site = rs_site_of(channel);
+
+    return site->sinks.count > 0 || site->transfers > channel->session->transfers;
+}
+
+static void lend_next(struct rs_transfer *source, struct rs_link *link)
+{
+    size_t offset = source->source.assigned;
+    size_t most = rs_min(source->size - offset, link->ops->loans->loan_size);
+    struct iovec parts[RS_IOV_MOST];
+
+    rs_buffer_slice(&source->buffer, offset, most, parts);
+    rs_list_append(&source->channel->session->lenders, &source->source.in_queue);
+    lend(source, link, has_other_transfers(source->channel) ? RS_FLAG_BUSY : 0, offset, parts[0]);
+}
+
+static bool loan_is_better(struct rs_transfer *source, const struct rs_loan_ops *loans)
+{
+    struct rs_channel *channel = source->channel;
+    struct rs_site *site = rs_site_of(channel);
+
+    if (site->settings->copy == RS_COPY_DIRECT)
+        return true;
+    if (has_other_transfers(channel))
+        return source->size >= loans->least_when_busy;
+    source->source.timed = true;
+    return rs_contest_begin(&channel->session->contest, source->size, rs_site_now(site));
+}
+
+bool rs_loan_start(struct rs_transfer *source)
+{
+    struct rs_link *link = lending_link(source->channel);
+
+    if (!link || !link->ops->loans->possible(link) || !loan_is_better(source, link->ops->loans))
+        return false;
+    lend_next(source, link);
+    return true;
+}
+
+/* Loans mostly come back in order, so it is the first. */
+static struct rs_transfer *find_lender(const struct rs_channel *channel, uint64_t id)
+{
+    rs_list_each(member, &channel->session->lenders) {
+        struct rs_transfer *source = rs_container_of(member, struct rs_transfer, source.in_queue);
+        if (source->id == id)
+            return source;
+    }
+    return NULL;
+}
+
+static const char *help(struct rs_channel *channel, uint64_t id, uint64_t offset,
+                        const struct rs_loan *loan)
+{
+    const struct rs_transfer *source = find_lender(channel, id);
+
+    if (source && (offset > source->size || loan->size > source->size - offset))
+        return "it asked for data that was not offered";
+    give_back(channel, RS_FLAG_TO_WRITE, id,
+              source && !has_other_transfers(channel) &&
+                  copy(source, RS_LOAN_TO_WRITE, loan, 0, offset, loan->size));
+    return NULL;
+}
+
+static void take_back_source(struct rs_transfer *source, bool used)
+{
+    struct rs_link *link = lending_link(source->channel);
+
+    rs_list_remove(&source->source.in_queue);
+    if (used) {
+        source->source.assigned += source->lent;
+        source->channel->session->bulk_sent += source->lent;
+    }
+    source->lent = 0;
+    if (source->source.assigned == source->size)
+        return;
+    if (used && link)
+        lend_next(source, link);
+    else
+        rs_source_enqueue(source);
+}
+
+/* The receiver's side. */
+
+/* Lends the end of the stretch, from a cache line on, if that is in one piece. */
+static void ask_for_help(struct rs_transfer *sink)
+{
+    const struct rs_borrowing *stretch = &sink->sink.borrowing;
+    struct rs_link *link = lending_link(sink->channel);
+    size_t end = stretch->offset + stretch->loan.size;
+    size_t start = rs_align_up(end - stretch->loan.size / 2, CACHE_LINE);
+    struct iovec parts[RS_IOV_MOST];
+
+    if (link && link->ops->loans->possible(link) && start < end &&
+        rs_buffer_slice(&sink->buffer, start, end - start, parts) > 0 &&
+        parts[0].iov_len == end - start)
+        lend(sink, link, RS_FLAG_TO_WRITE, start, parts[0]);
+}
+
+static void read_part(struct rs_transfer *sink, size_t skip, size_t size)
+{
+    struct rs_borrowing *stretch = &sink->sink.borrowing;
+
+    stretch->sound = stretch->sound && copy(sink, RS_LOAN_TO_READ, &stretch->loan, skip,
+                                            stretch->offset + skip, size);
+}
+
+static void finish_stretch(struct rs_transfer *sink)
+{
+    const struct rs_borrowing *stretch = &sink->sink.borrowing;
+
+    give_back(sink->channel, 0, sink->id, stretch->sound);
+    if (stretch->sound)
+        rs_sink_filled(sink, stretch->offset, stretch->offset + stretch->loan.size);
+}
+
+static const char *borrow(struct rs_channel *channel, unsigned flags, uint64_t id, uint64_t offset,
+                          const struct rs_loan *loan)
+{
+    struct rs_transfer *sink = rs_sink_find(channel, id);
+
+    if (!sink) {
+        give_back(channel, 0, id, false);
+        return NULL;
+    }
+    if (sink->lent > 0 || loan->size == 0 || offset > sink->size ||
+        loan->size > sink->size - offset || loan->size > RS_CHUNK_MOST)
+        return "it lent memory that does not fit its transfer";
+    sink->sink.borrowing = (struct rs_borrowing){*loan, offset, true};
+    /* A peer that is about to read from us is busy too, though it did not know yet. */
+    if (!(flags & RS_FLAG_BUSY) && rs_list_empty(&channel->session->lenders))
+        ask_for_help(sink);
+    read_part(sink, 0, loan->size - sink->lent);
+    if (sink->lent == 0)
+        finish_stretch(sink);
+    return NULL;
+}
+
+static void take_back_sink(struct rs_transfer *sink, bool used)
+{
+    if (!used)
+        read_part(sink, sink->sink.borrowing.loan.size - sink->lent, sink->lent);
+    sink->lent = 0;
+    finish_stretch(sink);
+}
+
+/* Both sides. */
+
+static const char *on_lend(struct rs_channel *channel, unsigned flags, struct rs_reader *body)
+{
+    uint64_t id = rs_get_u64(body);
+    uint64_t offset = rs_get_u64(body);
+    struct rs_loan loan;
+
+    loan.size = rs_get_u64(body);
+    loan.address = rs_get_u64(body);
+    loan.pass = rs_get_u64(body);
+    if (body->overrun)
+        return "it sent a short frame";
+    return flags & RS_FLAG_TO_WRITE ? help(channel, id, offset, &loan)
+                                    : borrow(channel, flags, id, offset, &loan);
+}
+
+/* The transfer may have stopped meanwhile. */
+static const char *on_return(struct rs_channel *channel, unsigned flags, struct rs_reader *body)
+{
+    uint64_t id = rs_get_u64(body);
+    struct rs_transfer *transfer =
+        flags & RS_FLAG_TO_WRITE ? rs_sink_find(channel, id) : find_lender(channel, id);
+
+    if (body->overrun)
+        return "it sent a short frame";
+    if (!transfer)
+        return NULL;
+    if (transfer->lent == 0)
+        return "it returned memory that was not lent";
+    if (flags & RS_FLAG_TO_WRITE)
+        take_back_sink(transfer, !(flags & RS_FLAG_UNUSED));
+    else
+        take_back_source(transfer, !(flags & RS_FLAG_UNUSED));
+    return NULL;
+}
+
+void rs_loan_receive(struct rs_channel *channel, struct rs_frame_header header, const void *body)
+{
+    struct rs_reader reader = rs_reader_of(body, header.size - RS_FRAME_HEADER_SIZE);
+    const char *violation = header.type == RS_FRAME_LEND
+                                ? on_lend(channel, header.flags, &reader)
+                                : on_return(channel, header.flags, &reader);
+
+    if (violation)
+        rs_channel_abort(channel, FI_EIO, violation);
+}
+
+void rs_loan_stop(struct rs_transfer *transfer)
+{
+    struct rs_channel *channel = transfer->channel;
+    struct rs_link *link = transfer->lent > 0 ? lending_link(channel) : NULL;
+
+    if (link)
+        link->ops->loans->recall(link, transfer->arrived ? RS_LOAN_TO_WRITE : RS_LOAN_TO_READ);
+    if (!transfer->arrived && transfer->source.timed)
+        rs_contest_end(&channel->session->contest, transfer->size,
+                       rs_site_now(rs_site_of(channel)));
+}
