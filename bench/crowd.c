@@ -20,7 +20,6 @@
 
 #include "timing.h"
 
-#define FABRIC(call) require((call) >= 0, #call " failed")
 #define JOB(call) require((call) == 0, ripstop_job_error())
 
 enum { TRIALS = 41, ROUND_TRIPS = 2000, CROWD = 2, INSERTIONS = 100000, SETTLING_SECONDS = 2 };

@@ -10,10 +10,8 @@
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
 #include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
+
+#include "timing.h"
 
 #define CHECK(call) check(#call, call)
 #define POST(side, call)                                       \
@@ -45,14 +43,6 @@ static void check(const char *call, ssize_t result)
         fprintf(stderr, "%s: %s\n", call, fi_strerror((int)-result));
         exit(1);
     }
-}
-
-static double seconds(clockid_t clock)
-{
-    struct timespec time;
-
-    clock_gettime(clock, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
 static void open_domain(struct side *side, enum fi_ep_type type, enum fi_wait_obj wait)
@@ -201,12 +191,12 @@ static void send_burst(struct side *side, uint64_t burst, bool is_last)
 
 static double send_bursts(struct side *side, uint64_t *burst, double duration)
 {
-    double start = seconds(CLOCK_MONOTONIC), elapsed = 0;
+    double start = now(), elapsed = 0;
     uint64_t first = *burst;
 
     while (elapsed < duration) {
         send_burst(side, (*burst)++, false);
-        elapsed = seconds(CLOCK_MONOTONIC) - start;
+        elapsed = now() - start;
     }
     return (double)(*burst - first) * BURST / elapsed / 1e6;
 }
@@ -253,10 +243,10 @@ static double accept_rate(struct side *side)
     prepare_to_connect(side, FI_WAIT_NONE);
     make_connections(side, WARMING_CONNECTIONS);
 
-    double start = seconds(CLOCK_MONOTONIC);
+    double start = now();
     make_connections(side, CONNECTIONS);
 
-    double elapsed = seconds(CLOCK_MONOTONIC) - start;
+    double elapsed = now() - start;
     part(side);
     return CONNECTIONS / elapsed / 1e3;
 }
@@ -269,11 +259,11 @@ static double blocked_cpu(struct side *side)
 
     /* The server outlasts the client's wait, which its leaving would disturb. */
     int timeout = BLOCKED_MILLISECONDS + (side->is_server ? BLOCKED_MILLISECONDS / 10 : 0);
-    double start = seconds(CLOCK_MONOTONIC), used = seconds(CLOCK_PROCESS_CPUTIME_ID);
+    double start = now(), used = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
     ssize_t result = fi_cq_sread(side->cq, &(struct fi_cq_entry){0}, 1, NULL, timeout);
 
     check("fi_cq_sread", result == -FI_EAGAIN || side->is_server ? 0 : -FI_EOTHER);
-    return 100 * (seconds(CLOCK_PROCESS_CPUTIME_ID) - used) / (seconds(CLOCK_MONOTONIC) - start);
+    return 100 * (seconds_on(CLOCK_PROCESS_CPUTIME_ID) - used) / (now() - start);
 }
 
 static const struct {

@@ -10,15 +10,13 @@ import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import median
 
 from launch import BUILD, Cluster, Failure, Job, Unavailable, enter_cluster, run
 from report import AGAIN, figure, table
-from stacks import list_of
+from stacks import list_of, rotated
 
-SOURCE = Path(__file__).resolve().parent / "fabric.c"
-PROGRAM = BUILD / "bench-fabric"
+PROGRAM = BUILD / "bench/bench_fabric"
 PATIENCE = 15
 SERVER_ADDRESS = "10.77.0.1"
 
@@ -43,12 +41,6 @@ PLACEMENTS = {"one-host": ("h1", "127.0.0.1"), "two-hosts": ("h2", "10.77.0.2")}
 ports = itertools.count(7300)
 
 
-def build() -> None:
-    flags = run(["pkg-config", "--cflags", "--libs", "libfabric"])
-    flags.check()
-    run(["cc", "-O2", "-o", PROGRAM, SOURCE, *shlex.split(flags.stdout)]).check()
-
-
 def sample(provider: str, measure: str, placement: str) -> float:
     client_host, client_address = PLACEMENTS[placement]
     port = str(next(ports))
@@ -70,8 +62,7 @@ def compare(name: str, placement: str, rounds: int) -> list[str]:
     entrants = ["ripstop", measure.rival, measure.rival + AGAIN]
     samples: dict[str, list[float]] = {entrant: [] for entrant in entrants}
     for turn in range(rounds):
-        first = turn % len(entrants)
-        for entrant in entrants[first:] + entrants[:first]:
+        for entrant in rotated(entrants, turn):
             samples[entrant].append(sample(entrant.removesuffix(AGAIN), name, placement))
     best = min if measure.less_is_better else max
     ours, rival, again = samples.values()
@@ -102,7 +93,6 @@ def main() -> None:
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     enter_cluster(Cluster(hosts=2))
-    build()
     rows = [["Best (median)", "Placement", "Ripstop", "Rival", "Ratio", "Noise", "Goal"]]
     for name, placement in itertools.product(arguments.measures, arguments.placements):
         rows.append(compare(name, placement, arguments.rounds))

@@ -20,6 +20,11 @@ enum { TRIALS = 7, WINDOW = 4, BURST = 4, BURSTS = 401, HOST_SIZE = 256, LINE_PA
 static const double TRIAL_SECONDS = 0.06, COMPUTE_SECONDS = 500e-6;
 #define WORLD MPI_COMM_WORLD
 
+struct work {
+    void (*step)(size_t size);
+    size_t size;
+};
+
 static int rank, fd = -1;
 static char *buffer;
 static atomic_long *our_line, *their_line;
@@ -87,13 +92,15 @@ static void ping_pong_in_memory(size_t unused)
         atomic_store_explicit(our_line, turn, memory_order_release);
 }
 
-static double time_steps(void (*step)(size_t), size_t size, long count)
+static double time_steps(const void *argument, long count)
 {
+    struct work work = *(const struct work *)argument;
+
     MPI_Barrier(WORLD);
 
     double start = now();
     for (long i = 0; i < count; i++)
-        step(size);
+        work.step(work.size);
 
     double seconds = now() - start;
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, WORLD);
@@ -102,14 +109,9 @@ static double time_steps(void (*step)(size_t), size_t size, long count)
 
 static double seconds_per_step(void (*step)(size_t), size_t size)
 {
-    double trials[TRIALS];
-    long count = 1;
+    struct work work = {step, size};
 
-    while (time_steps(step, size, count) < TRIAL_SECONDS)
-        count *= 2;
-    for (int i = 0; i < TRIALS; i++)
-        trials[i] = time_steps(step, size, count) / (double)count;
-    return median(trials, TRIALS);
+    return median_step(TRIALS, steps_lasting(TRIAL_SECONDS, time_steps, &work), time_steps, &work);
 }
 
 /* One send for each message, as it takes for none to wait for the next. */

@@ -10,12 +10,11 @@
 #define _GNU_SOURCE
 #include <mpi.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-enum { MIB = 1 << 20, BULK_AT_ONCE = 4, SAMPLES_MOST = 1 << 20, WINDOW = 64, PIECE = 4096 };
+#include "timing.h"
+
+enum { BULK_AT_ONCE = 4, SAMPLES_MOST = 1 << 20, WINDOW = 64, PIECE = 4096 };
 enum { BACKLOG = 12, TURNS = 5 };
 enum tag { PING, BULK, LATE };
 static const double BESIDE_SECONDS = 1.0, RATE_SECONDS = 0.1;
@@ -23,22 +22,17 @@ static const double BESIDE_SECONDS = 1.0, RATE_SECONDS = 0.1;
 
 static char bulk[BULK_AT_ONCE][MIB];
 
-static int compare(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void send_beside_bulk(void)
 {
     static double times[SAMPLES_MOST];
     MPI_Request requests[1 + BULK_AT_ONCE];
     long count = 0, messages = BULK_AT_ONCE, answer, more = 0;
-    double start = MPI_Wtime(), sum = 0;
+    double start = now(), sum = 0;
 
     for (int i = 0; i < BULK_AT_ONCE; i++)
         MPI_Isend(bulk[i], MIB, MPI_BYTE, 1, BULK, WORLD, &requests[1 + i]);
-    while (MPI_Wtime() < start + BESIDE_SECONDS && count < SAMPLES_MOST) {
-        double sent = MPI_Wtime();
+    while (now() < start + BESIDE_SECONDS && count < SAMPLES_MOST) {
+        double sent = now();
         int done;
 
         MPI_Irecv(&answer, 1, MPI_LONG, 1, PING, WORLD, requests);
@@ -47,15 +41,14 @@ static void send_beside_bulk(void)
             MPI_Isend(bulk[done - 1], MIB, MPI_BYTE, 1, BULK, WORLD, &requests[done]);
             messages++;
         }
-        sum += times[count++] = (MPI_Wtime() - sent) * 1e6;
+        sum += times[count++] = (now() - sent) * 1e6;
     }
     for (int i = 1; i <= BULK_AT_ONCE; i++)
         MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
-    printf("beside-bw %.4g GB/s\n", (double)messages * MIB / (MPI_Wtime() - start) / 1e9);
+    report("beside-bw", (double)messages * MIB / (now() - start) / 1e9, "GB/s");
     MPI_Send(&messages, 1, MPI_LONG, 1, PING, WORLD);
-    qsort(times, (size_t)count, sizeof *times, compare);
-    printf("beside-median %.4g us\n", times[count / 2]);
-    printf("beside-mean %.4g us\n", sum / (double)count);
+    report("beside-median", median(times, (size_t)count), "us");
+    report("beside-mean", sum / (double)count, "us");
 }
 
 static void answer_beside_bulk(void)
@@ -84,7 +77,7 @@ static void answer_beside_bulk(void)
 /* Messages a second from rank 0 to rank 1. */
 static double rate(int rank)
 {
-    double start = MPI_Wtime();
+    double start = now();
     long messages = 0;
 
     for (int more = 1; more; messages += WINDOW) {
@@ -94,13 +87,13 @@ static double rate(int rank)
             else
                 MPI_Recv(bulk, PIECE, MPI_BYTE, 0, BULK, WORLD, MPI_STATUS_IGNORE);
         }
-        more = MPI_Wtime() < start + RATE_SECONDS;
+        more = now() < start + RATE_SECONDS;
         if (rank == 0)
             MPI_Recv(&more, 1, MPI_INT, 1, PING, WORLD, MPI_STATUS_IGNORE);
         else
             MPI_Send(&more, 1, MPI_INT, 0, PING, WORLD);
     }
-    return (double)messages / (MPI_Wtime() - start);
+    return (double)messages / (now() - start);
 }
 
 /* It sleeps, so as to take no core from the others. */
@@ -143,10 +136,8 @@ static void stopped(int rank)
             shares[turn] = share_kept(rank, third);
         MPI_Barrier(WORLD);
     }
-    if (rank != 0)
-        return;
-    qsort(shares, TURNS, sizeof *shares, compare);
-    printf("stopped %.3g ratio\n", shares[TURNS / 2]);
+    if (rank == 0)
+        report("stopped", median(shares, TURNS), "ratio");
 }
 
 int main(int argc, char **argv)

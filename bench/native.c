@@ -11,8 +11,6 @@
 
 #include "timing.h"
 
-#define FABRIC(call) require((call) >= 0, #call " failed")
-
 enum { TRIALS = 7, SUM_MOST = 16 * MIB };
 static const double TRIAL_SECONDS = 0.06;
 
@@ -98,8 +96,10 @@ static void add_up(size_t size)
     require(sums[0] == turn * ranks && sums[count - 1] == turn * ranks, "wrong sum");
 }
 
-static double time_steps(size_t size, long count)
+static double time_steps(const void *work, long count)
 {
+    size_t size = *(const size_t *)work;
+
     finish(fi_barrier(ep, fi_mc_addr(world), NULL));
     double start = now();
     for (long i = 0; i < count; i++)
@@ -111,15 +111,8 @@ static double time_steps(size_t size, long count)
 
 static double seconds_per_step(size_t size)
 {
-    double trials[TRIALS];
-    long count = 1;
-
-    time_steps(size, 2);
-    while (time_steps(size, count) < TRIAL_SECONDS)
-        count *= 2;
-    for (int i = 0; i < TRIALS; i++)
-        trials[i] = time_steps(size, count) / (double)count;
-    return median(trials, TRIALS);
+    time_steps(&size, 2);
+    return median_step(TRIALS, steps_lasting(TRIAL_SECONDS, time_steps, &size), time_steps, &size);
 }
 
 int main(int argc, char **argv)

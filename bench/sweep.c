@@ -29,6 +29,11 @@ static const struct pattern {
     {"unexpected-both-ways", false, true},
 };
 
+struct work {
+    const struct pattern *pattern;
+    int size;
+};
+
 static int rank, peer;
 static unsigned char *outgoing, *incoming;
 
@@ -68,13 +73,15 @@ static void pass(const struct pattern *pattern, int size)
     }
 }
 
-static double time_passes(const struct pattern *pattern, int size, long count)
+static double time_passes(const void *argument, long count)
 {
+    struct work work = *(const struct work *)argument;
+
     MPI_Barrier(WORLD);
 
     double start = now();
     for (long i = 0; i < count; i++)
-        pass(pattern, size);
+        pass(work.pattern, work.size);
 
     double seconds = now() - start;
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, WORLD);
@@ -83,18 +90,13 @@ static double time_passes(const struct pattern *pattern, int size, long count)
 
 static double seconds_per_pass(const struct pattern *pattern, int size)
 {
-    double trials[TRIALS];
-    long count = 1;
+    struct work work = {pattern, size};
 
     if (size < MIB)
-        time_passes(pattern, size, 2);
-    while (time_passes(pattern, size, count) < TRIAL_SECONDS)
-        count *= 2;
+        time_passes(&work, 2);
 
-    size_t trial_count = count == 1 ? TRIALS_IF_LONG : TRIALS;
-    for (size_t i = 0; i < trial_count; i++)
-        trials[i] = time_passes(pattern, size, count) / (double)count;
-    return median(trials, trial_count);
+    long count = steps_lasting(TRIAL_SECONDS, time_passes, &work);
+    return median_step(count == 1 ? TRIALS_IF_LONG : TRIALS, count, time_passes, &work);
 }
 
 int main(int argc, char **argv)

@@ -10,6 +10,9 @@
 #include <string.h>
 #include <time.h>
 
+/* For a libfabric call, which fails with a negative number. */
+#define FABRIC(call) require((call) >= 0, #call " failed")
+
 enum { KIB = 1024, MIB = KIB * KIB };
 
 static inline void require(int holds, const char *what)
@@ -45,6 +48,30 @@ static inline double median(double *values, size_t count)
 {
     qsort(values, count, sizeof *values, ascending);
     return values[count / 2];
+}
+
+/* Takes `count` steps of `work`, and returns their seconds, which must be the same at all ranks. */
+typedef double step_timer(const void *work, long count);
+
+/* The least power of two of steps that last so long. */
+static inline long steps_lasting(double seconds, step_timer *time_steps, const void *work)
+{
+    long count = 1;
+
+    while (time_steps(work, count) < seconds)
+        count *= 2;
+    return count;
+}
+
+/* The seconds of one step, in the median of some trials of `count` steps each. */
+static inline double median_step(size_t trials, long count, step_timer *time_steps,
+                                 const void *work)
+{
+    double seconds[trials];
+
+    for (size_t i = 0; i < trials; i++)
+        seconds[i] = time_steps(work, count) / (double)count;
+    return median(seconds, trials);
 }
 
 /* Zeroed, and with every page in place. */
