@@ -14,7 +14,18 @@ from pathlib import Path
 import report
 from launch import Cluster, Failure, Unavailable, enter_cluster, find_mpi
 from report import AGAIN, Samples
-from stacks import SCENES, STACKS, UNITS, Scene, list_of, read_figures, rotated, run_yardstick
+from stacks import (
+    SCENES,
+    STACKS,
+    UNITS,
+    Scene,
+    list_of,
+    read_figures,
+    rotated,
+    round_count,
+    run_main,
+    run_yardstick,
+)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -29,14 +40,11 @@ def parse_arguments() -> argparse.Namespace:
     add("-p", "--placements", type=list_of(SCENES), default=SCENES, help=", ".join(SCENES))
     add("-m", "--measures", type=list_of(UNITS), default=UNITS, help=", ".join(UNITS))
     add("-s", "--stacks", type=list_of(STACKS), help="default: those that suit the placement")
-    add("-r", "--rounds", type=int, default=5, help="default: %(default)s")
+    add("-r", "--rounds", type=round_count, default=5, help="default: %(default)s")
     add("--no-noise", action="store_true", help="do not run a rival twice")
     add("--options", type=shlex.split, default=[], help="for ripstop run: --options='--idle spin'")
     add("--json", type=Path, metavar="FILE", help="also write every sample to this file")
-    arguments = parser.parse_args()
-    if arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    return arguments
+    return parser.parse_args()
 
 
 def default_stacks(scene: Scene) -> Sequence[str]:
@@ -61,6 +69,8 @@ def sample(name: str, scene: Scene, options: Sequence[str], into: dict[str, list
     """Adds one figure for each measure. Returns False if it was Ripstop and it failed."""
     stack = STACKS[name.removesuffix(AGAIN)]
     measures = [measure for measure in into if measure in stack.measures]
+    if not measures:
+        return True
     result = run_yardstick(stack, scene, measures, options)
     figures = read_figures(result)
     print(f"  {name:20}", *(f"{m} {value:g}" for m, value in figures.items()), file=sys.stderr)
@@ -120,7 +130,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except (Failure, Unavailable) as error:
-        sys.exit(f"bench: {error}")
+    run_main(main)

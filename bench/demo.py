@@ -1,10 +1,8 @@
 """Runs one MPI program on Ripstop and on the MPI's default transport, and shows both figures."""
 
-import sys
-
-from launch import ONE_HOST, RIPSTOP, Command, Failure, Mpi, Unavailable, find_mpi, run
+from launch import ONE_HOST, RIPSTOP, Command, Mpi, find_mpi, run
 from report import figure, table
-from stacks import UNITS, YARDSTICK, is_time, read_figures
+from stacks import UNITS, YARDSTICK, is_time, read_figures, run_main
 
 MEASURES = {
     "latency": "Latency, 8 bytes",
@@ -39,7 +37,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (Failure, Unavailable) as error:
-        sys.exit(f"demo: {error}")
+    run_main(main)

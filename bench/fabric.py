@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from launch import BUILD, Cluster, Failure, Job, Unavailable, enter_cluster, run
+from launch import BUILD, Cluster, Job, enter_cluster, run
 from report import AGAIN, figure, table
-from stacks import list_of, rotated
+from stacks import list_of, rotated, round_count, run_main
 
 PROGRAM = BUILD / "bench/bench_fabric"
 PATIENCE = 15
@@ -88,10 +88,8 @@ def main() -> None:
         help=", ".join(PLACEMENTS),
     )
     add("-m", "--measures", type=list_of(MEASURES), default=MEASURES, help=", ".join(MEASURES))
-    add("-r", "--rounds", type=int, default=5, help="default: %(default)s")
+    add("-r", "--rounds", type=round_count, default=5, help="default: %(default)s")
     arguments = parser.parse_args()
-    if arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
     enter_cluster(Cluster(hosts=2))
     rows = [["Best (median)", "Placement", "Ripstop", "Rival", "Ratio", "Noise", "Goal"]]
     for name, placement in itertools.product(arguments.measures, arguments.placements):
@@ -101,7 +99,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (Failure, Unavailable) as error:
-        sys.exit(f"bench: {error}")
+    run_main(main)

@@ -3,24 +3,13 @@
     make bench-growth ARGS=ROUNDS
 """
 
-import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
 
-from launch import (
-    BUILD,
-    ONE_HOST,
-    TWO_HOSTS,
-    Cluster,
-    Command,
-    Failure,
-    Placement,
-    Unavailable,
-    enter_cluster,
-)
+from launch import BUILD, ONE_HOST, TWO_HOSTS, Cluster, Command, Placement, enter_cluster
 from report import figure, table
-from stacks import STACKS, YARDSTICK, read_figures, run_on
+from stacks import STACKS, YARDSTICK, read_figures, rounds_argument, run_main, run_on
 
 GROWTH = YARDSTICK.with_name("growth.c")
 CROWD = BUILD / "bench/bench_crowd"
@@ -28,10 +17,12 @@ CROWD = BUILD / "bench/bench_crowd"
 Figures = dict[str, list[float]]
 
 
-def measure(placement: Placement, program: Command, options: Sequence[str] = ()) -> Figures:
+def measure(
+    rounds: int, placement: Placement, program: Command, options: Sequence[str] = ()
+) -> Figures:
     figures: Figures = defaultdict(list)
     stack = STACKS["ripstop-ompi4" if program[0] == CROWD else "ripstop"]
-    for _ in range(int(sys.argv[1]) if len(sys.argv) > 1 else 3):
+    for _ in range(rounds):
         result = run_on(stack, placement, program, 120, options)
         result.check()
         result.require(result.links, "Ripstop carried no traffic")
@@ -47,11 +38,12 @@ def compared(title: str, figures: Figures, before: str, after: str, goal: float)
 
 
 def main() -> None:
+    rounds = rounds_argument(__doc__, 3)
     enter_cluster(Cluster(hosts=3))
-    remote = measure((1, 1, 1), [CROWD, "1000"])
-    local = measure((3,), [CROWD, "100"])
-    depth = measure(ONE_HOST, [GROWTH, "depth"])
-    unattended = measure(TWO_HOSTS, [GROWTH, "unattended"])
+    remote = measure(rounds, (1, 1, 1), [CROWD, "1000"])
+    local = measure(rounds, (3,), [CROWD, "100"])
+    depth = measure(rounds, ONE_HOST, [GROWTH, "depth"])
+    unattended = measure(rounds, TWO_HOSTS, [GROWTH, "unattended"])
     rows = [
         ["Median", "Without", "With", "Ratio", "Goal"],
         compared("Latency over TCP with 1,000 idle peers, us", remote, "alone", "crowded", 1.1),
@@ -69,14 +61,11 @@ def main() -> None:
         "An entry in the address vector, us": remote["insertion"],
     }
     for title, placement in (("one host", ONE_HOST), ("two hosts", TWO_HOSTS)):
-        share = measure(placement, [GROWTH, "waiting"], ["--idle", "sleep"])["waiting"]
+        share = measure(rounds, placement, [GROWTH, "waiting"], ["--idle", "sleep"])["waiting"]
         costs[f"MPI_Recv with --idle sleep on {title}, % of a core"] = share
     singles = [[title, figure(median(values))] for title, values in costs.items()]
     print(table(rows), table([["Median", "Cost"], *singles]), sep="\n\n")
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (Failure, Unavailable) as error:
-        sys.exit(f"growth: {error}")
+    run_main(main)

@@ -5,7 +5,6 @@
 
 import argparse
 import statistics
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,9 +12,7 @@ from launch import (
     TWO_HOSTS,
     Cluster,
     Command,
-    Failure,
     Placement,
-    Unavailable,
     enter_cluster,
     find_mpi,
     on,
@@ -23,14 +20,15 @@ from launch import (
     run,
     with_environment,
 )
+from stacks import round_count, run_main
 
 HERE = Path(__file__).resolve().parent
 _RXD = "udp;ofi_rxd"
 # Launchers stay on rail 0, so that only the ranks lose packets.
 LINKS = {
     "tcp": ripstop_run("--ifaces=eth1", "--links=tcp"),
-    "one-to-many": ripstop_run("--ifaces=eth1", "--links=sctp"),
-    "one-to-one": ripstop_run("--ifaces=eth1", "--links=sctp", "--sctp-style=one-to-one"),
+    "one-to-many": ripstop_run("--ifaces=eth1", "--links=sctp-udp"),
+    "one-to-one": ripstop_run("--ifaces=eth1", "--links=sctp-udp", "--sctp-style=one-to-one"),
     _RXD: with_environment(
         {
             "OMPI_MCA_pml": "cm",
@@ -70,7 +68,7 @@ def lose(percent: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["plain", "loss", "stopped"])
-    parser.add_argument("rounds", type=int, nargs="?", default=3)
+    parser.add_argument("rounds", type=round_count, nargs="?", default=3)
     arguments = parser.parse_args()
     enter_cluster(Cluster(hosts=3, rails=2))
     if arguments.what == "plain":
@@ -85,7 +83,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (Failure, Unavailable) as error:
-        sys.exit(f"links: {error}")
+    run_main(main)

@@ -11,9 +11,9 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from launch import ROOT, TWO_HOSTS, Cluster, Command, Failure, Result, Unavailable, enter_cluster
+from launch import ROOT, TWO_HOSTS, Cluster, Command, Failure, Result, enter_cluster
 from report import AGAIN, figure, table
-from stacks import STACKS, rotated, run_on
+from stacks import STACKS, rotated, rounds_argument, run_main, run_on
 
 OURS = "ripstop-ompi4"
 RIVALS = ("ompi4", "ucx-ompi4", "ofi-tcp-ompi4")
@@ -94,14 +94,12 @@ def collect(rounds: int) -> dict[str, dict[str, list[float]]]:
 
 
 def main() -> None:
+    rounds = rounds_argument(__doc__, 5)
     enter_cluster(Cluster(hosts=2))
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        show(collect(int(sys.argv[1]) if len(sys.argv) > 1 else 5))
+        show(collect(rounds))
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (Failure, Unavailable) as error:
-        sys.exit(f"programs: {error}")
+    run_main(main)

@@ -4,7 +4,6 @@
 """
 
 import statistics
-import sys
 
 from launch import (
     TWO_HOSTS,
@@ -17,7 +16,8 @@ from launch import (
     ripstop_run,
     run,
 )
-from stacks import YARDSTICK
+from report import table
+from stacks import YARDSTICK, read_figures, rounds_argument, run_main
 
 RATES = {"eth1": "100mbit", "eth2": "1gbit", "eth3": "1gbit", "eth4": "100mbit"}
 CASES = {
@@ -38,7 +38,7 @@ def bandwidth(mpi: Mpi, interfaces: str) -> float:
     rank = [*ripstop_run("--ifaces", interfaces), mpi.build(YARDSTICK), "bw-1m"]
     result = run(mpi.launch(TWO_HOSTS, rank))
     result.check("bw-1m")
-    return float(result.stdout.split()[1])
+    return read_figures(result)["bw-1m"]
 
 
 def any_mpi() -> Mpi:
@@ -49,7 +49,7 @@ def any_mpi() -> Mpi:
 
 
 def main() -> None:
-    rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 3
+    rounds = rounds_argument(__doc__, 3)
     enter_cluster(Cluster(rails=1 + len(RATES)))
     shape_rails()
     mpi = any_mpi()
@@ -60,10 +60,12 @@ def main() -> None:
 
     medians = {name: statistics.median(values) for name, values in figures.items()}
     alone = next(iter(medians.values()))
-    print(f"| Rails (median of {rounds}) | bw-1m, GB/s | Ratio | Worst round |\n|---|---|---|---|")
+    rows = [[f"Rails (median of {rounds})", "bw-1m, GB/s", "Ratio", "Worst round"]]
     for name, value in medians.items():
-        print(f"| {name} | {value:.3f} | {value / alone:.2f} | {min(figures[name]) / alone:.2f} |")
+        worst = min(figures[name])
+        rows.append([name, f"{value:.3f}", f"{value / alone:.2f}", f"{worst / alone:.2f}"])
+    print(table(rows))
 
 
 if __name__ == "__main__":
-    main()
+    run_main(main)

@@ -1,11 +1,13 @@
-"""What the benchmark compares, where, and how one run of the yardstick is read."""
+"""What the benchmarks compare and where, and how they start, run a program and read it."""
 
 import argparse
 import os
 import re
+import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NoReturn
 
 from launch import (
     BUILD,
@@ -13,8 +15,10 @@ from launch import (
     RIPSTOP,
     TWO_HOSTS,
     Command,
+    Failure,
     Placement,
     Result,
+    Unavailable,
     find_mpi,
     ripstop_run,
     run,
@@ -92,7 +96,13 @@ STACKS = {
         Stack("ripstop-ompi4", "openmpi4", "Ripstop under Open MPI 4"),
         Stack("ripstop-keyed", "openmpi5", "ripstop, under a job key", clear_twin="ripstop"),
         Stack("ripstop-ompi4-keyed", "openmpi4", "the same for MPI 4", clear_twin="ripstop-ompi4"),
-        Stack("ripstop-native", "openmpi4", "fi_allreduce, for the sums alone", program=NATIVE),
+        Stack(
+            "ripstop-native",
+            "openmpi4",
+            "fi_allreduce, for the sums alone",
+            program=NATIVE,
+            measures=SUMS,
+        ),
         Stack("ompi", "openmpi5", "Open MPI 5's own: ob1 with sm or tcp", _OB1),
         Stack("ompi-yield", "openmpi5", "the same with mpi_yield_when_idle=1", _YIELD),
         Stack("ompi4", "openmpi4", "Open MPI 4's own: ob1 with vader or tcp", _OB1),
@@ -135,7 +145,15 @@ SCENES = {
             TWO_RANK_MEASURES,
             ("ripstop", "ripstop-mpich", "ompi", "ucx", "ofi-tcp", "ofi-shm", "mpich"),
             ("ripstop-ompi4", "ompi4"),
-            dict(zip(TWO_RANK_MEASURES, (1, 1.3, 1.1, 1.8, 2, 0.6, 1))),
+            {
+                "latency": 1,
+                "rate": 1.3,
+                "bw-4k": 1.1,
+                "bw-64k": 1.8,
+                "bw-1m": 2,
+                "pingpong-1m": 0.6,
+                "match-4096": 1,
+            },
             floor="bare-line",
         ),
         Scene(
@@ -145,7 +163,16 @@ SCENES = {
             TWO_RANK_MEASURES,
             ("ripstop", "ripstop-keyed", "ripstop-mpich", "ompi", "ucx", "ofi-tcp", "mpich"),
             ("ripstop-ompi4", "ripstop-ompi4-keyed", "ompi4"),
-            dict(zip(TWO_RANK_MEASURES, (1, 15, 6, 1.5, 1, 1, 0.1, 1.25))),
+            {
+                "latency": 1,
+                "rate": 15,
+                "bw-4k": 6,
+                "bw-64k": 1.5,
+                "bw-1m": 1,
+                "pingpong-1m": 1,
+                "match-4096": 0.1,
+                "burst-tail": 1.25,
+            },
             floor="bare-tcp",
         ),
         Scene(
@@ -181,6 +208,31 @@ SCENES = {
 
 # The ratio to clear text that a job key may cost.
 KEYED_GOALS = {"latency": 1.25, "rate": 0.7, "bw-1m": 0.5}
+
+
+def run_main(main: Callable[[], int | None]) -> NoReturn:
+    """Exits with what main returns, or with one line if something failed or is missing."""
+    try:
+        sys.exit(main())
+    except (Failure, Unavailable) as error:
+        sys.exit(f"{Path(sys.argv[0]).stem}: {error}")
+
+
+def round_count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("give a whole number, at least 1")
+    return int(text)
+
+
+def rounds_argument(description: str | None, default: int) -> int:
+    """Reads the command line of a script whose one argument is the number of rounds."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "rounds", type=round_count, nargs="?", default=default, help="default: %(default)s"
+    )
+    return int(parser.parse_args().rounds)
 
 
 def list_of(names: Collection[str]) -> Callable[[str], list[str]]:

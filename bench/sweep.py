@@ -11,9 +11,9 @@ from pathlib import Path
 from statistics import median
 
 import plot
-from launch import ONE_HOST, TWO_HOSTS, Cluster, Failure, Unavailable, enter_cluster
+from launch import ONE_HOST, TWO_HOSTS, Cluster, enter_cluster
 from report import AGAIN, table
-from stacks import STACKS, YARDSTICK, list_of, read_figures, rotated, run_on
+from stacks import STACKS, YARDSTICK, list_of, read_figures, rotated, round_count, run_main, run_on
 
 PLACEMENTS = {"one-host": ONE_HOST, "two-hosts": TWO_HOSTS}
 RIVALS = {"one-host": ["ompi", "ucx", "mpich"], "two-hosts": ["ofi-tcp", "ucx", "ompi", "mpich"]}
@@ -32,7 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("-p", "--placements", type=list_of(PLACEMENTS), default=list(PLACEMENTS))
     add("-s", "--rivals", type=list_of(STACKS), help="default: those that suit the placement")
-    add("-r", "--rounds", type=int, default=3, help="default: %(default)s")
+    add("-r", "--rounds", type=round_count, default=3, help="default: %(default)s")
     add("--sizes", nargs=2, default=[], metavar=("LEAST", "MOST"), help="default: 1 B to 256 MiB")
     add("--svg", type=Path, metavar="FILE", help="also draw the ratios")
     add("--json", type=Path, metavar="FILE", help="also write every sample to this file")
@@ -96,7 +96,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (Failure, Unavailable) as error:
-        sys.exit(f"sweep: {error}")
+    run_main(main)
