@@ -140,7 +140,7 @@ struct rs_transfer {
         struct {
             struct rs_list in_queue; /* among the session's sources or lenders */
             size_t assigned;
-            bool timed; /* by the session's contest */
+            bool timed, by_loans; /* for the session's contest */
         } source;
         struct {
             struct rs_hashed in_site;

@@ -51,11 +51,15 @@ bool rs_contest_begin(struct rs_contest *contest, size_t size, rs_time now)
     return contest->by_loans;
 }
 
-void rs_contest_end(struct rs_contest *contest, size_t size, rs_time now)
+void rs_contest_end(struct rs_contest *contest, bool by_loans, size_t size, rs_time now)
 {
-    contest->bytes += size;
-    if (--contest->transfers > 0 && contest->bytes < SPELL_BYTES_MOST)
-        return;
-    end_spell(contest, now);
+    contest->transfers--;
+    /* One that is left from an earlier spell would blur this one, which therefore starts anew. */
+    if (by_loans == contest->by_loans) {
+        contest->bytes += size;
+        if (contest->transfers > 0 && contest->bytes < SPELL_BYTES_MOST)
+            return;
+        end_spell(contest, now);
+    }
     begin_spell(contest, size, now);
 }

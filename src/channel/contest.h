@@ -26,6 +26,6 @@ struct rs_contest {
 
 /* A transfer starts. Returns whether it should go by loans. */
 bool rs_contest_begin(struct rs_contest *contest, size_t size, rs_time now);
-void rs_contest_end(struct rs_contest *contest, size_t size, rs_time now);
+void rs_contest_end(struct rs_contest *contest, bool by_loans, size_t size, rs_time now);
 
 #endif

@@ -88,7 +88,9 @@ static bool loan_is_better(struct rs_transfer *source, const struct rs_loan_ops 
     if (has_other_transfers(channel))
         return source->size >= loans->least_when_busy;
     source->source.timed = true;
-    return rs_contest_begin(&channel->session->contest, source->size, rs_site_now(site));
+    source->source.by_loans =
+        rs_contest_begin(&channel->session->contest, source->size, rs_site_now(site));
+    return source->source.by_loans;
 }
 
 bool rs_loan_start(struct rs_transfer *source)
@@ -263,6 +265,6 @@ void rs_loan_stop(struct rs_transfer *transfer)
     if (link)
         link->ops->loans->recall(link, transfer->arrived ? RS_LOAN_TO_WRITE : RS_LOAN_TO_READ);
     if (!transfer->arrived && transfer->source.timed)
-        rs_contest_end(&channel->session->contest, transfer->size,
+        rs_contest_end(&channel->session->contest, transfer->source.by_loans, transfer->size,
                        rs_site_now(rs_site_of(channel)));
 }

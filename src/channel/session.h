@@ -196,7 +196,6 @@ struct rs_chunk *rs_chunk_assign(struct rs_path *path);
 void rs_chunks_release(struct rs_path *path, uint64_t count);
 /* A path is closing, and its chunks must go another way. */
 void rs_chunks_take_back(struct rs_path *path);
-void rs_chunk_free(struct rs_site *site, struct rs_chunk *chunk);
 
 /* stripe.c */
 

@@ -39,12 +39,17 @@ void rs_source_enqueue(struct rs_transfer *source)
     rs_channel_touch(source->channel);
 }
 
+static void attach_source(struct rs_channel *channel, struct rs_transfer *source)
+{
+    attach(channel, source);
+    source->arrived = NULL;
+    source->source.assigned = 0;
+    source->source.timed = false;
+}
+
 void rs_channel_push(struct rs_channel *channel, struct rs_transfer *transfer)
 {
-    attach(channel, transfer);
-    transfer->arrived = NULL;
-    transfer->source.assigned = 0;
-    transfer->source.timed = false;
+    attach_source(channel, transfer);
     if (!rs_loan_start(transfer))
         rs_source_enqueue(transfer);
 }
@@ -59,9 +64,11 @@ size_t rs_channel_prepaid_most(const struct rs_channel *channel)
                : 0;
 }
 
+/* Never by loans, because the receiver may change buffers halfway. */
 void rs_channel_push_behind(struct rs_channel *channel, struct rs_transfer *transfer)
 {
-    rs_channel_push(channel, transfer);
+    attach_source(channel, transfer);
+    rs_source_enqueue(transfer);
     channel->session->followed = channel->stream.end;
 }
 
@@ -125,7 +132,7 @@ void rs_transfer_hand_over(struct rs_transfer *from, struct rs_transfer *to)
     rs_transfer_stop(from);
 }
 
-void rs_chunk_free(struct rs_site *site, struct rs_chunk *chunk)
+static void free_chunk(struct rs_site *site, struct rs_chunk *chunk)
 {
     rs_list_unlink(&chunk->in_path);
     free(chunk->orphan);
@@ -172,7 +179,7 @@ static bool detach_from_path(struct rs_path *path, const struct rs_transfer *sou
             detached = orphan_chunk(chunk);
         } else {
             path->pace.in_flight -= chunk->size;
-            rs_chunk_free(path->site, chunk);
+            free_chunk(path->site, chunk);
         }
     }
     return detached;
@@ -191,7 +198,7 @@ static void stop_source(struct rs_transfer *source)
         struct rs_chunk *chunk = rs_chunk_entry(member);
         if (chunk->source == source) {
             session->unassigned -= chunk->size;
-            rs_chunk_free(rs_site_of(channel), chunk);
+            free_chunk(rs_site_of(channel), chunk);
         }
     }
     rs_list_each(member, &session->paths) {
@@ -294,7 +301,7 @@ void rs_chunks_release(struct rs_path *path, uint64_t count)
         if (count-- == 0)
             break;
         bytes += rs_chunk_entry(member)->size;
-        rs_chunk_free(path->site, rs_chunk_entry(member));
+        free_chunk(path->site, rs_chunk_entry(member));
     }
     rs_stripe_acknowledged(path, bytes);
 }
@@ -310,7 +317,7 @@ void rs_chunks_take_back(struct rs_path *path)
             rs_list_move(&session->resend, member);
             session->unassigned += chunk->size;
         } else {
-            rs_chunk_free(path->site, chunk);
+            free_chunk(path->site, chunk);
         }
     }
 }

@@ -41,6 +41,10 @@ static const struct lie {
     {SCENE_READ, SCENE_SMALL, {RS_FRAME_REPLY, 0, 2, {1, 0}, SCENE_SMALL + 1}, "wrong size"},
     {SCENE_READ, SCENE_LARGE, {RS_FRAME_CHUNK, 0, 2, {3, SCENE_LARGE - 7}, 8}, "does not fit"},
     {SCENE_READ, SCENE_LARGE, {RS_FRAME_CHUNK, 0, 2, {3, UINT64_MAX - 3}, 8}, "does not fit"},
+    {SCENE_READ, SCENE_LARGE, {RS_FRAME_LEND, 0, 5, {3, SCENE_LARGE - 7, 8}, 0}, "does not fit"},
+    {SCENE_READ, SCENE_LARGE, {RS_FRAME_LEND, 0, 5, {3, UINT64_MAX - 3, 8}, 0}, "does not fit"},
+    {SCENE_READ, SCENE_LARGE, {RS_FRAME_LEND, 0, 4, {3, 0, 8}, 0}, "short frame"},
+    {SCENE_READ, SCENE_LARGE, {RS_FRAME_RETURN, RS_FLAG_TO_WRITE, 1, {3}, 0}, "not lent"},
 };
 
 /* An honest peer can get these wrong too, so they cost only the request. */
@@ -105,6 +109,15 @@ static void hoarding_transfers_costs_the_channel(void **state RS_UNUSED)
     close_condemned("malformed");
 }
 
+static void asking_for_more_than_was_lent_costs_the_channel(void **state RS_UNUSED)
+{
+    open_connected(true);
+    scene_post(SCENE_SEND, SCENE_LARGE);
+    say(&(struct frame){RS_FRAME_ACCEPT, 0, 2, {1, SCENE_LARGE}, 0});
+    say(&(struct frame){RS_FRAME_LEND, RS_FLAG_TO_WRITE, 5, {2, SCENE_LARGE - 7, 8}, 0});
+    close_condemned("not offered");
+}
+
 static void a_wrong_key_or_range_is_refused(void **state RS_UNUSED)
 {
     for (size_t i = 0; i < rs_countof(trespasses); i++) {
@@ -125,6 +138,7 @@ int main(void)
         cmocka_unit_test(a_lie_costs_the_channel),
         cmocka_unit_test(sending_without_credit_costs_the_channel),
         cmocka_unit_test(hoarding_transfers_costs_the_channel),
+        cmocka_unit_test(asking_for_more_than_was_lent_costs_the_channel),
         cmocka_unit_test(a_wrong_key_or_range_is_refused),
     };
 

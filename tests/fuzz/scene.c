@@ -121,8 +121,41 @@ static bool take_over(RS_UNUSED struct rs_dialer *dialer, RS_UNUSED struct rs_li
     return true;
 }
 
+static bool may_lend(RS_UNUSED struct rs_link *link)
+{
+    return true;
+}
+
+static struct rs_loan lend(RS_UNUSED struct rs_link *link, RS_UNUSED enum rs_loan_use use,
+                           struct iovec memory)
+{
+    return (struct rs_loan){(uintptr_t)memory.iov_base, memory.iov_len, 0};
+}
+
+static void recall(RS_UNUSED struct rs_link *link, RS_UNUSED enum rs_loan_use use)
+{
+}
+
+/* The suspect's addresses are made up, but our side of each copy is still done. */
+static bool copy(struct rs_link *link, enum rs_loan_use use, const struct rs_loan *loan,
+                 size_t offset, const struct iovec *parts, size_t count)
+{
+    static uint8_t made_up[RS_CHUNK_MOST];
+    bool honest = wire_of(link)->to != suspect && wire_of(link)->from != suspect;
+    uint8_t *theirs = honest ? (uint8_t *)(uintptr_t)loan->address + offset : made_up;
+
+    REQUIRE(offset + rs_iov_size(parts, count) <= loan->size);
+    if (use == RS_LOAN_TO_WRITE)
+        rs_iov_gather(theirs, parts, count);
+    for (size_t i = 0; use == RS_LOAN_TO_READ && i < count; theirs += parts[i++].iov_len)
+        memcpy(parts[i].iov_base, honest ? theirs : memset(theirs, 0, parts[i].iov_len),
+               parts[i].iov_len);
+    return loan->pass % 2 == 0;
+}
+
 static struct wire *new_wire(struct party *from, struct party *to)
 {
+    static const struct rs_loan_ops loans = {may_lend, lend, recall, copy, 65536, 1};
     static const struct rs_link_ops ops[2] = {
         {.write = write_bytes,
          .close = close_link,
@@ -133,6 +166,7 @@ static struct wire *new_wire(struct party *from, struct party *to)
          .reserve = reserve,
          .commit = commit,
          .close = close_link,
+         .loans = &loans,
          .lossless = true,
          .eager_size = 1024,
          .chunk_size = 65536},

@@ -109,3 +109,30 @@ TEST(an_arena_full_of_noise)
 {
     check_scribble(fill_with_noise);
 }
+
+static bool arena_is_untouched(const struct rs_shared *shared)
+{
+    return shared->arenas[0][0] == 0 &&
+           memcmp(shared->arenas[0], shared->arenas[0] + 1, RS_ARENA_SIZE - 1) == 0;
+}
+
+TEST(spoilt_loans_only_send_a_payload_through_the_ring)
+{
+    set_setting("COPY", "direct");
+    struct pair pair = pair_open(NULL);
+    pass(pair.a, pair.b, SMALL);
+    settle(pair);
+    struct rs_shared *shared = find_shared_memory();
+    /* The handshake has passed through it. */
+    memset(shared->arenas[0], 0, RS_ARENA_SIZE);
+    pass(pair.a, pair.b, LARGE);
+    if (!shared->doorbells[1].board.copies)
+        skip_because("process_vm_readv is forbidden here");
+    CHECK(arena_is_untouched(shared));
+
+    for (size_t side = 0; side < 2; side++)
+        fill_pattern((uint8_t *)&shared->doorbells[side].board, sizeof(struct rs_loan_board), side);
+    pass(pair.a, pair.b, LARGE);
+    CHECK(!arena_is_untouched(shared));
+    CHECK_EQ(log_count_complaints(), 0);
+}

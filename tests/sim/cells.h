@@ -8,7 +8,13 @@
 void sim_cells_watch(void);
 
 /* What the runs must reach besides the cells. */
-enum sim_milestone { SIM_KEPT_LINK, SIM_MOVED_LANE, SIM_MILESTONES };
+enum sim_milestone {
+    SIM_KEPT_LINK,
+    SIM_MOVED_LANE,
+    SIM_RECALLED_READ,
+    SIM_RECALLED_WRITE,
+    SIM_MILESTONES
+};
 
 void sim_milestone(enum sim_milestone milestone);
 /* Prints each expected cell or milestone that the runs have seldom or never reached, and returns

@@ -12,7 +12,7 @@ struct rs_list sim_ends;
 static struct rs_link_ops stream_ops, local_ops;
 static unsigned end_count;
 
-static struct sim_end *end_of(struct rs_link *link)
+struct sim_end *sim_end_of(struct rs_link *link)
 {
     struct sim_end *end = rs_container_of(link, struct sim_end, link);
 
@@ -62,7 +62,7 @@ static void send_tail(struct sim_end *end, size_t size)
 
 static size_t link_write(struct rs_link *link, const struct iovec *iov, size_t count)
 {
-    struct sim_end *end = end_of(link);
+    struct sim_end *end = sim_end_of(link);
 
     sim_check(end->other && !end->unannounced, "link %u is written to too early", end->number);
     size_t wanted = rs_iov_size(iov, count);
@@ -83,7 +83,7 @@ static size_t link_write(struct rs_link *link, const struct iovec *iov, size_t c
 
 static void *link_reserve(struct rs_link *link, size_t size)
 {
-    struct sim_end *end = end_of(link);
+    struct sim_end *end = sim_end_of(link);
 
     if (size > room_towards(end->other) || (end->fragments && sim_one_in(8)))
         return NULL;
@@ -94,7 +94,7 @@ static void *link_reserve(struct rs_link *link, size_t size)
 
 static void link_commit(struct rs_link *link, size_t size)
 {
-    struct sim_end *end = end_of(link);
+    struct sim_end *end = sim_end_of(link);
 
     sim_check(size <= end->reserved, "link %u commits more than it reserved", end->number);
     send_tail(end, size);
@@ -102,7 +102,7 @@ static void link_commit(struct rs_link *link, size_t size)
 
 static void link_health(struct rs_link *link, struct rs_link_health *health)
 {
-    sim_kernel_health(end_of(link), health);
+    sim_kernel_health(sim_end_of(link), health);
 }
 
 void sim_end_shut(struct sim_end *end, bool graceful)
@@ -131,7 +131,7 @@ static bool has_given_way(const struct sim_end *end)
 
 static void link_close(struct rs_link *link, bool graceful)
 {
-    struct sim_end *end = end_of(link);
+    struct sim_end *end = sim_end_of(link);
 
     sim_trace("p%u %s link %u", end->process->number, graceful ? "closes" : "aborts", end->number);
     if (!graceful && has_given_way(end))
@@ -163,6 +163,7 @@ void sim_pipes_reset(void)
                                      .reserve = link_reserve,
                                      .commit = link_commit,
                                      .close = link_close,
+                                     .loans = sim_choose_loans(),
                                      .lossless = true};
     choose_sizes(&stream_ops);
     choose_sizes(&local_ops);

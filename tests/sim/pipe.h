@@ -27,6 +27,8 @@ struct sim_end {
     bool fragments;   /* bytes tend to move in small pieces */
     bool unannounced; /* the owner has yet to hear that it is connected, or accepted */
     bool blocked, broken, closed;
+    bool forbidden; /* to copy the other end's memory */
+    unsigned recalls[RS_LOAN_USES];
 
     struct sim_timer transit, doom, keepalive;
     rs_time silent_since, silent_until;
@@ -41,6 +43,10 @@ struct sim_end {
 extern struct rs_list sim_ends;
 
 void sim_pipes_reset(void);
+/* NULL in a run whose local links have none. */
+const struct rs_loan_ops *sim_choose_loans(void);
+/* The link is open. */
+struct sim_end *sim_end_of(struct rs_link *link);
 struct sim_end *sim_end_new(struct sim_process *process, enum rs_link_kind kind);
 /* Makes the other end, in the backlog of a process. */
 struct sim_end *sim_end_connect(struct sim_end *end, struct sim_process *process);

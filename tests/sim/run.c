@@ -32,6 +32,7 @@ static void draw_plan(unsigned allowed)
                                       : sim_spread(2 * RS_KIB, 20 * RS_KIB);
     *settings = (struct rs_settings){.links = 1 << RS_LINK_TCP};
     settings->links |= sim_one_in(4) ? 0 : 1 << RS_LINK_SHM;
+    settings->copy = sim_one_in(3) ? RS_COPY_DIRECT : RS_COPY_AUTO;
     settings->streams = sim_one_in(4) ? 2 : 1;
     settings->peer_timeout = (20 + sim_below(20)) * RS_SECOND;
     settings->unexpected_limit = sim_one_in(2) ? sim_spread(RS_KIB, 256 * RS_KIB) : 64 * RS_MIB;

@@ -38,6 +38,7 @@ static void defaults_hold_for_an_empty_variable(void **state RS_UNUSED)
     assert_int_equal(settings.peer_timeout, 120 * RS_SECOND);
     assert_int_equal(settings.unexpected_limit, 64 * RS_MIB);
     assert_int_equal(settings.idle, RS_IDLE_YIELD);
+    assert_int_equal(settings.copy, RS_COPY_AUTO);
 }
 
 static void each_variable_reaches_its_field(void **state RS_UNUSED)
@@ -52,6 +53,7 @@ static void each_variable_reaches_its_field(void **state RS_UNUSED)
     setenv("FI_RIPSTOP_PEER_TIMEOUT", "1s", 1);
     setenv("FI_RIPSTOP_UNEXPECTED_LIMIT", "64KiB", 1);
     setenv("FI_RIPSTOP_IDLE", "Sleep", 1);
+    setenv("FI_RIPSTOP_COPY", "ring", 1);
     assert_true(rs_settings_load(&settings, error));
     assert_int_equal(settings.links, 1U << RS_LINK_TCP);
     assert_true(settings.verbose);
@@ -64,6 +66,7 @@ static void each_variable_reaches_its_field(void **state RS_UNUSED)
     assert_int_equal(settings.peer_timeout, RS_SECOND);
     assert_int_equal(settings.unexpected_limit, 64 * RS_KIB);
     assert_int_equal(settings.idle, RS_IDLE_SLEEP);
+    assert_int_equal(settings.copy, RS_COPY_RING);
 }
 
 static void every_setting_takes_its_default_and_explains_a_refusal(void **state RS_UNUSED)
