@@ -6,6 +6,8 @@
 
 enum { GARBAGE = 0xe7 };
 
+struct sim_end *sim_lender;
+
 static uint64_t pass_for(const struct sim_end *owner, enum rs_loan_use use,
                          const struct rs_loan *loan)
 {
@@ -21,7 +23,8 @@ static struct rs_loan lend(struct rs_link *link, enum rs_loan_use use, struct io
 {
     struct rs_loan loan = {(uintptr_t)memory.iov_base, memory.iov_len, 0};
 
-    loan.pass = pass_for(sim_end_of(link), use, &loan);
+    sim_lender = sim_end_of(link);
+    loan.pass = pass_for(sim_lender, use, &loan);
     return loan;
 }
 

@@ -43,6 +43,8 @@ struct sim_end {
 extern struct rs_list sim_ends;
 
 void sim_pipes_reset(void);
+/* The end that made the latest loan. Anyone may clear it. */
+extern struct sim_end *sim_lender;
 /* NULL in a run whose local links have none. */
 const struct rs_loan_ops *sim_choose_loans(void);
 /* The link is open. */
