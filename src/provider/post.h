@@ -29,7 +29,7 @@ RS_INLINE bool rs_parts_fit(const void *parts, size_t count)
     return count <= RS_IOV_MOST && (parts || count == 0);
 }
 
-/* Enters the loop if it returns 0. `direction` is FI_SEND, FI_RECV, FI_READ or FI_WRITE. */
+/* Enters the loop if it returns 0. `direction` is a mask of capabilities, of which one suffices. */
 RS_INLINE int rs_post_begin(struct rs_endpoint *endpoint, uint64_t direction)
 {
     if (rs_unlikely(!(endpoint->usable & direction)))
@@ -111,10 +111,12 @@ RS_INLINE int rs_check_send(const struct rs_send *send)
 {
     if (rs_unlikely(!rs_parts_fit(send->iov, send->count)))
         return -FI_EINVAL;
-    if (rs_unlikely(send->flags & FI_INJECT) &&
-        rs_iov_size(send->iov, send->count) > RS_INJECT_SIZE)
-        return -FI_EMSGSIZE;
-    return 0;
+    if (rs_likely(!(send->flags & FI_INJECT)))
+        return 0;
+    /* Only a message whose payload stays with the sender learns of its match. */
+    if (send->flags & FI_MATCH_COMPLETE)
+        return -FI_EBADFLAGS;
+    return rs_iov_size(send->iov, send->count) > RS_INJECT_SIZE ? -FI_EMSGSIZE : 0;
 }
 
 RS_INLINE int rs_check_receive(const struct rs_receive *receive)

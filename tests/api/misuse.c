@@ -153,3 +153,13 @@ TEST(calls_that_do_not_apply_are_refused_rather_than_missing)
     void *ops;
     CHECK_REFUSED(fi_open_ops(&node->domain->fid, "no-such-ops", 0, &ops, NULL));
 }
+
+TEST(an_injected_send_cannot_wait_for_its_match)
+{
+    struct pair pair = pair_open(NULL);
+    struct op send;
+    struct iovec part = {buffer_blank(SMALL), SMALL};
+    struct fi_msg_tagged message = {
+        .msg_iov = &part, .iov_count = 1, .addr = pair.a->peer, .context = &send};
+    CHECK_EQ(fi_tsendmsg(pair.a->ep, &message, FI_INJECT | FI_MATCH_COMPLETE), -FI_EBADFLAGS);
+}
