@@ -137,6 +137,17 @@ static inline bool rs_path_lossless(const struct rs_path *path)
     return path->link->ops->lossless;
 }
 
+static inline bool rs_path_healthy(const struct rs_path *path)
+{
+    return path->state == RS_PATH_UP && !path->silent;
+}
+
+/* Healthy, and not about to close. */
+static inline bool rs_path_sound(const struct rs_path *path)
+{
+    return rs_path_healthy(path) && path->retirement == RS_RETIRE_NONE;
+}
+
 static inline uint64_t rs_path_rail(const struct rs_path *path, uint32_t their_interface)
 {
     return (uint64_t)path->link->interface << 32 | their_interface;

@@ -1,10 +1,5 @@
 #include "channel/rails.h"
 
-static bool carries(const struct rs_path *path)
-{
-    return path->state == RS_PATH_UP && !path->silent;
-}
-
 static void remember(struct rs_known_rails *rails, const struct rs_path *path)
 {
     struct rs_known_rail *rail = rails->entries;
@@ -50,7 +45,7 @@ static bool survey(struct rs_session *session)
     for (struct rs_known_rail *rail = rails->entries; rail < rails->entries + rails->count; rail++)
         rail->down = rail->down || !is_being_replaced(session, rail);
     rs_list_each(member, &session->paths) {
-        if (carries(rs_path_entry(member))) {
+        if (rs_path_healthy(rs_path_entry(member))) {
             remember(rails, rs_path_entry(member));
             any = true;
         }

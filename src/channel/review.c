@@ -5,38 +5,16 @@
 #include "channel/rails.h"
 #include "channel/session.h"
 
-#define WATCH_PERIOD (100 * RS_MILLISECOND)
-#define NEW_LINK_TIME RS_MILLISECOND
-#define SILENCE RS_SECOND
-#define SILENT_ROUND_TRIPS 8
-/* Setbacks that are further apart than this are taken to have separate causes. */
-#define SETBACKS_APART (10 * RS_SECOND)
-#define DIAL_TIMEOUT (2500 * RS_MILLISECOND)
 #define REFUSAL_TIMEOUT (3 * RS_SECOND)
 /* A channel with no link is reviewed this often, so a longer gap is our own absence. */
 #define PULSE RS_SECOND
-#define WARNING_TIME (5 * RS_SECOND)
 /* How long a closing endpoint that owes a peer nothing tries to say goodbye. */
 #define LINGER RS_SECOND
 /* Both are over before refusals can add up to a death. */
 #define TRIAL_DIAL RS_SECOND
 #define CALL_BACK (2 * RS_SECOND)
 
-void rs_session_start_watching(struct rs_session *session)
-{
-    session->watching = true;
-    rs_channel_review_at(session->channel,
-                         rs_site_now(rs_site_of(session->channel)) + WATCH_PERIOD);
-}
-
-static bool due(struct rs_channel *channel, rs_time when, rs_time now)
-{
-    if (now < when)
-        rs_channel_review_at(channel, when);
-    return now >= when;
-}
-
-static void warn_once(struct rs_session *session, const char *what, bool of_outage)
+void rs_session_warn_once(struct rs_session *session, const char *what, bool of_outage)
 {
     struct rs_site *site = rs_site_of(session->channel);
     char line[RS_LINE_SIZE];
@@ -57,140 +35,6 @@ static void lift_warning(struct rs_session *session, rs_time now)
         return;
     rs_report_relief(session, now);
     session->warned = false;
-}
-
-/* New links that each fall silent or break with nothing delivered would otherwise be tried for
- * ever. `link_since` is when the one that did so came up. */
-static void note_setback(struct rs_session *session, rs_time link_since, const char *cause,
-                         rs_time now)
-{
-    bool in_a_row = session->stalled_at && now < session->set_back_at + SETBACKS_APART;
-
-    session->set_back_at = now;
-    if (!rs_session_owes(session) && session->transfers == 0)
-        session->stalled_at = 0;
-    else if (!in_a_row)
-        session->stalled_at = now;
-    else if (link_since < session->stalled_at)
-        return;
-    else if (now >= session->stalled_at + rs_site_of(session->channel)->settings->peer_timeout)
-        rs_channel_abort(session->channel, FI_ETIMEDOUT, cause);
-    else if (now >= session->stalled_at + WARNING_TIME)
-        warn_once(session, cause, false);
-}
-
-/* Returns whether the path has bytes that the peer's kernel has yet to acknowledge. */
-static bool check_silence(struct rs_path *path, rs_time now)
-{
-    struct rs_link_health health = {0};
-
-    if (path->link->ops->health)
-        path->link->ops->health(path->link, &health);
-    if (!health.owed)
-        path->owed_since = 0;
-    else if (!path->owed_since || health.quiet < now - path->owed_since)
-        path->owed_since = now;
-    path->silent = path->owed_since && now - path->owed_since >=
-                                           rs_max(SILENCE, SILENT_ROUND_TRIPS * health.round_trip);
-    return health.owed || health.queued;
-}
-
-/* Returns whether the path needs further watching. */
-static bool review_path(struct rs_path *path, rs_time now, bool *fell_silent)
-{
-    bool was_silent = path->silent;
-
-    if (path->state == RS_PATH_DIALLING) {
-        if (due(path->channel, path->since + DIAL_TIMEOUT, now))
-            rs_path_break(path, ETIMEDOUT);
-        return false;
-    }
-
-    /* Asking takes system calls, and a link that has only just come up cannot be silent yet. */
-    if (path->state == RS_PATH_UP && path->link->ops->health && now < path->since + NEW_LINK_TIME)
-        return true;
-
-    bool owed = check_silence(path, now);
-    if (path->silent && path->state == RS_PATH_UP)
-        rs_rails_note_cause(path, ETIMEDOUT);
-    if (path->silent && path->state != RS_PATH_UP)
-        rs_path_break(path, ETIMEDOUT);
-    else if (path->silent && !was_silent)
-        *fell_silent = true;
-    return owed || path->out.blocked;
-}
-
-static void report_late(struct rs_session *session)
-{
-    rs_list_each(member, &session->paths) {
-        struct rs_path *path = rs_path_entry(member);
-        if (path->state == RS_PATH_UP && !rs_path_lossless(path) &&
-            (path->in.chunks > path->in.chunks_reported ||
-             (path == session->lane && session->reported < session->channel->received)))
-            path->out.status_due = true;
-    }
-}
-
-static void review_paths(struct rs_session *session, rs_time now)
-{
-    struct rs_channel *channel = session->channel;
-    bool unsettled = session->unassigned > 0;
-    bool fell_silent = false;
-
-    rs_list_each(member, &session->paths)
-        if (review_path(rs_path_entry(member), now, &fell_silent))
-            unsettled = true;
-    if (fell_silent)
-        note_setback(session, session->lane ? session->lane->since : now,
-                     "it can be dialled, but large packets to it vanish (check the MTU)", now);
-    if (session->broken_since)
-        note_setback(session, session->broken_since,
-                     "it can be dialled, but every link breaks before it delivers anything", now);
-    session->broken_since = 0;
-    report_late(session);
-    rs_lane_trim(session);
-    if (channel->stream.start == channel->stream.end)
-        rs_stream_clear(&channel->stream, &rs_site_of(channel)->blocks);
-    session->watching = false;
-    if (unsettled)
-        rs_session_start_watching(session);
-}
-
-static bool healthy(const struct rs_path *path)
-{
-    return path->state == RS_PATH_UP && !path->silent;
-}
-
-/* Both ends keep the newest links of a rail: an older one may be dead without our knowing. */
-static bool superseded(const struct rs_session *session, const struct rs_path *path)
-{
-    unsigned newer = 0;
-
-    if (path->state != RS_PATH_UP || rs_path_lossless(path))
-        return false;
-    rs_list_each(member, &session->paths) {
-        const struct rs_path *other = rs_path_entry(member);
-        if (other == path || !healthy(other) || other->retirement != RS_RETIRE_NONE)
-            continue;
-        if (path->silent || rs_path_lossless(other))
-            return true;
-        if (other->rail == path->rail && other->number > path->number)
-            newer++;
-    }
-    /* Spare links on a shared connection cost nothing, so those that both ends dialled all stay. */
-    return newer >=
-           rs_session_links_per_rail(session, path) * (path->link->ops->lane_apart ? 2 : 1);
-}
-
-static void prune_paths(struct rs_session *session)
-{
-    rs_list_each(member, &session->paths) {
-        struct rs_path *path = rs_path_entry(member);
-        if (superseded(session, path)) {
-            session->interrupted |= path->silent && path == session->lane;
-            rs_path_drop(path);
-        }
-    }
 }
 
 static void note_last_link_gone(struct rs_session *session)
@@ -236,7 +80,7 @@ static void note_reachability(struct rs_session *session, rs_time now)
 
     rs_list_each(member, &session->paths) {
         const struct rs_path *path = rs_path_entry(member);
-        reachable = reachable || healthy(path);
+        reachable = reachable || rs_path_healthy(path);
         if (shows_life(path, now))
             session->alive_at = now;
     }
@@ -291,17 +135,18 @@ static void review_outage(struct rs_session *session, rs_time now)
     rs_channel_review_at(channel, now + PULSE);
     if (hopeless)
         rs_channel_abort(channel, FI_EHOSTUNREACH, hopeless);
-    else if (keys_differ(session) && due(channel, session->lost_at + REFUSAL_TIMEOUT, now))
+    else if (keys_differ(session) &&
+             rs_channel_due(channel, session->lost_at + REFUSAL_TIMEOUT, now))
         rs_channel_abort(channel, FI_EKEYREJECTED, "we share no job key (FI_RIPSTOP_KEY_FILE)");
-    else if (refused_since && due(channel, refused_since + REFUSAL_TIMEOUT, now))
+    else if (refused_since && rs_channel_due(channel, refused_since + REFUSAL_TIMEOUT, now))
         rs_channel_abort(channel, FI_ECONNREFUSED, "its process is gone");
-    else if (due(channel, session->alive_at + timeout, now))
+    else if (rs_channel_due(channel, session->alive_at + timeout, now))
         rs_channel_abort(channel, FI_ETIMEDOUT, "it cannot be reached (FI_RIPSTOP_PEER_TIMEOUT)");
-    else if (due(channel, session->lost_at + WARNING_TIME, now))
-        warn_once(session,
-                  session->confirmed ? "the connection has been down for 5 s"
-                                     : "no connection after 5 s",
-                  true);
+    else if (rs_channel_due(channel, session->lost_at + RS_WARNING_TIME, now))
+        rs_session_warn_once(session,
+                             session->confirmed ? "the connection has been down for 5 s"
+                                                : "no connection after 5 s",
+                             true);
 }
 
 static bool refused_anywhere(const struct rs_session *session)
@@ -324,7 +169,8 @@ static bool close_is_moot(struct rs_session *session, rs_time now)
     if (!session->linger_until)
         session->linger_until = now + LINGER;
     return channel->state == RS_STATE_CLOSE_ACKED || refused_anywhere(session) ||
-           (session->retired && session->paths_up == 0) || due(channel, session->linger_until, now);
+           (session->retired && session->paths_up == 0) ||
+           rs_channel_due(channel, session->linger_until, now);
 }
 
 /* A channel stays parked only once each side is known to reach the other. Until then the one that
@@ -337,7 +183,8 @@ static bool must_show_way(struct rs_session *session, rs_time now)
     if ((session->dialled && session->called && !session->pinned) ||
         channel->proved_routes & 1U << RS_ROUTE_LOCAL)
         return false;
-    return due(channel, session->parked_at + (session->dialled ? CALL_BACK : TRIAL_DIAL), now);
+    return rs_channel_due(channel, session->parked_at + (session->dialled ? CALL_BACK : TRIAL_DIAL),
+                          now);
 }
 
 static void review_parked(struct rs_session *session, rs_time now)
@@ -355,8 +202,8 @@ static void review_session(struct rs_session *session, rs_time now)
     struct rs_channel *channel = session->channel;
 
     discount_absence(session, now);
-    review_paths(session, now);
-    prune_paths(session);
+    rs_paths_review(session, now);
+    rs_paths_prune(session);
     rs_lane_choose_path(session);
     if (channel->error)
         return;
@@ -420,11 +267,11 @@ void rs_channel_review(struct rs_channel *channel)
     rs_time now = rs_site_now(rs_site_of(channel));
 
     rs_lane_leave_direct(channel);
-    if (due(channel, channel->alarm_at, now)) {
+    if (rs_channel_due(channel, channel->alarm_at, now)) {
         channel->alarm_at = RS_NEVER;
         channel->node->user->alarm(channel);
     }
-    if (due(channel, channel->dial_at, now))
+    if (rs_channel_due(channel, channel->dial_at, now))
         dial_if_awaited(channel);
     if (channel->session && !channel->error && !channel->session->to_self)
         review_session(channel->session, now);

@@ -138,9 +138,27 @@ static inline void rs_channel_touch(struct rs_channel *channel)
 void rs_channel_review_soon(struct rs_channel *channel);
 void rs_channel_review_at(struct rs_channel *channel, rs_time when);
 
+/* Whether a time has come. If not, it asks for a review then. */
+static inline bool rs_channel_due(struct rs_channel *channel, rs_time when, rs_time now)
+{
+    if (now < when)
+        rs_channel_review_at(channel, when);
+    return now >= when;
+}
+
 /* review.c */
 
+/* How long trouble lasts before the user is warned. */
+#define RS_WARNING_TIME (5 * RS_SECOND)
+
 void rs_channel_review(struct rs_channel *channel);
+void rs_session_warn_once(struct rs_session *session, const char *what, bool of_outage);
+
+/* health.c */
+
+void rs_paths_review(struct rs_session *session, rs_time now);
+/* Drops the links that others have superseded. */
+void rs_paths_prune(struct rs_session *session);
 void rs_session_start_watching(struct rs_session *session);
 
 /* There is traffic on a lossy link: acknowledge it in time, and notice if the link falls silent. */

@@ -23,11 +23,6 @@ static double speed_of(const struct rs_path *path)
     return path->pace.busy > 0 ? path->pace.bytes / path->pace.busy : 0;
 }
 
-static bool sound(const struct rs_path *path)
-{
-    return path->state == RS_PATH_UP && !path->silent && path->retirement == RS_RETIRE_NONE;
-}
-
 /* The lane has its link to itself, where that spares it the wait behind chunks. */
 static bool kept_for_lane(const struct rs_path *path)
 {
@@ -37,7 +32,7 @@ static bool kept_for_lane(const struct rs_path *path)
         return false;
     rs_list_each(member, &session->paths) {
         const struct rs_path *other = rs_path_entry(member);
-        if (other != path && other->rail == path->rail && sound(other))
+        if (other != path && other->rail == path->rail && rs_path_sound(other))
             return true;
     }
     return false;
@@ -45,7 +40,7 @@ static bool kept_for_lane(const struct rs_path *path)
 
 static bool usable(const struct rs_path *path)
 {
-    return sound(path) && !kept_for_lane(path);
+    return rs_path_sound(path) && !kept_for_lane(path);
 }
 
 static bool soon_enough(const struct rs_path *path, size_t size)

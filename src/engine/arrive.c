@@ -142,9 +142,6 @@ const char *rs_on_offer(struct rs_peer *peer, unsigned flags, struct rs_reader *
     arrival.prepaid = flags & RS_FLAG_PREPAID;
     if (arrival.prepaid && (arrival.size == 0 || arrival.size > RS_PREPAID_MOST))
         return "it prepaid a message of an illegal size";
-    /* Offers take too little credit to bring about the first grant, which lets it prepay. */
-    if (peer->credit.window == RS_FIRST_CREDIT &&
-        arrival.size <= rs_channel_prepaid_most(&peer->channel))
-        rs_credit_grant(peer);
+    rs_credit_note_offer(peer, arrival.size);
     return arrive(&arrival, flags & ~(unsigned)RS_FLAG_CONFIRM);
 }

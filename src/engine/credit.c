@@ -86,6 +86,16 @@ void rs_credit_grant(struct rs_peer *peer)
     send_grant(peer);
 }
 
+/* Offers take too little credit to bring about the first grant, which lets the peer prepay. */
+void rs_credit_note_offer(struct rs_peer *peer, size_t size)
+{
+    if (peer->credit.window > RS_FIRST_CREDIT || size > rs_channel_prepaid_most(&peer->channel))
+        return;
+    move_window_toward_share(peer);
+    if (peer->credit.window > RS_FIRST_CREDIT)
+        send_grant(peer);
+}
+
 static void watch_starving_peer(struct rs_peer *peer)
 {
     peer->credit.consumed = false;
@@ -119,7 +129,7 @@ static void widen(struct rs_peer *peer)
         rs_channel_say(
             &peer->channel,
             "it is blocked: its messages that match no receive have reached the ceiling; "
-            "receive them, or raise FI_RIPSTOP_UNEXPECTED_LIMIT above 2 GiB");
+            "receive them, or raise FI_RIPSTOP_UNEXPECTED_LIMIT (the ceiling is at least 2 GiB)");
     }
 }
 

@@ -20,12 +20,6 @@ RS_INLINE bool same_pattern(struct rs_pattern a, struct rs_pattern b)
     return a.ignore == b.ignore && a.directed == b.directed;
 }
 
-RS_INLINE bool matches(uint64_t wanted, uint64_t ignore, const void *from, uint64_t tag,
-                       const void *source)
-{
-    return ((wanted ^ tag) & ~ignore) == 0 && (!from || from == source);
-}
-
 void rs_matcher_init(struct rs_matcher *matcher)
 {
     *matcher = (struct rs_matcher){0};
@@ -44,7 +38,8 @@ void rs_matcher_destroy(struct rs_matcher *matcher)
     free(matcher->groups);
 }
 
-static RS_COLD struct rs_group *new_group(struct rs_matcher *matcher, struct rs_pattern pattern)
+static RS_COLD struct rs_pattern_group *new_group(struct rs_matcher *matcher,
+                                                  struct rs_pattern pattern)
 {
     uint32_t index = 0;
 
@@ -52,7 +47,7 @@ static RS_COLD struct rs_group *new_group(struct rs_matcher *matcher, struct rs_
         index++;
     if (index == matcher->group_capacity) {
         uint32_t capacity = 2 * index + 4;
-        struct rs_group *groups = realloc(matcher->groups, capacity * sizeof *groups);
+        struct rs_pattern_group *groups = realloc(matcher->groups, capacity * sizeof *groups);
         if (!groups)
             return NULL;
         matcher->groups = groups;
@@ -60,11 +55,11 @@ static RS_COLD struct rs_group *new_group(struct rs_matcher *matcher, struct rs_
     }
     if (index == matcher->group_count)
         matcher->group_count++;
-    matcher->groups[index] = (struct rs_group){.pattern = pattern};
+    matcher->groups[index] = (struct rs_pattern_group){.pattern = pattern};
     return &matcher->groups[index];
 }
 
-RS_INLINE struct rs_group *group_for(struct rs_matcher *matcher, struct rs_pattern pattern)
+RS_INLINE struct rs_pattern_group *group_for(struct rs_matcher *matcher, struct rs_pattern pattern)
 {
     for (uint32_t i = 0; i < matcher->group_count; i++)
         if (same_pattern(matcher->groups[i].pattern, pattern))
@@ -87,7 +82,7 @@ RS_NOINLINE struct rs_list *rs_matcher_hash_newcomers(struct rs_matcher *matcher
     for (; member != &matcher->posted; member = member->next) {
         struct rs_posted *posted = posted_entry(member);
         struct rs_pattern pattern = {posted->ignore, posted->source != NULL};
-        struct rs_group *group = group_for(matcher, pattern);
+        struct rs_pattern_group *group = group_for(matcher, pattern);
         if (!group)
             break;
         group->members++;
@@ -188,7 +183,7 @@ static struct rs_unexpected *search_index(struct rs_matcher *matcher, unsigned s
     rs_hash_each(member, &index->table, hash) {
         struct rs_hashed *first = rs_container_of(member, struct rs_hashed, chain) - slot;
         struct rs_unexpected *message = rs_container_of(first, struct rs_unexpected, in_index);
-        if (matches(tag, index->pattern.ignore, source, message->tag, message->source))
+        if (rs_tag_matches(tag, index->pattern.ignore, source, message->tag, message->source))
             return message;
     }
     return NULL;
@@ -205,7 +200,7 @@ static RS_NOINLINE struct rs_unexpected *search_unexpected(struct rs_matcher *ma
             return search_index(matcher, slot, tag, source);
     rs_list_each(member, &matcher->unexpected) {
         struct rs_unexpected *message = rs_container_of(member, struct rs_unexpected, in_order);
-        if (matches(tag, ignore, source, message->tag, message->source))
+        if (rs_tag_matches(tag, ignore, source, message->tag, message->source))
             return message;
         if (++searched > SHORT_SEARCH)
             return search_index(matcher, build_index(matcher, pattern), tag, source);

@@ -41,7 +41,7 @@ struct rs_matcher {
     struct rs_list posted; /* of rs_posted.in_order */
     uint64_t sequence;
     size_t disorder; /* recent searches: so many new receives are hashed at once, while in cache */
-    struct rs_group {
+    struct rs_pattern_group {
         struct rs_pattern pattern;
         size_t members;
     } * groups;
@@ -76,10 +76,15 @@ static inline void rs_matcher_post(struct rs_matcher *matcher, struct rs_posted 
     }
 }
 
+RS_INLINE bool rs_tag_matches(uint64_t wanted, uint64_t ignore, const void *from, uint64_t tag,
+                              const void *source)
+{
+    return ((wanted ^ tag) & ~ignore) == 0 && (from == source || !from);
+}
+
 static inline bool rs_posted_takes(const struct rs_posted *posted, uint64_t tag, const void *source)
 {
-    return ((posted->tag ^ tag) & ~posted->ignore) == 0 &&
-           (posted->source == source || !posted->source);
+    return rs_tag_matches(posted->tag, posted->ignore, posted->source, tag, source);
 }
 
 /* The oldest receive of all if it takes this message, or else NULL. It stays posted. */

@@ -280,6 +280,7 @@ void rs_credit_reset(struct rs_peer *peer);
 /* Tells the peer that we wait for credit. Returns -FI_EAGAIN. */
 int rs_credit_beg(struct rs_peer *peer);
 void rs_credit_grant(struct rs_peer *peer);
+void rs_credit_note_offer(struct rs_peer *peer, size_t size);
 void rs_credit_alarm(struct rs_peer *peer);
 const char *rs_on_credit(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
 const char *rs_on_starved(struct rs_peer *peer, unsigned flags, struct rs_reader *body);

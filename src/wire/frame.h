@@ -49,7 +49,7 @@ enum rs_frame_flag {
     RS_FLAG_BULK = 8,     /* WRITE, READ: the payload moves as a transfer */
     RS_FLAG_PREPAID = 8,  /* OFFER: the payload follows unasked, and takes credit */
     RS_FLAG_FETCH = 16,   /* ATOMIC: return the old values */
-    RS_FLAG_FINAL = 1,    /* CLOSE: the endpoint is going away */
+    RS_FLAG_FINAL = 1,    /* CLOSE: the endpoint is going away. RETIRE: it has had the peer's */
     RS_FLAG_REQUEST = 1,  /* KNOCK: for a connection, and not only for a card */
     RS_FLAG_KEEP = 2,     /* KNOCK, ANSWER: the link stays, as the first of the session */
     RS_FLAG_TO_WRITE = 1, /* LEND, RETURN: the memory is the receiver's */
