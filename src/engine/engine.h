@@ -183,5 +183,7 @@ void rs_engine_flush_receives(struct rs_engine *engine, int error, const char *t
  * flags added. So do those that it has kept until now. It posts no receive. `shared` has no peer
  * and no queue, and outlives it. */
 void rs_engine_share(struct rs_engine *engine, struct rs_engine *shared, uint64_t forced);
+/* Where its peeks are answered, which for a shared engine is at a sharer. May be NULL. */
+const struct rs_queue *rs_engine_peek_queue(struct rs_engine *engine);
 
 #endif

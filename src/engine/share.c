@@ -35,6 +35,11 @@ struct rs_engine *rs_engine_reporter(struct rs_engine *engine)
                : rs_container_of(engine->sharers.next, struct rs_engine, in_shared);
 }
 
+const struct rs_queue *rs_engine_peek_queue(struct rs_engine *engine)
+{
+    return rs_engine_reporter(engine)->receive_queue;
+}
+
 bool rs_receive_borrow(struct rs_operation *receive, struct rs_engine *engine)
 {
     if (!engine->shared || !engine->receive_queue)

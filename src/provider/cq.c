@@ -123,7 +123,7 @@ static ssize_t wait_and_read_from(struct fid_cq *fid, void *entries, size_t coun
     else if (++cq->reads % READS_PER_POLL == 0)
         rs_loop_poll(loop);
     result = take(&cq->queue, entries, count, sources, cq->entry_size);
-    rs_loop_leave(loop);
+    rs_leave_polled(loop, result == -FI_EAGAIN && timeout == 0);
     return result;
 }
 

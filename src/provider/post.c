@@ -54,6 +54,6 @@ int rs_post_probe(struct rs_endpoint *endpoint, fi_addr_t source, const struct r
     result = rs_engine_receive(endpoint->engine, from, receive);
     if (result < 0)
         return rs_post_failed(endpoint, result);
-    rs_leave_polled(endpoint->loop, idle && ends_with_miss(endpoint->engine->receive_queue));
+    rs_leave_polled(endpoint->loop, idle && ends_with_miss(rs_engine_peek_queue(endpoint->engine)));
     return 0;
 }

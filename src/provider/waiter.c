@@ -194,8 +194,11 @@ enum rs_readiness rs_waiter_look(struct rs_waiter *waiter, bool (*take_news)(voi
     enum rs_readiness readiness = RS_NEWS;
 
     rs_loop_enter_control(waiter->loop);
-    rs_loop_poll(waiter->loop);
+
+    bool moved = rs_loop_poll(waiter->loop);
     if (!take_news(subject)) {
+        /* Each poll ends the last look's sleep before timers run, so they see only this count. */
+        waiter->loop->site.empty_polls += !moved;
         readiness = rs_waiter_arm(waiter) == 0 ? RS_QUIET : RS_RESTLESS;
         if (take_news(subject))
             readiness = RS_NEWS;
