@@ -90,7 +90,7 @@ static void announce_data(struct rs_peer *peer, struct rs_queue *queue, uint64_t
     completion->source = rs_peer_address(peer);
 }
 
-static void count_write(struct rs_engine *engine, struct rs_region *const *regions, size_t count)
+static void count_in_regions(struct rs_region *const *regions, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         size_t first = 0;
@@ -99,6 +99,11 @@ static void count_write(struct rs_engine *engine, struct rs_region *const *regio
         if (first == i)
             rs_counter_count(regions[i]->counter, 0);
     }
+}
+
+static void count_write(struct rs_engine *engine, struct rs_region *const *regions, size_t count)
+{
+    count_in_regions(regions, count);
     rs_counter_count(engine->counters[RS_COUNT_REMOTE_WRITE], 0);
 }
 
@@ -253,10 +258,11 @@ static void run_atomic(struct rs_peer *peer, const struct request *request, cons
     rs_channel_commit(&peer->channel, rs_answer_size(result_size));
     announce_data(peer, queue, FI_ATOMIC | (fetches ? FI_REMOTE_READ : FI_REMOTE_WRITE),
                   &request->memory, request->data);
-    if (fetches)
-        rs_counter_count(peer->engine->counters[RS_COUNT_REMOTE_READ], 0);
-    else
-        count_write(peer->engine, request->regions, request->memory.count);
+    /* To the endpoint's counters a fetch is a read, but a region counts all that may modify it. */
+    if (request->op != FI_ATOMIC_READ)
+        count_in_regions(request->regions, request->memory.count);
+    rs_counter_count(peer->engine->counters[fetches ? RS_COUNT_REMOTE_READ : RS_COUNT_REMOTE_WRITE],
+                     0);
 }
 
 const char *rs_on_atomic(struct rs_peer *peer, unsigned flags, struct rs_reader *body)

@@ -114,3 +114,37 @@ TEST(failures_count_as_errors_only)
     CHECK_EQ(fi_cntr_readerr(pair.b->counters[COUNTER_RECV]), 1);
     CHECK_EQ(fi_cntr_read(pair.b->counters[COUNTER_RECV]), 0);
 }
+
+TEST(a_region_counts_each_atomic_that_may_modify_it)
+{
+    struct pair pair = pair_open(&(struct node_options){.more_caps = FI_RMA_EVENT});
+    struct fid_ep *ep = pair.a->ep;
+    fi_addr_t to = pair.a->peer;
+    uint64_t target = 0, one = 1, result;
+    struct fid_cntr *counter;
+    struct fid_mr *region;
+    struct op op;
+    CHECK_OK(fi_cntr_open(pair.b->domain, &(struct fi_cntr_attr){0}, &counter, NULL));
+    CHECK_OK(fi_mr_reg(pair.b->domain, &target, sizeof target, REMOTE_ACCESS, 0, KEY, FI_RMA_EVENT,
+                       &region, NULL));
+    CHECK_OK(fi_mr_bind(region, &counter->fid, FI_REMOTE_WRITE));
+    CHECK_OK(fi_mr_enable(region));
+
+    POST(fi_fetch_atomic(ep, &one, 1, NULL, &result, NULL, to, 0, KEY, FI_UINT64, FI_SUM,
+                         expect(&op)));
+    FINISH(&op);
+    CHECK_EQ(fi_cntr_read(counter), 1);
+    POST(fi_compare_atomic(ep, &one, 1, NULL, &one, NULL, &result, NULL, to, 0, KEY, FI_UINT64,
+                           FI_CSWAP, expect(&op)));
+    FINISH(&op);
+    CHECK_EQ(fi_cntr_read(counter), 2);
+    POST(fi_atomic(ep, &one, 1, NULL, to, 0, KEY, FI_UINT64, FI_SUM, expect(&op)));
+    FINISH(&op);
+    CHECK_EQ(fi_cntr_read(counter), 3);
+    POST(fi_fetch_atomic(ep, NULL, 1, NULL, &result, NULL, to, 0, KEY, FI_UINT64, FI_ATOMIC_READ,
+                         expect(&op)));
+    FINISH(&op);
+    CHECK_EQ(fi_cntr_read(counter), 3);
+    CHECK_OK(fi_close(&region->fid));
+    CHECK_OK(fi_close(&counter->fid));
+}
