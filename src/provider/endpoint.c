@@ -290,9 +290,9 @@ static int get_option(fid_t fid, int level, int name, void *value, size_t *size)
         return -FI_ENOPROTOOPT;
     if (!size)
         return -FI_EINVAL;
-    rs_loop_enter(endpoint->loop);
+    rs_loop_enter_control(endpoint->loop);
     least = endpoint->engine->least_multi_receive;
-    rs_loop_leave(endpoint->loop);
+    rs_loop_leave_control(endpoint->loop);
     return rs_copy_out(value, size, &least, sizeof least);
 }
 
@@ -305,9 +305,9 @@ static int set_option(fid_t fid, int level, int name, const void *value, size_t 
         return -FI_ENOPROTOOPT;
     if (!value || size != sizeof(size_t))
         return -FI_EINVAL;
-    rs_loop_enter(endpoint->loop);
+    rs_loop_enter_control(endpoint->loop);
     memcpy(&endpoint->engine->least_multi_receive, value, size);
-    rs_loop_leave(endpoint->loop);
+    rs_loop_leave_control(endpoint->loop);
     return 0;
 }
 

@@ -218,12 +218,12 @@ static int set_name(fid_t fid, void *name, size_t size)
     int result = rs_name_read(domain->address_format, name, size, "fi_setname", &place);
     if (result < 0)
         return result;
-    rs_loop_enter(&domain->loop);
+    rs_loop_enter_control(&domain->loop);
     result =
         rdm->endpoint.usable ? -FI_EOPBADSTATE : rs_name_move(&rdm->station, &domain->loop, &place);
     if (result == 0)
         rs_station_take_node(rdm->station, &rdm->engine.node);
-    rs_loop_leave(&domain->loop);
+    rs_loop_leave_control(&domain->loop);
     return result;
 }
 
