@@ -52,3 +52,9 @@ int rs_auth_key_of_endpoint(struct rs_loop *loop, const struct fi_ep_attr *attr)
     rs_say("the endpoints of a domain share one key; open another domain for this auth_key");
     return -FI_EINVAL;
 }
+
+void rs_auth_key_restore(struct rs_loop *loop, const struct rs_key *earlier)
+{
+    if (!loop->key_fixed)
+        loop->settings.key = *earlier;
+}

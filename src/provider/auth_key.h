@@ -21,5 +21,8 @@ bool rs_auth_key_take(const uint8_t *bytes, size_t size, struct rs_key *key);
 /* The first endpoint may choose the loop's key, and later ones may only repeat it. Needs the lock.
  * The attributes may be NULL. Returns 0 or -FI_EINVAL, having told the user why. */
 int rs_auth_key_of_endpoint(struct rs_loop *loop, const struct fi_ep_attr *attr);
+/* After an endpoint has failed to open, under the same lock: gives the loop the key that it had
+ * before, unless a station has opened under the new one. */
+void rs_auth_key_restore(struct rs_loop *loop, const struct rs_key *earlier);
 
 #endif

@@ -423,9 +423,13 @@ int rs_endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep
     if (result < 0)
         return result;
     rs_loop_enter_control(&domain->loop);
+
+    const struct rs_key earlier_key = domain->loop.settings.key;
     result = rs_auth_key_of_endpoint(&domain->loop, info->ep_attr);
     if (result == 0)
         result = kind->open(domain, info, &endpoint);
+    if (result != 0)
+        rs_auth_key_restore(&domain->loop, &earlier_key);
     rs_loop_leave_control(&domain->loop);
     if (result != 0)
         return result;

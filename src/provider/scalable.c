@@ -329,12 +329,15 @@ static struct fi_ops_ep endpoint_ops = {
 static int start_listening(struct scalable *scalable)
 {
     struct rs_loop *loop = &scalable->domain->loop;
+    const struct rs_key earlier_key = loop->settings.key;
     int result = rs_auth_key_of_endpoint(loop, scalable->info->ep_attr);
 
     if (result == 0)
         result = rs_station_open(&scalable->station, loop);
-    if (result < 0)
+    if (result < 0) {
+        rs_auth_key_restore(loop, &earlier_key);
         return result;
+    }
     rs_station_new_card(&scalable->station, &scalable->card);
     for (size_t i = 0; i < scalable->receive_count; i++) {
         if (!make_context(scalable, card_at(scalable->card, i), &scalable->receive[i])) {
