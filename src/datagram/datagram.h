@@ -6,6 +6,7 @@
 #include "base/iov.h"
 #include "base/place.h"
 #include "base/settings.h"
+#include "base/udp.h"
 
 enum {
     /* What IPv4 can carry. */
@@ -80,7 +81,7 @@ struct rs_inbox {
     struct rs_inbox_slot {
         struct iovec room;
         union rs_sockaddr from;
-        _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+        struct rs_udp_control control;
     } slots[RS_INBOX_SLOTS];
     char bytes[RS_INBOX_SLOTS][RS_INBOX_SLOT_SIZE];
 };

@@ -1,7 +1,6 @@
 /* Receiving in batches. The kernel may hand over many datagrams as one packet, so they are read
  * into slots of ours, and not straight into the program's buffers. */
 #include <errno.h>
-#include <netinet/udp.h>
 
 #include "datagram/datagram.h"
 
@@ -15,7 +14,7 @@ static void offer_slot(struct rs_inbox *inbox, size_t index)
         .msg_namelen = sizeof slot->from,
         .msg_iov = &slot->room,
         .msg_iovlen = 1,
-        .msg_control = slot->control,
+        .msg_control = &slot->control,
         .msg_controllen = sizeof slot->control,
     };
 }
@@ -38,23 +37,13 @@ int rs_inbox_fill(struct rs_inbox *inbox, int fd)
     return count;
 }
 
-static size_t segment_size(const struct mmsghdr *header)
-{
-    const struct cmsghdr *note = CMSG_FIRSTHDR(&header->msg_hdr);
-    int size = 0;
-
-    if (note && note->cmsg_level == SOL_UDP && note->cmsg_type == UDP_GRO)
-        memcpy(&size, CMSG_DATA(note), sizeof size);
-    return size > 0 ? (size_t)size : header->msg_len;
-}
-
 struct rs_arrival rs_inbox_take(struct rs_inbox *inbox)
 {
     const struct mmsghdr *header = &inbox->headers[inbox->next];
     size_t start = rs_min(inbox->offset, RS_INBOX_SLOT_SIZE);
 
     if (inbox->offset == 0) {
-        inbox->segment = segment_size(header);
+        inbox->segment = rs_udp_segment_size(header);
         rs_place_from_sockaddr(header->msg_hdr.msg_name, header->msg_hdr.msg_namelen, &inbox->from);
     }
 

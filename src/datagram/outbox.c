@@ -1,31 +1,25 @@
 /* Sending in batches. Neighbours of one size and destination form a run, which crosses the network
  * stack as one packet and is cut up at the last moment. All runs go in one sendmmsg. */
 #include <errno.h>
-#include <netinet/udp.h>
 
 #include "datagram/datagram.h"
 
-/* The first is the kernel's limit on the segments of a packet. */
-enum { RUN_MOST = 64, RUNS_AT_ONCE = 32 };
+enum { RUNS_AT_ONCE = 32 };
 
 struct run {
     size_t count;
     struct iovec bytes;
     union rs_sockaddr to;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(uint16_t))];
+    struct rs_udp_control control;
 };
 
 void rs_outbox_init(struct rs_outbox *outbox, int fd, int family,
                     void (*ended)(struct rs_outbox *outbox, struct rs_ticket ticket, int error))
 {
-    int unused;
-    /* A kernel without the option would ignore our request, and send a run as one datagram. */
-    bool offloads = getsockopt(fd, SOL_UDP, UDP_SEGMENT, &unused, &(socklen_t){sizeof unused}) == 0;
-
     outbox->fd = fd;
     outbox->family = family;
     outbox->ended = ended;
-    outbox->segment_most = offloads ? RS_DATAGRAM_MOST : 0;
+    outbox->segment_most = rs_udp_can_send_runs(fd) ? RS_DATAGRAM_MOST : 0;
     outbox->first = outbox->end = outbox->plain_until = outbox->used = 0;
 }
 
@@ -44,7 +38,7 @@ void rs_outbox_add(struct rs_outbox *outbox, const struct rs_place *to, const st
 static void measure_run(struct rs_outbox *outbox, size_t start, struct run *run)
 {
     const struct rs_outgoing *first = &outbox->datagrams[start];
-    size_t most = rs_min(outbox->end - start, RUN_MOST);
+    size_t most = rs_min(outbox->end - start, RS_UDP_RUN_MOST);
     size_t total = first->size, count = 1;
 
     if (start < outbox->plain_until || first->size > outbox->segment_most)
@@ -59,19 +53,6 @@ static void measure_run(struct rs_outbox *outbox, size_t start, struct run *run)
     }
     run->count = count;
     run->bytes = (struct iovec){outbox->bytes + first->offset, total};
-}
-
-static void ask_for_segments(struct run *run, uint16_t size, struct msghdr *header)
-{
-    memset(run->control, 0, sizeof run->control);
-    header->msg_control = run->control;
-    header->msg_controllen = sizeof run->control;
-
-    struct cmsghdr *request = CMSG_FIRSTHDR(header);
-    request->cmsg_len = CMSG_LEN(sizeof size);
-    request->cmsg_level = SOL_UDP;
-    request->cmsg_type = UDP_SEGMENT;
-    memcpy(CMSG_DATA(request), &size, sizeof size);
 }
 
 static unsigned form_runs(struct rs_outbox *outbox, struct run *runs, struct mmsghdr *headers)
@@ -90,7 +71,7 @@ static unsigned form_runs(struct rs_outbox *outbox, struct run *runs, struct mms
             .msg_iovlen = 1,
         };
         if (run->count > 1)
-            ask_for_segments(run, (uint16_t)first->size, &headers[count].msg_hdr);
+            rs_udp_ask_for_segments(&headers[count].msg_hdr, &run->control, (uint16_t)first->size);
         next += run->count;
     }
     return count;

@@ -1,7 +1,6 @@
 /* UDP sockets and their membership of groups. */
 #include <errno.h>
 #include <limits.h>
-#include <netinet/udp.h>
 
 #include "base/fd.h"
 #include "datagram/datagram.h"
@@ -23,7 +22,7 @@ static void tune(int fd, int family, const struct rs_settings *settings)
     set_option(fd, SOL_SOCKET, SO_RCVBUF, (int)rs_min(receive, INT_MAX));
     if (settings->send_buffer)
         set_option(fd, SOL_SOCKET, SO_SNDBUF, (int)rs_min(settings->send_buffer, INT_MAX));
-    set_option(fd, SOL_UDP, UDP_GRO, 1);
+    rs_udp_accept_runs(fd);
     /* By default a socket also hears the groups that others on the host have joined. */
     set_option(fd, IPPROTO_IP, IP_MULTICAST_ALL, 0);
     if (family == AF_INET6) {

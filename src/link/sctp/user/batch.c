@@ -1,23 +1,20 @@
 #include "link/sctp/user/batch.h"
 
 #include <errno.h>
-#include <netinet/udp.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The kernel's limits. */
-enum { RUN_PACKETS_MOST = 64, RUN_SIZE_MOST = 65000 };
+#include "base/udp.h"
 
-struct segment_control {
-    _Alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(uint16_t))];
-};
+/* Within the kernel's limit. */
+enum { RUN_SIZE_MOST = 65000 };
 
 /* Only the last packet of a run may be shorter. */
 static bool extends(const struct rs_run *run, const struct rs_run *next)
 {
     return next->size <= run->packet_size && run->size % run->packet_size == 0 &&
-           run->size + next->size <= rs_min(RUN_SIZE_MOST, RUN_PACKETS_MOST * run->packet_size) &&
+           run->size + next->size <= rs_min(RUN_SIZE_MOST, RS_UDP_RUN_MOST * run->packet_size) &&
            run->to_size == next->to_size && memcmp(&run->to.any, &next->to.any, run->to_size) == 0;
 }
 
@@ -39,21 +36,6 @@ uint8_t *rs_batch_add(struct rs_batch *batch, int fd, const struct rs_ip *ip, ui
     return batch->bytes + next->start;
 }
 
-static void ask_for_segments(struct msghdr *header, struct segment_control *control, uint16_t size)
-{
-    *control = (struct segment_control){0};
-    header->msg_control = control;
-    header->msg_controllen = sizeof *control;
-
-    struct cmsghdr *item = CMSG_FIRSTHDR(header);
-    *item = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof size),
-        .cmsg_level = SOL_UDP,
-        .cmsg_type = UDP_SEGMENT,
-    };
-    memcpy(CMSG_DATA(item), &size, sizeof size);
-}
-
 /* The failure may have been a report about an earlier packet, or a path that cannot take a run: one
  * with a smaller MTU, or with no checksum offload. */
 static void send_singly(const struct rs_batch *batch, const struct rs_run *run)
@@ -67,7 +49,7 @@ void rs_batch_flush(struct rs_batch *batch)
 {
     struct mmsghdr headers[RS_BATCH_RUNS];
     struct iovec parts[RS_BATCH_RUNS];
-    struct segment_control controls[RS_BATCH_RUNS];
+    struct rs_udp_control controls[RS_BATCH_RUNS];
 
     for (size_t i = 0; i < batch->count; i++) {
         struct rs_run *run = &batch->runs[i];
@@ -79,7 +61,7 @@ void rs_batch_flush(struct rs_batch *batch)
             .msg_iovlen = 1,
         };
         if (run->size > run->packet_size)
-            ask_for_segments(&headers[i].msg_hdr, &controls[i], (uint16_t)run->packet_size);
+            rs_udp_ask_for_segments(&headers[i].msg_hdr, &controls[i], (uint16_t)run->packet_size);
     }
     for (size_t done = 0; done < batch->count;) {
         /* Not the C library's wrapper, which is a cancellation point. */

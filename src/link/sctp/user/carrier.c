@@ -1,7 +1,6 @@
 #include "link/sctp/user/carrier.h"
 
 #include <errno.h>
-#include <netinet/udp.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -14,6 +13,7 @@
 
 #include "base/fd.h"
 #include "base/ifaces.h"
+#include "base/udp.h"
 #include "link/inet.h"
 #include "link/sctp/stack.h"
 #include "link/sctp/user/crc32c.h"
@@ -85,19 +85,14 @@ static void take_packet(struct rs_carrier *carrier, struct rs_sctp_remote *remot
 }
 
 /* The kernel may hand over a run of packets as one (UDP_GRO). */
-static void take_run(struct rs_carrier *carrier, struct msghdr *header, size_t size)
+static void take_run(struct rs_carrier *carrier, const struct mmsghdr *header)
 {
-    const struct cmsghdr *item = CMSG_FIRSTHDR(header);
+    size_t size = header->msg_len, step = rs_udp_segment_size(header);
+    uint8_t *bytes = header->msg_hdr.msg_iov->iov_base;
     struct rs_sctp_remote remote;
-    uint8_t *bytes = header->msg_iov->iov_base;
-    int packet_size = 0;
 
-    if (item && item->cmsg_level == SOL_UDP && item->cmsg_type == UDP_GRO)
-        memcpy(&packet_size, CMSG_DATA(item), sizeof packet_size);
-    if (!rs_ip_from_sockaddr(header->msg_name, &remote.ip, &remote.udp_port))
+    if (!rs_ip_from_sockaddr(header->msg_hdr.msg_name, &remote.ip, &remote.udp_port))
         return;
-
-    size_t step = packet_size > 0 ? (size_t)packet_size : size;
     for (size_t done = 0; done < size; done += step)
         take_packet(carrier, &remote, bytes + done, rs_min(step, size - done));
 }
@@ -108,7 +103,7 @@ static bool read_packets(struct rs_carrier *carrier, struct rs_usrsctp_buffers *
     struct {
         union rs_sockaddr from;
         struct iovec part;
-        _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+        struct rs_udp_control control;
     } slots[RS_DATAGRAMS_AT_ONCE];
 
     for (size_t i = 0; i < RS_DATAGRAMS_AT_ONCE; i++) {
@@ -118,7 +113,7 @@ static bool read_packets(struct rs_carrier *carrier, struct rs_usrsctp_buffers *
             .msg_hdr.msg_namelen = sizeof slots[i].from,
             .msg_hdr.msg_iov = &slots[i].part,
             .msg_hdr.msg_iovlen = 1,
-            .msg_hdr.msg_control = slots[i].control,
+            .msg_hdr.msg_control = &slots[i].control,
             .msg_hdr.msg_controllen = sizeof slots[i].control,
         };
     }
@@ -126,7 +121,7 @@ static bool read_packets(struct rs_carrier *carrier, struct rs_usrsctp_buffers *
     /* Not the C library's wrapper, which is a cancellation point. */
     long count = syscall(SYS_recvmmsg, carrier->watch.fd, headers, RS_DATAGRAMS_AT_ONCE, 0, NULL);
     for (long i = 0; i < count; i++)
-        take_run(carrier, &headers[i].msg_hdr, headers[i].msg_len);
+        take_run(carrier, &headers[i]);
     return count > 0;
 }
 
@@ -252,7 +247,7 @@ static size_t tune(const struct rs_settings *settings, const struct rs_ip *ip, i
         rs_set_option(fd, SOL_SOCKET, SO_SNDBUF, BUFFER_SIZE);
     if (!settings->receive_buffer)
         rs_set_option(fd, SOL_SOCKET, SO_RCVBUF, BUFFER_SIZE);
-    rs_set_option(fd, SOL_UDP, UDP_GRO, 1);
+    rs_udp_accept_runs(fd);
     if (rs_ip_is_v4(ip))
         rs_set_option(fd, SOL_IP, IP_RECVERR, 1);
     else
