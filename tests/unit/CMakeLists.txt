@@ -8,6 +8,9 @@ foreach(layer IN ITEMS job provider progress engine channel link datagram wire b
 endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.c)
+if(NOT USRSCTP_FOUND)
+  list(FILTER sources EXCLUDE REGEX /batch_test.c$)
+endif()
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM program)
   string(REGEX REPLACE "_test$" "" name ${program})

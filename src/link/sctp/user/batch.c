@@ -18,6 +18,14 @@ static bool extends(const struct rs_run *run, const struct rs_run *next)
            run->to_size == next->to_size && memcmp(&run->to.any, &next->to.any, run->to_size) == 0;
 }
 
+static bool sends_runs(struct rs_batch *batch, int fd)
+{
+    if (!batch->kernel_tested)
+        batch->sends_runs = rs_udp_can_send_runs(fd);
+    batch->kernel_tested = true;
+    return batch->sends_runs;
+}
+
 uint8_t *rs_batch_add(struct rs_batch *batch, int fd, const struct rs_ip *ip, uint16_t port,
                       size_t size)
 {
@@ -27,7 +35,7 @@ uint8_t *rs_batch_add(struct rs_batch *batch, int fd, const struct rs_ip *ip, ui
     struct rs_run *next = &batch->runs[batch->count];
     *next = (struct rs_run){.start = batch->size, .size = size, .packet_size = size};
     next->to_size = rs_ip_to_sockaddr(ip, port, &next->to);
-    if (batch->count > 0 && extends(next - 1, next))
+    if (batch->count > 0 && sends_runs(batch, fd) && extends(next - 1, next))
         next[-1].size += size;
     else
         batch->count++;

@@ -1,5 +1,5 @@
 /* UDP packets that leave in one system call. A run of equal size to one address goes down the
- * kernel's path as one buffer, and is cut up last (UDP_SEGMENT). */
+ * kernel's path as one buffer, and is cut up last, if the kernel has UDP_SEGMENT. */
 #ifndef RS_LINK_SCTP_USER_BATCH_H
 #define RS_LINK_SCTP_USER_BATCH_H
 
@@ -16,6 +16,7 @@ struct rs_run {
 /* All zeros is an empty one. */
 struct rs_batch {
     int fd;
+    bool kernel_tested, sends_runs;
     size_t size, count;
     struct rs_run runs[RS_BATCH_RUNS];
     uint8_t bytes[RS_BATCH_SIZE];
