@@ -19,6 +19,9 @@
 /* Left to the application, and to peers that dial in while we make room. */
 enum { SPARE_DESCRIPTORS = 12 };
 
+/* With fewer than this, it is not we who have used up the descriptors. */
+enum { FEW_DESCRIPTORS = 4 };
+
 /* It costs the kernel 8 bytes for each. */
 enum { EARLY_TABLE_SIZE = 4096 };
 
@@ -140,11 +143,13 @@ void rs_fd_close(int *fd)
     *fd = -1;
 }
 
-bool rs_fd_scarce(int fd)
+bool rs_fd_runs_short(int fd, size_t held)
 {
     struct rlimit limit;
 
-    return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+    if (fd < 0)
+        return fd == -EMFILE || fd == -ENFILE;
+    return held >= FEW_DESCRIPTORS && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
            (rlim_t)fd + SPARE_DESCRIPTORS >= limit.rlim_cur;
 }
 

@@ -25,9 +25,10 @@ int rs_fd_end(int result);
 /* Closes the descriptor, if it is not negative, and sets it to -1. */
 void rs_fd_close(int *fd);
 
-/* True when few descriptors are left above this one. The kernel hands out the lowest free number,
- * so a new descriptor's number tells how full the table is. */
-bool rs_fd_scarce(int fd);
+/* Whether a caller that holds `held` others should give some up, having just got this descriptor or
+ * negative errno. The kernel hands out the lowest free number, so a new descriptor's number tells
+ * how full the table is. */
+bool rs_fd_runs_short(int fd, size_t held);
 /* Whether it is in the lower half of what the process may have. */
 bool rs_fd_plentiful(int fd);
 

@@ -5,18 +5,7 @@
 
 #include "base/fd.h"
 
-enum {
-    ACCEPTS_AT_ONCE = 16,
-    /* With fewer links than this, it is not we who have used up the descriptors. */
-    FEW_LINKS = 4,
-};
-
-static bool runs_short(const struct rs_acceptor *acceptor, int fd)
-{
-    if (fd < 0)
-        return fd == -EMFILE || fd == -ENFILE;
-    return acceptor->links >= FEW_LINKS && rs_fd_scarce(fd);
-}
+enum { ACCEPTS_AT_ONCE = 16 };
 
 static void accept_some(struct rs_watch *watch, RS_UNUSED uint32_t events)
 {
@@ -28,7 +17,7 @@ static void accept_some(struct rs_watch *watch, RS_UNUSED uint32_t events)
         if (fd == -EAGAIN)
             return;
 
-        bool short_of_descriptors = runs_short(acceptor, fd);
+        bool short_of_descriptors = rs_fd_runs_short(fd, acceptor->links);
         struct rs_link *link = fd >= 0 ? acceptor->adopt(acceptor, fd) : NULL;
         if (link)
             host->accepted(host, link);
@@ -89,7 +78,7 @@ int rs_acceptor_socket(struct rs_acceptor *acceptor, int family, int type, int p
 {
     int fd = rs_fd_socket(family, type, protocol);
 
-    if (!runs_short(acceptor, fd))
+    if (!rs_fd_runs_short(fd, acceptor->links))
         return fd;
     rs_fd_close(&fd);
     acceptor->host->crowded(acceptor->host);

@@ -133,7 +133,7 @@ void rs_eq_remove_source(struct rs_eq *eq, struct rs_eq_source *source)
 {
     if (!source->loop)
         return;
-    rs_loop_hand_back(source->loop);
+    rs_loop_urge(source->loop);
     pthread_mutex_lock(&eq->mutex);
     source->loop = NULL;
     rs_list_unlink(&source->in_queue);
@@ -285,14 +285,8 @@ static ssize_t write_event(struct fid_eq *fid, uint32_t type, const void *entry,
 /* False once the deadline has passed or a signal has arrived. */
 static bool wait_for_news(struct watched *watched, rs_time deadline)
 {
-    rs_time now = rs_now();
-    rs_time left = deadline - now;
-    struct timespec timeout = {(time_t)(left / RS_SECOND), (long)(left % RS_SECOND)};
-
-    if (now >= deadline)
-        return false;
-    return watched->restless ||
-           ppoll(watched->fds, watched->count, deadline == RS_NEVER ? NULL : &timeout, NULL) > 0;
+    return rs_now() < deadline &&
+           (watched->restless || rs_block_on(watched->fds, watched->count, deadline));
 }
 
 static ssize_t wait_and_read(struct fid_eq *fid, uint32_t *type, void *entry, size_t room,

@@ -19,8 +19,6 @@ enum {
     /* Unlike TCP's, SCTP's buffers do not grow by themselves. */
     BUFFER_SIZE = 2 * RS_MIB,
     CALLS_AT_ONCE = 32,
-    /* With fewer sockets than this, it is not we who have used up the descriptors. */
-    FEW_SOCKETS = 4,
     /* The kernel charges for its own records too: about this, and twice the payload. */
     MESSAGE_CHARGE = RS_KIB,
     /* What an association may hold without a look at the socket, and small messages add. */
@@ -210,13 +208,6 @@ static int listen_at(struct rs_driver_host *host, struct rs_target *where, enum 
                 listener);
 }
 
-static bool runs_short(const struct kernel_socket *listener, int fd)
-{
-    if (fd < 0)
-        return fd == -EMFILE || fd == -ENFILE;
-    return listener->sockets >= FEW_SOCKETS && rs_fd_scarce(fd);
-}
-
 static int accept_call(struct rs_sctp_socket *socket, struct rs_sctp_socket **accepted)
 {
     struct kernel_socket *listener = kernel_of(socket);
@@ -227,7 +218,7 @@ static int accept_call(struct rs_sctp_socket *socket, struct rs_sctp_socket **ac
     listener->calls_left--;
 
     int fd = rs_fd_accept(listener->watch.fd);
-    bool short_of_descriptors = runs_short(listener, fd);
+    bool short_of_descriptors = rs_fd_runs_short(fd, listener->sockets);
     if (short_of_descriptors)
         host->crowded(host);
     /* The listener stays readable after such an error, and we must not spin on it. */
@@ -247,7 +238,7 @@ static int open_socket(struct rs_sctp_socket *socket, struct rs_sctp_socket **op
     int fd = rs_inet_bound_socket(host, &where, SOCK_STREAM, IPPROTO_SCTP);
     int result = fd < 0 ? fd : tune(host, fd);
 
-    if (runs_short(listener, fd)) {
+    if (rs_fd_runs_short(fd, listener->sockets)) {
         host->crowded(host);
         result = -EMFILE;
     }
