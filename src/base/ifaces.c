@@ -143,15 +143,3 @@ const struct rs_iface *rs_ifaces_find(const struct rs_ifaces *list, const struct
             return &list->entries[i];
     return NULL;
 }
-
-const struct rs_iface *rs_ifaces_find_subnet(const struct rs_ifaces *list, const struct rs_ip *ip)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        const struct rs_iface *iface = &list->entries[i];
-
-        if (rs_ip_is_v4(&iface->ip) == rs_ip_is_v4(ip) &&
-            rs_ip_same_prefix(&iface->ip, ip, iface->prefix))
-            return iface;
-    }
-    return NULL;
-}

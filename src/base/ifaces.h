@@ -34,7 +34,4 @@ int rs_ifaces_list_down(const char *filter, struct rs_ifaces *list);
 /* The entry with exactly this address, or NULL. */
 const struct rs_iface *rs_ifaces_find(const struct rs_ifaces *list, const struct rs_ip *ip);
 
-/* The best entry on whose subnet this address lies, or NULL. */
-const struct rs_iface *rs_ifaces_find_subnet(const struct rs_ifaces *list, const struct rs_ip *ip);
-
 #endif

@@ -54,7 +54,9 @@ static const struct rs_setting *nearest(const char *word)
     return best;
 }
 
-const struct rs_setting *rs_misspelt_setting(const char *name)
+/* The setting that a variable seems to be meant as. NULL if it is a setting, or has nothing to do
+ * with them. */
+static const struct rs_setting *setting_meant(const char *name)
 {
     const struct rs_setting *close = NULL;
     char capitals[NAME_SIZE];
@@ -105,7 +107,7 @@ void rs_misspelt_find(rs_misspelt_listener *listener)
         /* Every rank comes here, and a launcher gives it hundreds of variables. */
         if (!read_name(*entry, name) || !(strcasestr(name, "RIP") || strcasestr(name, "STOP")))
             continue;
-        const struct rs_setting *meant = rs_misspelt_setting(name);
+        const struct rs_setting *meant = setting_meant(name);
 
         if (!meant || was_warned_of(name))
             continue;

@@ -7,10 +7,6 @@
 /* Lists, between commas, the variables that this process need not warn of again. */
 #define RS_MISSPELT_WARNED "RIPSTOP_WARNED"
 
-/* The setting that a variable seems to be meant as. NULL if it is a setting, or has nothing to do
- * with them. */
-const struct rs_setting *rs_misspelt_setting(const char *name);
-
 typedef void rs_misspelt_listener(const char *name, const char *warning);
 
 /* Calls the listener for each such variable in the environment that is neither empty nor in

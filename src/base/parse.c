@@ -71,7 +71,8 @@ bool rs_parse_item(const char **cursor, struct rs_word *item)
     return item->length > 0;
 }
 
-int rs_word_index(struct rs_word word, const char *const names[], size_t count)
+/* The index of the name that the word spells, or -1. */
+static int word_index(struct rs_word word, const char *const names[], size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (names[i] && spells(word, names[i]))
@@ -81,7 +82,7 @@ int rs_word_index(struct rs_word word, const char *const names[], size_t count)
 
 bool rs_parse_choice(const char *text, const char *const names[], size_t count, unsigned *index)
 {
-    int found = rs_word_index(trim(text), names, count);
+    int found = word_index(trim(text), names, count);
 
     if (found < 0)
         return false;
@@ -95,7 +96,7 @@ bool rs_parse_set(const char *text, const char *const names[], size_t count, uns
     unsigned set = 0;
 
     while (rs_parse_item(&text, &item)) {
-        int found = rs_word_index(item, names, count);
+        int found = word_index(item, names, count);
 
         if (found < 0)
             return false;
@@ -158,7 +159,7 @@ static bool parse_quantity(const char *text, const struct unit *units, size_t co
     uint64_t parts = take_fraction(&text);
 
     for (const struct unit *unit = units; unit < units + count; unit++) {
-        if (rs_word_index(trim(text), unit->spellings, SPELLINGS_MOST) < 0)
+        if (word_index(trim(text), unit->spellings, SPELLINGS_MOST) < 0)
             continue;
         if (__builtin_mul_overflow(whole, unit->scale, &whole) ||
             __builtin_add_overflow(whole, parts * unit->scale / FRACTION_PARTS, &whole))

@@ -14,9 +14,6 @@ struct rs_word {
 /* Takes the next item of a list separated by commas or white space. False at the end. */
 bool rs_parse_item(const char **cursor, struct rs_word *item);
 
-/* The index of the name that the word spells, or -1. */
-int rs_word_index(struct rs_word word, const char *const names[], size_t count);
-
 /* Exactly one of the names. */
 bool rs_parse_choice(const char *text, const char *const names[], size_t count, unsigned *index);
 

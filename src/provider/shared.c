@@ -8,7 +8,6 @@
 struct rs_shared_receive {
     struct rs_endpoint endpoint;
     struct rs_engine engine;
-    atomic_size_t users;
 };
 
 static struct rs_shared_receive *receive_context_of(struct fid *fid)
@@ -25,7 +24,7 @@ int rs_shared_bind(struct rs_endpoint *endpoint, struct fid *context)
     if (endpoint->shared_receive || !endpoint->kind->shares_receives)
         return -FI_EINVAL;
     endpoint->shared_receive = shared;
-    atomic_fetch_add(&shared->users, 1);
+    atomic_fetch_add(&shared->endpoint.users, 1);
     return 0;
 }
 
@@ -40,7 +39,7 @@ void rs_shared_start(struct rs_endpoint *endpoint)
 void rs_shared_release(const struct rs_endpoint *endpoint)
 {
     if (endpoint->shared_receive)
-        atomic_fetch_sub(&endpoint->shared_receive->users, 1);
+        atomic_fetch_sub(&endpoint->shared_receive->endpoint.users, 1);
 }
 
 static int close_receive_context(struct fid *fid)
@@ -50,7 +49,7 @@ static int close_receive_context(struct fid *fid)
 
     if (rs_loop_inherited(&domain->loop))
         return 0;
-    if (atomic_load(&shared->users) > 0)
+    if (atomic_load(&shared->endpoint.users) > 0)
         return -FI_EBUSY;
     rs_loop_enter_control(&domain->loop);
     rs_engine_destroy(&shared->engine);

@@ -77,19 +77,14 @@ static void the_filter_applies(void **state RS_UNUSED)
     assert_string_equal(listing("dead"), "");
 }
 
-static void addresses_and_subnets_are_found(void **state RS_UNUSED)
+static void own_addresses_are_found(void **state RS_UNUSED)
 {
     struct rs_ip own = ip_of("::ffff:10.1.0.1");
     struct rs_ip neighbour = ip_of("::ffff:10.0.3.9");
-    struct rs_ip neighbour6 = ip_of("fd00:2::9");
-    struct rs_ip stranger = ip_of("::ffff:10.0.4.9");
 
     listing("");
     assert_ptr_equal(rs_ifaces_find(&list, &own), &list.entries[1]);
     assert_null(rs_ifaces_find(&list, &neighbour));
-    assert_ptr_equal(rs_ifaces_find_subnet(&list, &neighbour), &list.entries[0]);
-    assert_ptr_equal(rs_ifaces_find_subnet(&list, &neighbour6), &list.entries[2]);
-    assert_null(rs_ifaces_find_subnet(&list, &stranger));
 }
 
 static void the_worst_are_left_out_of_a_full_list(void **state RS_UNUSED)
@@ -107,7 +102,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(best_come_first),
         cmocka_unit_test(the_filter_applies),
-        cmocka_unit_test(addresses_and_subnets_are_found),
+        cmocka_unit_test(own_addresses_are_found),
         cmocka_unit_test(the_worst_are_left_out_of_a_full_list),
     };
 

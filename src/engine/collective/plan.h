@@ -12,7 +12,6 @@ char *rs_plan_scratch(struct rs_schedule *plan, enum rs_scratch name, size_t siz
 void rs_plan_wait(struct rs_schedule *plan, size_t except_last);
 
 /* Each adds exactly one step. */
-void rs_plan_step(struct rs_schedule *plan, struct rs_step step);
 void rs_plan_copy(struct rs_schedule *plan, char *target, const char *source, size_t size);
 void rs_plan_send(struct rs_schedule *plan, uint32_t to, const char *source, size_t size);
 void rs_plan_receive(struct rs_schedule *plan, uint32_t from, char *target, size_t size);

@@ -21,7 +21,7 @@ void rs_plan_wait(struct rs_schedule *plan, size_t except_last)
         plan->after = plan->count - except_last;
 }
 
-void rs_plan_step(struct rs_schedule *plan, struct rs_step step)
+static void add_step(struct rs_schedule *plan, struct rs_step step)
 {
     if (plan->count == plan->capacity) {
         size_t capacity = rs_max(2 * plan->capacity, FIRST_STEPS);
@@ -39,14 +39,14 @@ void rs_plan_step(struct rs_schedule *plan, struct rs_step step)
 
 void rs_plan_copy(struct rs_schedule *plan, char *target, const char *source, size_t size)
 {
-    rs_plan_step(plan, (struct rs_step){
-                           .kind = RS_STEP_COPY, .size = size, .source = source, .target = target});
+    add_step(plan, (struct rs_step){
+                       .kind = RS_STEP_COPY, .size = size, .source = source, .target = target});
 }
 
 void rs_plan_send(struct rs_schedule *plan, uint32_t to, const char *source, size_t size)
 {
-    rs_plan_step(
-        plan, (struct rs_step){.kind = RS_STEP_SEND, .member = to, .size = size, .source = source});
+    add_step(plan,
+             (struct rs_step){.kind = RS_STEP_SEND, .member = to, .size = size, .source = source});
 }
 
 void rs_plan_receive(struct rs_schedule *plan, uint32_t from, char *target, size_t size)
@@ -58,13 +58,13 @@ void rs_plan_reduce(struct rs_schedule *plan, uint32_t from, char *target, const
                     char *landing, size_t size)
 {
     /* Two members that reduce the same pair must get the same bits, even from a NaN or -0. */
-    rs_plan_step(plan, (struct rs_step){.kind = RS_STEP_RECEIVE,
-                                        .member = from,
-                                        .size = size,
-                                        .source = own,
-                                        .target = target,
-                                        .landing = landing,
-                                        .arrival_left = from < plan->rank});
+    add_step(plan, (struct rs_step){.kind = RS_STEP_RECEIVE,
+                                    .member = from,
+                                    .size = size,
+                                    .source = own,
+                                    .target = target,
+                                    .landing = landing,
+                                    .arrival_left = from < plan->rank});
 }
 
 static bool same_call(const struct rs_collective *a, const struct rs_collective *b)
