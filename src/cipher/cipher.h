@@ -8,7 +8,7 @@
 #include "base/key.h"
 
 enum {
-    RS_RECORD_MOST = 16384, /* of plaintext */
+    RS_TLS_RECORD_MOST = 16384, /* of plaintext */
     /* Well below the 2^24.5 full records that AES-GCM allows under one traffic key. */
     RS_RECORDS_PER_KEY = 1 << 22,
 };
@@ -54,7 +54,7 @@ static inline void rs_cipher_feed(struct rs_cipher *cipher, const void *bytes, s
  *   -EPIPE         the peer has ended the connection */
 ssize_t rs_cipher_read(struct rs_cipher *cipher, void *plaintext, size_t room);
 
-/* Emits one record of 1 to RS_RECORD_MOST bytes, once established. A failure is final. */
+/* Emits one record of 1 to RS_TLS_RECORD_MOST bytes, once established. A failure is final. */
 bool rs_cipher_write(struct rs_cipher *cipher, const void *plaintext, size_t size);
 
 #endif

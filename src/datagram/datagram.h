@@ -87,7 +87,7 @@ struct rs_inbox {
 };
 
 /* Valid until the inbox is next used. */
-struct rs_arrival {
+struct rs_datagram {
     const struct rs_place *from;
     const char *bytes;
     size_t size;
@@ -104,6 +104,6 @@ static inline bool rs_inbox_empty(const struct rs_inbox *inbox)
 /* It is empty. Returns the number of slots filled, which is 0 if the socket has nothing. */
 int rs_inbox_fill(struct rs_inbox *inbox, int fd);
 /* It is not empty. */
-struct rs_arrival rs_inbox_take(struct rs_inbox *inbox);
+struct rs_datagram rs_inbox_take(struct rs_inbox *inbox);
 
 #endif

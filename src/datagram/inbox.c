@@ -37,7 +37,7 @@ int rs_inbox_fill(struct rs_inbox *inbox, int fd)
     return count;
 }
 
-struct rs_arrival rs_inbox_take(struct rs_inbox *inbox)
+struct rs_datagram rs_inbox_take(struct rs_inbox *inbox)
 {
     const struct mmsghdr *header = &inbox->headers[inbox->next];
     size_t start = rs_min(inbox->offset, RS_INBOX_SLOT_SIZE);
@@ -49,13 +49,13 @@ struct rs_arrival rs_inbox_take(struct rs_inbox *inbox)
 
     size_t size = rs_min(inbox->segment, header->msg_len - inbox->offset);
     size_t kept = rs_min(size, RS_INBOX_SLOT_SIZE - start);
-    struct rs_arrival arrival = {&inbox->from, inbox->bytes[inbox->next] + start, kept,
-                                 size - kept};
+    struct rs_datagram datagram = {&inbox->from, inbox->bytes[inbox->next] + start, kept,
+                                   size - kept};
 
     inbox->offset += size;
     if (inbox->offset == header->msg_len) {
         inbox->offset = 0;
         offer_slot(inbox, inbox->next++);
     }
-    return arrival;
+    return datagram;
 }

@@ -19,7 +19,7 @@ struct rs_shield {
 
     uint8_t header[RECORD_HEADER_SIZE];
     size_t header_size, body_left;
-    uint8_t input[RS_RECORD_MOST];
+    uint8_t input[RS_TLS_RECORD_MOST];
 };
 
 bool rs_shield_starts_with(uint8_t byte)
@@ -123,7 +123,7 @@ ssize_t rs_shield_write(struct rs_shield *shield, int fd, const void *data, size
 {
     bool early = !shield->cipher.established;
 
-    size = shield->last_byte_owed ? 1 : rs_min(size, RS_RECORD_MOST);
+    size = shield->last_byte_owed ? 1 : rs_min(size, RS_TLS_RECORD_MOST);
     if (early ? !rs_bytes_append(&shield->early, data, size)
               : !shield->last_byte_owed && !rs_cipher_write(&shield->cipher, data, size))
         return -ENOMEM;

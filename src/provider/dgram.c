@@ -100,7 +100,7 @@ static struct fi_ops_cm connection_calls = {
     .accept = rs_no_accept,
     .reject = rs_no_reject,
     .shutdown = rs_no_shutdown,
-    .join = rs_group_join,
+    .join = rs_multicast_join,
 };
 
 static int read_source(struct rs_dgram *dgram, const struct fi_info *info)

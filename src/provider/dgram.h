@@ -73,12 +73,12 @@ void rs_ear_close(struct rs_ear *ear, void *memory);
 
 extern struct fi_ops_msg rs_dgram_calls;
 
-/* group.c */
+/* dgram_multicast.c */
 
 /* fi_join. It takes the lock itself. */
-int rs_group_join(struct fid_ep *fid, const void *address, uint64_t flags, struct fid_mc **opened,
-                  void *context);
+int rs_multicast_join(struct fid_ep *fid, const void *address, uint64_t flags,
+                      struct fid_mc **opened, void *context);
 /* Where a send to this multicast address goes. Returns 0 or a negative FI_E* code. */
-int rs_group_find(struct rs_dgram *dgram, fi_addr_t address, const struct rs_place **place);
+int rs_multicast_find(struct rs_dgram *dgram, fi_addr_t address, const struct rs_place **place);
 
 #endif

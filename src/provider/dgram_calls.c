@@ -66,7 +66,7 @@ static int find_destination(struct rs_dgram *dgram, fi_addr_t address, uint64_t 
                             const struct rs_place **to)
 {
     if (flags & FI_MULTICAST)
-        return rs_group_find(dgram, address, to);
+        return rs_multicast_find(dgram, address, to);
     *to = rs_roster_place(&dgram->endpoint.av->roster, address);
     if (!*to || (dgram->outbox->family == AF_INET && !rs_ip_is_v4(&(*to)->ip)))
         return -FI_EINVAL;

@@ -90,19 +90,19 @@ static struct rs_completion *end_receive(struct rs_dgram *dgram, struct receive 
     return completion;
 }
 
-static void deliver(struct rs_dgram *dgram, struct receive *receive, struct rs_arrival arrival)
+static void deliver(struct rs_dgram *dgram, struct receive *receive, struct rs_datagram datagram)
 {
     const struct rs_endpoint *endpoint = &dgram->endpoint;
-    size_t size = rs_min(arrival.size, receive->buffer.size);
-    size_t overflow = arrival.size - size + arrival.lost;
+    size_t size = rs_min(datagram.size, receive->buffer.size);
+    size_t overflow = datagram.size - size + datagram.lost;
     fi_addr_t source = endpoint->caps & FI_SOURCE
-                           ? rs_roster_find_place(&endpoint->av->roster, arrival.from)
+                           ? rs_roster_find_place(&endpoint->av->roster, datagram.from)
                            : FI_ADDR_NOTAVAIL;
     int error = overflow ? FI_ETRUNC : 0;
 
     if (!error && source == FI_ADDR_NOTAVAIL && (endpoint->caps & FI_SOURCE_ERR))
         error = FI_EADDRNOTAVAIL;
-    rs_buffer_write(&receive->buffer, 0, arrival.bytes, size);
+    rs_buffer_write(&receive->buffer, 0, datagram.bytes, size);
 
     struct rs_completion *completion = end_receive(dgram, receive, error);
     if (!completion)
@@ -111,7 +111,7 @@ static void deliver(struct rs_dgram *dgram, struct receive *receive, struct rs_a
     completion->source = source;
     completion->overflow = overflow;
     if (error == FI_EADDRNOTAVAIL)
-        rs_cq_note_stranger(completion, arrival.from);
+        rs_cq_note_stranger(completion, datagram.from);
 }
 
 /* Afterwards the inbox is empty, or no receive is posted. */

@@ -49,11 +49,11 @@ static bool needs_route(const struct rs_endpoint_kind *kind, const struct rs_que
 }
 
 /* Names are looked up only if some offer needs them, since that can take seconds. */
-static bool find_route(const struct rs_query *query, const char *filter, struct rs_route *route)
+static bool find_route(const struct rs_query *query, const char *filter, struct rs_ends *ends)
 {
     for (size_t i = 0; i < rs_endpoint_kind_count; i++)
         if (needs_route(rs_endpoint_kinds[i], query))
-            return rs_route_find(query, filter, route);
+            return rs_route_find(query, filter, ends);
     return false;
 }
 
@@ -61,8 +61,8 @@ static int list_offers(const struct rs_query *query, const char *filter, struct 
 {
     struct fi_info *first = NULL;
     struct fi_info **end = &first;
-    struct rs_route route;
-    bool routed = find_route(query, filter, &route);
+    struct rs_ends ends;
+    bool routed = find_route(query, filter, &ends);
 
     for (size_t i = 0; i < rs_endpoint_kind_count; i++) {
         const struct rs_endpoint_kind *kind = rs_endpoint_kinds[i];
@@ -70,7 +70,7 @@ static int list_offers(const struct rs_query *query, const char *filter, struct 
         if (uses_cards(kind, query) && rs_offer_fits(kind, query->hints))
             *end = rs_offer_make(kind, query, NULL);
         else if (routed && needs_route(kind, query))
-            *end = rs_offer_make(kind, query, &route);
+            *end = rs_offer_make(kind, query, &ends);
         else
             continue;
         if (!*end) {

@@ -174,11 +174,11 @@ int rs_ep_alias_open(struct rs_endpoint *endpoint, const struct fi_alias *reques
         .fid = {own->fclass, own->context, &object_ops},
         .ops = &endpoint_ops,
         .cm = &connection_calls,
-        .msg = &rs_alias_msg_calls,
-        .rma = &rs_alias_rma_calls,
-        .tagged = &rs_alias_tagged_calls,
-        .atomic = &rs_alias_atomic_calls,
-        .collective = &rs_alias_collective_calls,
+        .msg = &rs_ep_alias_msg_calls,
+        .rma = &rs_ep_alias_rma_calls,
+        .tagged = &rs_ep_alias_tagged_calls,
+        .atomic = &rs_ep_alias_atomic_calls,
+        .collective = &rs_ep_alias_collective_calls,
     };
 
     /* A datagram's fi_inject obeys a default flag, and has no form that takes flags. A shared

@@ -18,11 +18,11 @@ int rs_ep_alias_open(struct rs_endpoint *endpoint, const struct fi_alias *reques
 
 /* The rest is for the files that hold an alias's calls. */
 
-extern struct fi_ops_msg rs_alias_msg_calls;
-extern struct fi_ops_tagged rs_alias_tagged_calls;
-extern struct fi_ops_rma rs_alias_rma_calls;
-extern struct fi_ops_atomic rs_alias_atomic_calls;
-extern struct fi_ops_collective rs_alias_collective_calls;
+extern struct fi_ops_msg rs_ep_alias_msg_calls;
+extern struct fi_ops_tagged rs_ep_alias_tagged_calls;
+extern struct fi_ops_rma rs_ep_alias_rma_calls;
+extern struct fi_ops_atomic rs_ep_alias_atomic_calls;
+extern struct fi_ops_collective rs_ep_alias_collective_calls;
 
 static inline struct rs_ep_alias *rs_ep_alias_of(struct fid_ep *fid)
 {

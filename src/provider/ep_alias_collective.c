@@ -48,8 +48,8 @@ RS_PASS_ON(ssize_t, collective, msg,
 RS_PASS_ON(ssize_t, collective, barrier2, (fi_addr_t group, uint64_t flags, void *context),
            (group, flags, context))
 
-struct fi_ops_collective rs_alias_collective_calls = {
-    .size = sizeof rs_alias_collective_calls,
+struct fi_ops_collective rs_ep_alias_collective_calls = {
+    .size = sizeof rs_ep_alias_collective_calls,
     .barrier = barrier,
     .broadcast = collective_broadcast,
     .alltoall = collective_alltoall,

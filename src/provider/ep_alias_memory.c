@@ -65,8 +65,8 @@ RS_PASS_ON(ssize_t, rma, injectdata,
             uint64_t key),
            (buffer, size, data, address, offset, key))
 
-struct fi_ops_rma rs_alias_rma_calls = {
-    .size = sizeof rs_alias_rma_calls,
+struct fi_ops_rma rs_ep_alias_rma_calls = {
+    .size = sizeof rs_ep_alias_rma_calls,
     .read = read_buffer,
     .readv = read_vector,
     .readmsg = rma_readmsg,
@@ -180,8 +180,8 @@ RS_PASS_ON(int, atomic, readwritevalid, (enum fi_datatype type, enum fi_op op, s
 RS_PASS_ON(int, atomic, compwritevalid, (enum fi_datatype type, enum fi_op op, size_t *count),
            (type, op, count))
 
-struct fi_ops_atomic rs_alias_atomic_calls = {
-    .size = sizeof rs_alias_atomic_calls,
+struct fi_ops_atomic rs_ep_alias_atomic_calls = {
+    .size = sizeof rs_ep_alias_atomic_calls,
     .write = apply_buffer,
     .writev = apply_vector,
     .writemsg = atomic_writemsg,

@@ -44,8 +44,8 @@ RS_PASS_ON(ssize_t, msg, injectdata,
            (const void *buffer, size_t size, uint64_t data, fi_addr_t address),
            (buffer, size, data, address))
 
-struct fi_ops_msg rs_alias_msg_calls = {
-    .size = sizeof rs_alias_msg_calls,
+struct fi_ops_msg rs_ep_alias_msg_calls = {
+    .size = sizeof rs_ep_alias_msg_calls,
     .recv = receive_buffer,
     .recvv = receive_vector,
     .recvmsg = msg_recvmsg,
@@ -114,8 +114,8 @@ RS_PASS_ON(ssize_t, tagged, injectdata,
            (const void *buffer, size_t size, uint64_t data, fi_addr_t address, uint64_t tag),
            (buffer, size, data, address, tag))
 
-struct fi_ops_tagged rs_alias_tagged_calls = {
-    .size = sizeof rs_alias_tagged_calls,
+struct fi_ops_tagged rs_ep_alias_tagged_calls = {
+    .size = sizeof rs_ep_alias_tagged_calls,
     .recv = receive_tagged_buffer,
     .recvv = receive_tagged_vector,
     .recvmsg = tagged_recvmsg,

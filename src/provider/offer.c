@@ -269,12 +269,12 @@ static bool offer_cards(struct fi_info *offer, const struct fi_info *wish)
             store_card(wish->dest_addr, &offer->dest_addr, &offer->dest_addrlen));
 }
 
-static bool offer_places(struct fi_info *offer, const struct rs_route *route)
+static bool offer_places(struct fi_info *offer, const struct rs_ends *ends)
 {
-    offer->addr_format = route->format;
-    return rs_format_store(route->format, &route->source, &offer->src_addr, &offer->src_addrlen) &&
-           (!route->has_destination || rs_format_store(route->format, &route->destination,
-                                                       &offer->dest_addr, &offer->dest_addrlen));
+    offer->addr_format = ends->format;
+    return rs_format_store(ends->format, &ends->source, &offer->src_addr, &offer->src_addrlen) &&
+           (!ends->has_destination || rs_format_store(ends->format, &ends->destination,
+                                                      &offer->dest_addr, &offer->dest_addrlen));
 }
 
 /* False without memory. */
@@ -305,7 +305,7 @@ bool rs_offer_fits(const struct rs_endpoint_kind *kind, const struct fi_info *hi
 }
 
 struct fi_info *rs_offer_make(const struct rs_endpoint_kind *kind, const struct rs_query *query,
-                              const struct rs_route *route)
+                              const struct rs_ends *ends)
 {
     /* Only the libfabric that is running knows how large its structures are. */
     struct fi_info *offer = fi_allocinfo();
@@ -313,7 +313,7 @@ struct fi_info *rs_offer_make(const struct rs_endpoint_kind *kind, const struct 
 
     read_hints(query->hints, &wishes);
     if (offer && fill_offer(offer, kind, query->version, &wishes) &&
-        (route ? offer_places(offer, route) : offer_cards(offer, &wishes.info)))
+        (ends ? offer_places(offer, ends) : offer_cards(offer, &wishes.info)))
         return offer;
     fi_freeinfo(offer);
     return NULL;

@@ -11,8 +11,8 @@
 bool rs_offer_fits(const struct rs_endpoint_kind *kind, const struct fi_info *hints);
 /* Whether the addresses in the hints are those of an endpoint of this kind that has a card. */
 bool rs_offer_suits_cards(const struct rs_endpoint_kind *kind, const struct fi_info *hints);
-/* The hints fit. With no route, the endpoint is named by a card. NULL without memory. */
+/* The hints fit. With NULL for `ends`, the endpoint is named by a card. NULL without memory. */
 struct fi_info *rs_offer_make(const struct rs_endpoint_kind *kind, const struct rs_query *query,
-                              const struct rs_route *route);
+                              const struct rs_ends *ends);
 
 #endif

@@ -85,7 +85,7 @@ static struct rs_place choose_source(const struct end *destination, const char *
     return rs_place_any(family == AF_UNSPEC ? AF_INET : family);
 }
 
-bool rs_route_find(const struct rs_query *query, const char *filter, struct rs_route *route)
+bool rs_route_find(const struct rs_query *query, const char *filter, struct rs_ends *ends)
 {
     uint32_t format = query->hints ? query->hints->addr_format : FI_FORMAT_UNSPEC;
     int family = rs_format_family(format);
@@ -99,6 +99,6 @@ bool rs_route_find(const struct rs_query *query, const char *filter, struct rs_r
         source.place = choose_source(&destination, filter, family);
     if (format == FI_FORMAT_UNSPEC)
         format = rs_ip_is_v4(&source.place.ip) ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6;
-    *route = (struct rs_route){format, source.place, destination.place, destination.known};
+    *ends = (struct rs_ends){format, source.place, destination.place, destination.known};
     return true;
 }

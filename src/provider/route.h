@@ -11,7 +11,7 @@ struct rs_query {
     const struct fi_info *hints; /* it, and any of its parts, may be NULL */
 };
 
-struct rs_route {
+struct rs_ends {
     uint32_t format;
     struct rs_place source, destination;
     bool has_destination;
@@ -23,6 +23,6 @@ bool rs_query_allows_cards(const struct rs_query *query);
 /* Where no source is named, it is the address that leads to the destination, or else the best of
  * the interfaces that `filter` allows. False if the query fits no socket addresses; if its
  * node or service is at fault, a line tells the user why. May block. */
-bool rs_route_find(const struct rs_query *query, const char *filter, struct rs_route *route);
+bool rs_route_find(const struct rs_query *query, const char *filter, struct rs_ends *ends);
 
 #endif

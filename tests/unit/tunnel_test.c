@@ -231,7 +231,7 @@ static void a_handler_may_close_its_link(void **state RS_UNUSED)
     listener.close_on_input = true;
     write_payload(&dialler, 0, PAYLOAD);
     carry(&dialler, &listener);
-    check_received(RS_RECORD_MOST);
+    check_received(RS_TLS_RECORD_MOST);
 }
 
 static void pass_seconds(unsigned seconds)

@@ -204,14 +204,14 @@ static size_t write_bytes(struct rs_link *link, const struct iovec *iov, size_t 
     size_t taken = 0;
 
     while (taken < total && has_room(tunnel)) {
-        size_t size = rs_min(total - taken, RS_RECORD_MOST);
+        size_t size = rs_min(total - taken, RS_TLS_RECORD_MOST);
 
         if (rs_cipher_write(&tunnel->cipher, next_bytes(&cursor, size, filter->outbound), size))
             taken += size;
         else
             fail_later(tunnel, ENOMEM);
         /* A short tail is not worth a system call of its own. */
-        if (filter->staged >= RS_TLS_BATCH && total - taken >= RS_RECORD_MOST)
+        if (filter->staged >= RS_TLS_BATCH && total - taken >= RS_TLS_RECORD_MOST)
             send_staged(tunnel);
     }
     send_staged(tunnel);

@@ -8,8 +8,8 @@
 
 enum {
     /* Records go down this many bytes at a time, so the peer decrypts while we encrypt. */
-    RS_TLS_BATCH = 24 * RS_RECORD_MOST,
-    RS_TLS_STAGE_SIZE = RS_TLS_BATCH + 2 * RS_RECORD_MOST,
+    RS_TLS_BATCH = 24 * RS_TLS_RECORD_MOST,
+    RS_TLS_STAGE_SIZE = RS_TLS_BATCH + 2 * RS_TLS_RECORD_MOST,
 };
 
 /* What the tunnels of one listener share. */
@@ -23,7 +23,7 @@ struct rs_tls_filter {
 
     size_t staged; /* 0 between calls and during events */
     uint8_t stage[RS_TLS_STAGE_SIZE];
-    uint8_t outbound[RS_RECORD_MOST], inbound[RS_RECORD_MOST]; /* plaintext */
+    uint8_t outbound[RS_TLS_RECORD_MOST], inbound[RS_TLS_RECORD_MOST]; /* plaintext */
 };
 
 /* Takes the link, unless it returns NULL for lack of memory. */

@@ -5,25 +5,25 @@
 
 enum { FIRST_CAPACITY = 16, PORTS = UINT16_MAX + 1 };
 
-void rs_aliases_init(struct rs_aliases *aliases)
+void rs_sctp_aliases_init(struct rs_sctp_aliases *aliases)
 {
-    *aliases = (struct rs_aliases){0};
+    *aliases = (struct rs_sctp_aliases){0};
     rs_hash_init(&aliases->by_remote);
 }
 
-void rs_aliases_clear(struct rs_aliases *aliases)
+void rs_sctp_aliases_clear(struct rs_sctp_aliases *aliases)
 {
     for (size_t port = 0; port < aliases->capacity; port++)
         free(aliases->by_port[port]);
     free((void *)aliases->by_port);
     rs_hash_clear(&aliases->by_remote);
-    rs_aliases_init(aliases);
+    rs_sctp_aliases_init(aliases);
 }
 
-static bool grow(struct rs_aliases *aliases)
+static bool grow(struct rs_sctp_aliases *aliases)
 {
     size_t capacity = rs_max(2 * aliases->capacity, FIRST_CAPACITY);
-    struct rs_alias **larger =
+    struct rs_sctp_alias **larger =
         capacity <= PORTS ? realloc((void *)aliases->by_port, capacity * sizeof(void *)) : NULL;
 
     if (!larger)
@@ -34,20 +34,20 @@ static bool grow(struct rs_aliases *aliases)
     return true;
 }
 
-static struct rs_alias *add(struct rs_aliases *aliases, const struct rs_sctp_remote *remote,
-                            uint64_t hash)
+static struct rs_sctp_alias *add(struct rs_sctp_aliases *aliases,
+                                 const struct rs_sctp_remote *remote, uint64_t hash)
 {
     /* Port 0 is not one. */
     if (aliases->by_remote.count + 1 >= aliases->capacity && !grow(aliases))
         return NULL;
 
-    struct rs_alias *alias = malloc(sizeof *alias);
+    struct rs_sctp_alias *alias = malloc(sizeof *alias);
     if (!alias)
         return NULL;
     do
         aliases->last_given = aliases->last_given % (aliases->capacity - 1) + 1;
     while (aliases->by_port[aliases->last_given]);
-    *alias = (struct rs_alias){
+    *alias = (struct rs_sctp_alias){
         .remote = *remote,
         .port = (uint16_t)aliases->last_given,
         .used = true,
@@ -57,12 +57,13 @@ static struct rs_alias *add(struct rs_aliases *aliases, const struct rs_sctp_rem
     return alias;
 }
 
-struct rs_alias *rs_alias_for(struct rs_aliases *aliases, const struct rs_sctp_remote *remote)
+struct rs_sctp_alias *rs_sctp_alias_for(struct rs_sctp_aliases *aliases,
+                                        const struct rs_sctp_remote *remote)
 {
     uint64_t hash = rs_hash_bytes(remote, sizeof *remote);
 
     rs_hash_each(member, &aliases->by_remote, hash) {
-        struct rs_alias *alias = rs_hash_entry(member, struct rs_alias, by_remote);
+        struct rs_sctp_alias *alias = rs_hash_entry(member, struct rs_sctp_alias, by_remote);
         if (memcmp(&alias->remote, remote, sizeof *remote) == 0) {
             alias->used = true;
             return alias;
@@ -71,10 +72,10 @@ struct rs_alias *rs_alias_for(struct rs_aliases *aliases, const struct rs_sctp_r
     return add(aliases, remote, hash);
 }
 
-void rs_aliases_sweep(struct rs_aliases *aliases)
+void rs_sctp_aliases_sweep(struct rs_sctp_aliases *aliases)
 {
     for (size_t port = 0; port < aliases->capacity; port++) {
-        struct rs_alias *alias = aliases->by_port[port];
+        struct rs_sctp_alias *alias = aliases->by_port[port];
         if (alias && alias->used) {
             alias->used = false;
         } else if (alias) {

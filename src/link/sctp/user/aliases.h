@@ -12,7 +12,7 @@ struct rs_sctp_remote {
     uint16_t udp_port, sctp_port;
 };
 
-struct rs_alias {
+struct rs_sctp_alias {
     struct rs_hashed by_remote;
     struct rs_sctp_remote remote;
     uint16_t port;
@@ -20,21 +20,23 @@ struct rs_alias {
     uint64_t packets_heard;
 };
 
-struct rs_aliases {
+struct rs_sctp_aliases {
     struct rs_hash by_remote;
-    struct rs_alias **by_port;
+    struct rs_sctp_alias **by_port;
     size_t capacity, last_given;
 };
 
-void rs_aliases_init(struct rs_aliases *aliases);
-void rs_aliases_clear(struct rs_aliases *aliases);
+void rs_sctp_aliases_init(struct rs_sctp_aliases *aliases);
+void rs_sctp_aliases_clear(struct rs_sctp_aliases *aliases);
 /* Finds or makes one, and marks it used. NULL without memory or a free port. */
-struct rs_alias *rs_alias_for(struct rs_aliases *aliases, const struct rs_sctp_remote *remote);
+struct rs_sctp_alias *rs_sctp_alias_for(struct rs_sctp_aliases *aliases,
+                                        const struct rs_sctp_remote *remote);
 /* Frees those that were not used since the last sweep. */
-void rs_aliases_sweep(struct rs_aliases *aliases);
+void rs_sctp_aliases_sweep(struct rs_sctp_aliases *aliases);
 
 /* NULL if there is none. */
-static inline struct rs_alias *rs_alias_at(const struct rs_aliases *aliases, uint16_t port)
+static inline struct rs_sctp_alias *rs_sctp_alias_at(const struct rs_sctp_aliases *aliases,
+                                                     uint16_t port)
 {
     return port < aliases->capacity ? aliases->by_port[port] : NULL;
 }

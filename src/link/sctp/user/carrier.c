@@ -50,8 +50,9 @@ static void send_packet(void *owner, const uint8_t *packet, size_t size, struct 
 
     memcpy(&header, packet, sizeof header);
 
-    struct rs_alias *alias = rs_alias_at(&carrier->aliases, ntohs(header.destination_port));
-    if (!alias || size >= RS_DATAGRAM_MOST)
+    struct rs_sctp_alias *alias =
+        rs_sctp_alias_at(&carrier->aliases, ntohs(header.destination_port));
+    if (!alias || size >= RS_USRSCTP_PACKET_MOST)
         return;
     alias->used = true;
     header.destination_port = htons(alias->remote.sctp_port);
@@ -75,7 +76,7 @@ static void take_packet(struct rs_carrier *carrier, struct rs_sctp_remote *remot
         return;
     remote->sctp_port = ntohs(header.source_port);
 
-    struct rs_alias *alias = rs_alias_for(&carrier->aliases, remote);
+    struct rs_sctp_alias *alias = rs_sctp_alias_for(&carrier->aliases, remote);
     if (!alias)
         return;
     alias->packets_heard++;
@@ -99,15 +100,15 @@ static void take_run(struct rs_carrier *carrier, const struct mmsghdr *header)
 
 static bool read_packets(struct rs_carrier *carrier, struct rs_usrsctp_buffers *buffers)
 {
-    struct mmsghdr headers[RS_DATAGRAMS_AT_ONCE];
+    struct mmsghdr headers[RS_USRSCTP_PACKETS_AT_ONCE];
     struct {
         union rs_sockaddr from;
         struct iovec part;
         struct rs_udp_control control;
-    } slots[RS_DATAGRAMS_AT_ONCE];
+    } slots[RS_USRSCTP_PACKETS_AT_ONCE];
 
-    for (size_t i = 0; i < RS_DATAGRAMS_AT_ONCE; i++) {
-        slots[i].part = (struct iovec){buffers->in[i], RS_DATAGRAM_MOST};
+    for (size_t i = 0; i < RS_USRSCTP_PACKETS_AT_ONCE; i++) {
+        slots[i].part = (struct iovec){buffers->in[i], RS_USRSCTP_PACKET_MOST};
         headers[i] = (struct mmsghdr){
             .msg_hdr.msg_name = &slots[i].from,
             .msg_hdr.msg_namelen = sizeof slots[i].from,
@@ -119,7 +120,8 @@ static bool read_packets(struct rs_carrier *carrier, struct rs_usrsctp_buffers *
     }
 
     /* Not the C library's wrapper, which is a cancellation point. */
-    long count = syscall(SYS_recvmmsg, carrier->watch.fd, headers, RS_DATAGRAMS_AT_ONCE, 0, NULL);
+    long count =
+        syscall(SYS_recvmmsg, carrier->watch.fd, headers, RS_USRSCTP_PACKETS_AT_ONCE, 0, NULL);
     for (long i = 0; i < count; i++)
         take_run(carrier, &headers[i]);
     return count > 0;
@@ -205,7 +207,7 @@ static bool tick(struct rs_timer *timer, rs_time now)
     rs_usrsctp_enter();
     rs_usrsctp_tick(now, tick_period(carrier) + TICK_LATENESS);
     if (now >= carrier->next_sweep) {
-        rs_aliases_sweep(&carrier->aliases);
+        rs_sctp_aliases_sweep(&carrier->aliases);
         carrier->next_sweep = now + SWEEP_PERIOD;
     }
 
@@ -275,7 +277,7 @@ int rs_carrier_open(struct rs_carrier *carrier, struct rs_driver_host *host,
         .packet_size = packet_size_at(host->ifaces, &where->ip, fd),
         .capacity = tune(host->settings, &where->ip, fd),
     };
-    rs_aliases_init(&carrier->aliases);
+    rs_sctp_aliases_init(&carrier->aliases);
     rs_watch_init(&carrier->watch, fd, ready);
     rs_poller_init(&carrier->poller, &poller_ops);
     rs_timer_init(&carrier->timer, tick);
@@ -299,7 +301,7 @@ void rs_carrier_close(struct rs_carrier *carrier, void *memory)
     rs_usrsctp_enter();
     rs_usrsctp_give_back(carrier->address);
     rs_usrsctp_leave();
-    rs_aliases_clear(&carrier->aliases);
+    rs_sctp_aliases_clear(&carrier->aliases);
     rs_timer_stop(&carrier->timer);
     rs_reactor_forget(carrier->reactor, &carrier->poller);
     rs_reactor_close(carrier->reactor, &carrier->watch, free, memory);

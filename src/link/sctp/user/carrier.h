@@ -22,9 +22,9 @@ struct rs_carrier {
     const struct rs_carrier_events *events;
     struct rs_reactor *reactor;
     struct rs_usrsctp_address *address;
-    struct rs_aliases aliases; /* under the library's lock */
-    size_t packet_size;        /* the largest that its interface carries whole */
-    size_t capacity;           /* of the socket, in bytes of payload */
+    struct rs_sctp_aliases aliases; /* under the library's lock */
+    size_t packet_size;             /* the largest that its interface carries whole */
+    size_t capacity;                /* of the socket, in bytes of payload */
     struct rs_watch watch;
     struct rs_poller poller;
     struct rs_timer timer;

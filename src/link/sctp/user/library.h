@@ -7,12 +7,12 @@
 #include "base/list.h"
 #include "link/sctp/user/batch.h"
 
-enum { RS_DATAGRAM_MOST = 64 * RS_KIB, RS_DATAGRAMS_AT_ONCE = 4 };
+enum { RS_USRSCTP_PACKET_MOST = 64 * RS_KIB, RS_USRSCTP_PACKETS_AT_ONCE = 4 };
 
 /* For the holder of the lock. */
 struct rs_usrsctp_buffers {
     struct rs_batch out;
-    uint8_t in[RS_DATAGRAMS_AT_ONCE][RS_DATAGRAM_MOST];
+    uint8_t in[RS_USRSCTP_PACKETS_AT_ONCE][RS_USRSCTP_PACKET_MOST];
 };
 
 /* What the library takes for a local address. */

@@ -346,7 +346,7 @@ static int open_socket(struct rs_sctp_socket *listener, struct rs_sctp_socket **
 static bool start_association(const struct user_socket *self, struct rs_sctp_flow *flow)
 {
     const struct rs_sctp_remote remote = {flow->ip, flow->port, flow->port};
-    const struct rs_alias *alias = rs_alias_for(&self->harbour->carrier.aliases, &remote);
+    const struct rs_sctp_alias *alias = rs_sctp_alias_for(&self->harbour->carrier.aliases, &remote);
 
     errno = ENOMEM;
     if (!alias || !self->handle)
@@ -388,7 +388,8 @@ static bool fill_in(const struct user_socket *self, struct rs_sctp_flow *flow)
     memcpy(&address, &status.sstat_primary.spinfo_address, sizeof address);
     flow->alias = ntohs(address.sconn_port);
 
-    const struct rs_alias *alias = rs_alias_at(&self->harbour->carrier.aliases, flow->alias);
+    const struct rs_sctp_alias *alias =
+        rs_sctp_alias_at(&self->harbour->carrier.aliases, flow->alias);
     size_t most = rs_min(RS_SCTP_MESSAGE_MOST, (size_t)self->harbour->send_buffer / 2);
     size_t fragment = rs_clamp(status.sstat_fragmentation_point, 1, most);
     errno = ENOTCONN;
@@ -410,7 +411,8 @@ static int describe(struct rs_sctp_socket *socket, struct rs_sctp_flow *flow)
 
 static uint64_t packets_heard(const struct user_socket *self, const struct rs_sctp_flow *flow)
 {
-    const struct rs_alias *alias = rs_alias_at(&self->harbour->carrier.aliases, flow->alias);
+    const struct rs_sctp_alias *alias =
+        rs_sctp_alias_at(&self->harbour->carrier.aliases, flow->alias);
 
     return alias ? alias->packets_heard : 0;
 }

@@ -24,7 +24,7 @@ static struct group *group_entry(struct rs_list *member)
     return rs_container_of(member, struct group, in_dgram);
 }
 
-int rs_group_find(struct rs_dgram *dgram, fi_addr_t address, const struct rs_place **place)
+int rs_multicast_find(struct rs_dgram *dgram, fi_addr_t address, const struct rs_place **place)
 {
     rs_list_each(member, &dgram->groups) {
         if (group_entry(member)->fid.fi_addr == address) {
@@ -158,8 +158,8 @@ static int join(struct rs_dgram *dgram, const struct rs_place *place, uint64_t a
     return result;
 }
 
-int rs_group_join(struct fid_ep *fid, const void *address, uint64_t flags, struct fid_mc **opened,
-                  void *context)
+int rs_multicast_join(struct fid_ep *fid, const void *address, uint64_t flags,
+                      struct fid_mc **opened, void *context)
 {
     struct rs_dgram *dgram = rs_dgram_of(&fid->fid);
     const struct rs_endpoint *endpoint = &dgram->endpoint;
