@@ -6,7 +6,7 @@
 
 struct rs_place {
     struct rs_ip ip;
-    uint32_t scope; /* the interface of a link-local IPv6 address, and otherwise 0 */
+    uint32_t scope; /* the interface of a link-local or multicast IPv6 address, or else 0 */
     uint16_t port;  /* in host order */
 };
 

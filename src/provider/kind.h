@@ -32,7 +32,8 @@ struct rs_endpoint_kind {
     /* The rest are called with the domain's lock. */
 
     /* Makes a zeroed endpoint, with its table of connection calls set, and its engine or, if it is
-     * plain, its table of message calls. Returns 0 or a negative FI_E* code. */
+     * plain, its table of message calls. Returns 0 or a negative FI_E* code. NULL for the
+     * scalable kind, which fi_endpoint does not open. */
     int (*open)(struct rs_domain *domain, const struct fi_info *info,
                 struct rs_endpoint **endpoint);
     /* The last step of fi_enable that may fail. */

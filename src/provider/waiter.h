@@ -8,7 +8,7 @@
 #include "provider/wait_set.h"
 
 struct rs_waiter {
-    struct rs_listener listener; /* for the queue or counter, unless `kind` is FI_WAIT_NONE */
+    struct rs_listener listener; /* for the queue or counter, if `kind` is FI_WAIT_FD */
     struct rs_loop *loop;
     enum fi_wait_obj kind; /* FI_WAIT_NONE, FI_WAIT_YIELD or FI_WAIT_FD */
 
