@@ -1,6 +1,25 @@
 #include "provider/cm.h"
 
-#include "base/util.h"
+#include "base/iov.h"
+#include "provider/object.h"
+
+int rs_note_set(struct rs_note *note, const void *data, size_t size)
+{
+    if (size > RS_NOTE_MOST || (size > 0 && !data))
+        return -FI_EINVAL;
+    note->size = size;
+    rs_copy(note->bytes, data, size);
+    return 0;
+}
+
+int rs_note_get_option(int level, int name, void *value, size_t *size)
+{
+    const size_t most = RS_NOTE_MOST;
+
+    if (level != FI_OPT_ENDPOINT || name != FI_OPT_CM_DATA_SIZE)
+        return -FI_ENOPROTOOPT;
+    return size ? rs_copy_out(value, size, &most, sizeof most) : -FI_EINVAL;
+}
 
 int rs_no_set_name(RS_UNUSED fid_t fid, RS_UNUSED void *name, RS_UNUSED size_t size)
 {

@@ -1,9 +1,17 @@
-/* For the slots of a table of connection calls that an object has no use for: -FI_ENOSYS. */
+/* What the connection calls of all objects share. */
 #ifndef RS_PROVIDER_CM_H
 #define RS_PROVIDER_CM_H
 
 #include <rdma/fi_cm.h>
 
+#include "channel/alias.h"
+
+/* From the arguments of fi_connect, fi_accept or fi_reject. Returns 0 or -FI_EINVAL. */
+int rs_note_set(struct rs_note *note, const void *data, size_t size);
+/* FI_OPT_CM_DATA_SIZE, for fi_getopt. */
+int rs_note_get_option(int level, int name, void *value, size_t *size);
+
+/* For the slots of a table of connection calls that an object has no use for: -FI_ENOSYS. */
 int rs_no_set_name(fid_t fid, void *name, size_t size);
 int rs_no_get_name(fid_t fid, void *name, size_t *size);
 int rs_no_get_peer(struct fid_ep *fid, void *name, size_t *size);

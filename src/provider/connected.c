@@ -7,6 +7,7 @@
 #include "provider/eq.h"
 #include "provider/name.h"
 #include "provider/passive.h"
+#include "provider/petition.h"
 
 enum stage {
     FRESH,

@@ -5,11 +5,11 @@
 #include "provider/auth_key.h"
 #include "provider/av.h"
 #include "provider/calls.h"
+#include "provider/cm.h"
 #include "provider/cntr.h"
 #include "provider/cq.h"
 #include "provider/ep_alias.h"
 #include "provider/eq.h"
-#include "provider/passive.h"
 #include "provider/shared.h"
 #include "provider/trigger.h"
 
