@@ -13,13 +13,13 @@ enum { PACKETS = 3, PACKET_SIZE = 100 };
 static bool kernel_is_old;
 
 /* This takes the place of the C library's. */
-int getsockopt(int fd, int level, int name, void *restrict value, socklen_t *restrict size)
+int getsockopt(int fd, int level, int optname, void *restrict optval, socklen_t *restrict optlen)
 {
-    if (kernel_is_old && level == SOL_UDP && name == UDP_SEGMENT) {
+    if (kernel_is_old && level == SOL_UDP && optname == UDP_SEGMENT) {
         errno = ENOPROTOOPT;
         return -1;
     }
-    return (int)syscall(SYS_getsockopt, fd, level, name, value, size);
+    return (int)syscall(SYS_getsockopt, fd, level, optname, optval, optlen);
 }
 
 /* Sends a batch to a socket that is handed a run whole, and returns the size of its first read. An
