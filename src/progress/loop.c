@@ -262,11 +262,6 @@ void rs_loop_poll_all(struct rs_loop *loop)
     rs_loop_poll(loop);
 }
 
-void rs_loop_hand_back(struct rs_loop *loop)
-{
-    urge_keeper(loop);
-}
-
 bool rs_loop_quiesce(struct rs_loop *loop)
 {
     loop->until_sweep = 1;

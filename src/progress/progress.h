@@ -87,8 +87,6 @@ bool rs_loop_poll(struct rs_loop *loop);
 
 /* The same for a caller that comes seldom: it looks at the quiet sockets and the clock too. */
 void rs_loop_poll_all(struct rs_loop *loop);
-/* Such a caller will not come again, so the keeper should look soon whether anyone else does. */
-void rs_loop_hand_back(struct rs_loop *loop);
 
 /* Use in place of rs_loop_leave when a poll moved nothing and the caller leaves empty-handed: it
  * also offers the processor to others, as the settings say. */
