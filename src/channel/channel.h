@@ -57,7 +57,7 @@ struct rs_site {
     struct rs_list timed;     /* channels with a deadline */
     struct rs_list linked;    /* channels with a link, longest first */
     struct rs_list strangers; /* inbound links that have not joined a channel, oldest first */
-    size_t stranger_count;
+    size_t stranger_count, sinks_started;
     bool told_of_tls;
     struct rs_list spent; /* paths to free once no caller can be using them */
     struct rs_pool blocks, chunks;
@@ -88,6 +88,8 @@ struct rs_node_user {
     void (*ended)(struct rs_channel *channel, int error, const char *text);
     /* Whether the user is still waiting to hear from this peer. */
     bool (*waiting)(struct rs_channel *channel);
+    /* Whether it may be about to start a transfer to this peer. */
+    bool (*offering)(struct rs_channel *channel);
     /* The time set by rs_channel_set_alarm has come. */
     void (*alarm)(struct rs_channel *channel);
     /* The channel has no session and no work, and may be destroyed in this call. */
@@ -122,7 +124,8 @@ struct rs_node {
 struct rs_borrowing {
     struct rs_loan loan;
     size_t offset;
-    bool sound; /* no read of it has failed */
+    size_t helped_from; /* where in it our own loan starts */
+    bool sound;         /* no read of it has failed */
 };
 
 /* A large payload, as its sender or its receiver sees it. The caller sets the first three fields.
@@ -140,6 +143,7 @@ struct rs_transfer {
         struct {
             struct rs_list in_queue; /* among the session's sources or lenders */
             size_t assigned;
+            size_t sinks_ended;   /* at the site, when it started */
             bool timed, by_loans; /* for the session's contest */
         } source;
         struct {

@@ -10,6 +10,9 @@ enum {
     SPELL_BYTES_MOST = 64 * RS_MIB,
 };
 
+/* What the sender writes is left in the wrong cache, which the receiver pays for later. */
+#define HANDICAP 1.1f
+
 static unsigned bracket_of(size_t size)
 {
     unsigned bracket = 0;
@@ -41,7 +44,7 @@ static void end_spell(struct rs_contest *contest, rs_time now)
         *best = speed;
     bracket->spells = (uint8_t)((bracket->spells + 1) % SPELLS_PER_BOUT);
     if (bracket->spells == 2 * SPELLS_EACH)
-        bracket->chunks_won = bracket->speeds[false] > bracket->speeds[true];
+        bracket->chunks_won = bracket->speeds[false] * HANDICAP > bracket->speeds[true];
 }
 
 bool rs_contest_begin(struct rs_contest *contest, size_t size, rs_time now)

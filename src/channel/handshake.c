@@ -105,11 +105,6 @@ static void enter(struct rs_path *path, enum rs_path_state state)
     rs_output_pump(path);
 }
 
-static bool we_rank_lower(const struct rs_channel *channel)
-{
-    return memcmp(channel->node->card.secret, channel->card.secret, RS_SECRET_SIZE) < 0;
-}
-
 /* The dialler's side. */
 
 void rs_handshake_begin(struct rs_path *path)
@@ -135,7 +130,7 @@ static void send_join(struct rs_path *path)
     const void *signed_part = writer.next;
     bool masked = rs_proof_mask(&channel->card, path, &card);
 
-    path->number = ++channel->session->link_clock << 1 | we_rank_lower(channel);
+    path->number = ++channel->session->link_clock << 1 | rs_channel_ranks_first(channel);
     path->joined_session = channel->session->theirs;
     rs_put_bytes(&writer, &card, RS_CARD_SIZE);
     put_terms(&writer, path);
@@ -333,7 +328,7 @@ static enum refusal judge_lossless(struct rs_session *session, const struct rs_p
     if (!existing)
         return REFUSE_NOTHING;
     if (existing->state != RS_PATH_AWAIT_WELCOME || !rs_path_lossless(path) ||
-        we_rank_lower(session->channel))
+        rs_channel_ranks_first(session->channel))
         return REFUSE_BUSY;
     rs_path_close(existing, false);
     return REFUSE_NOTHING;

@@ -2,7 +2,7 @@
 
 #include "channel/session.h"
 
-enum { LEND_FIELDS = 5, RETURN_FIELDS = 1, CACHE_LINE = 64 };
+enum { LEND_FIELDS = 5, RETURN_FIELDS = 1, CACHE_LINE = 64, SHORT_STRETCH = 128 * RS_KIB };
 
 /* NULL if no loan can be made, used or recalled. A link that closes recalls its own. */
 static struct rs_link *lending_link(const struct rs_channel *channel)
@@ -67,15 +67,24 @@ static bool has_other_transfers(const struct rs_channel *channel)
     return site->sinks.count > 0 || site->transfers > channel->session->transfers;
 }
 
-static void lend_next(struct rs_transfer *source, struct rs_link *link)
+static void lend_next(struct rs_transfer *source, struct rs_link *link, unsigned flags)
 {
+    struct rs_list *lenders = &source->channel->session->lenders;
     size_t offset = source->source.assigned;
     size_t most = rs_min(source->size - offset, link->ops->loans->loan_size);
     struct iovec parts[RS_IOV_MOST];
 
+    flags |= has_other_transfers(source->channel) ? RS_FLAG_BUSY : 0;
+    flags |= rs_list_empty(lenders) ? 0 : RS_FLAG_QUEUED;
     rs_buffer_slice(&source->buffer, offset, most, parts);
-    rs_list_append(&source->channel->session->lenders, &source->source.in_queue);
-    lend(source, link, has_other_transfers(source->channel) ? RS_FLAG_BUSY : 0, offset, parts[0]);
+    rs_list_append(lenders, &source->source.in_queue);
+    lend(source, link, flags, offset, parts[0]);
+}
+
+/* A receive often starts a moment after the send that it crosses, so the last send is the guide. */
+static bool expects_company(const struct rs_channel *channel)
+{
+    return has_other_transfers(channel) || channel->session->crossed;
 }
 
 static bool loan_is_better(struct rs_transfer *source, const struct rs_loan_ops *loans)
@@ -85,7 +94,7 @@ static bool loan_is_better(struct rs_transfer *source, const struct rs_loan_ops 
 
     if (site->settings->copy == RS_COPY_DIRECT)
         return true;
-    if (has_other_transfers(channel))
+    if (expects_company(channel))
         return source->size >= loans->least_when_busy;
     source->source.timed = true;
     source->source.by_loans =
@@ -99,7 +108,7 @@ bool rs_loan_start(struct rs_transfer *source)
 
     if (!link || !link->ops->loans->possible(link) || !loan_is_better(source, link->ops->loans))
         return false;
-    lend_next(source, link);
+    lend_next(source, link, 0);
     return true;
 }
 
@@ -127,9 +136,10 @@ static const char *help(struct rs_channel *channel, uint64_t id, uint64_t offset
     return NULL;
 }
 
-static void take_back_source(struct rs_transfer *source, bool used)
+static void take_back_source(struct rs_transfer *source, unsigned flags)
 {
     struct rs_link *link = lending_link(source->channel);
+    bool used = !(flags & RS_FLAG_UNUSED);
 
     rs_list_remove(&source->source.in_queue);
     if (used) {
@@ -139,27 +149,47 @@ static void take_back_source(struct rs_transfer *source, bool used)
     source->lent = 0;
     if (source->source.assigned == source->size)
         return;
-    if (used && link)
-        lend_next(source, link);
+    if (link && (used || flags & RS_FLAG_AGAIN))
+        lend_next(source, link, RS_FLAG_AGAIN);
     else
         rs_source_enqueue(source);
 }
 
 /* The receiver's side. */
 
-/* Lends the end of the stretch, from a cache line on, if that is in one piece. */
-static void ask_for_help(struct rs_transfer *sink)
+/* Has the sender write a part of the stretch, if that is in one piece here. */
+static void ask_for_help(struct rs_transfer *sink, size_t skip, size_t size)
 {
-    const struct rs_borrowing *stretch = &sink->sink.borrowing;
+    struct rs_borrowing *stretch = &sink->sink.borrowing;
     struct rs_link *link = lending_link(sink->channel);
-    size_t end = stretch->offset + stretch->loan.size;
-    size_t start = rs_align_up(end - stretch->loan.size / 2, CACHE_LINE);
     struct iovec parts[RS_IOV_MOST];
 
-    if (link && link->ops->loans->possible(link) && start < end &&
-        rs_buffer_slice(&sink->buffer, start, end - start, parts) > 0 &&
-        parts[0].iov_len == end - start)
-        lend(sink, link, RS_FLAG_TO_WRITE, start, parts[0]);
+    if (!link || !link->ops->loans->possible(link) ||
+        rs_buffer_slice(&sink->buffer, stretch->offset + skip, size, parts) == 0 ||
+        parts[0].iov_len != size)
+        return;
+    stretch->helped_from = skip;
+    lend(sink, link, RS_FLAG_TO_WRITE, stretch->offset + skip, parts[0]);
+}
+
+/* Whichever way the data flows, a side takes the same half, so that what it copied last time is
+ * still in its cache. In a queue of short stretches the sides take turns, which halves the calls.
+ */
+static void share_work(struct rs_transfer *sink, unsigned flags)
+{
+    struct rs_channel *channel = sink->channel;
+    size_t size = sink->sink.borrowing.loan.size;
+    size_t half = size / 2 / CACHE_LINE * CACHE_LINE;
+
+    if (flags & RS_FLAG_QUEUED && size <= SHORT_STRETCH) {
+        channel->session->helped_last = !channel->session->helped_last;
+        if (channel->session->helped_last)
+            ask_for_help(sink, 0, size);
+    } else if (rs_channel_ranks_first(channel)) {
+        ask_for_help(sink, half, size - half);
+    } else {
+        ask_for_help(sink, 0, half);
+    }
 }
 
 static void read_part(struct rs_transfer *sink, size_t skip, size_t size)
@@ -191,11 +221,20 @@ static const char *borrow(struct rs_channel *channel, unsigned flags, uint64_t i
     if (sink->lent > 0 || loan->size == 0 || offset > sink->size ||
         loan->size > sink->size - offset || loan->size > RS_CHUNK_MOST)
         return "it lent memory that does not fit its transfer";
-    sink->sink.borrowing = (struct rs_borrowing){*loan, offset, true};
-    /* A peer that is about to read from us is busy too, though it did not know yet. */
-    if (!(flags & RS_FLAG_BUSY) && rs_list_empty(&channel->session->lenders))
-        ask_for_help(sink);
-    read_part(sink, 0, loan->size - sink->lent);
+    /* It has yet to see our own offer, and would stand idle while we copy. */
+    if (!(flags & (RS_FLAG_BUSY | RS_FLAG_AGAIN)) && channel->node->user->offering(channel)) {
+        give_back(channel, RS_FLAG_AGAIN, id, false);
+        return NULL;
+    }
+    sink->sink.borrowing = (struct rs_borrowing){.loan = *loan, .offset = offset, .sound = true};
+    if (!(flags & RS_FLAG_BUSY))
+        share_work(sink, flags);
+
+    size_t helped_from = sink->sink.borrowing.helped_from;
+    if (helped_from > 0)
+        read_part(sink, 0, helped_from);
+    else
+        read_part(sink, sink->lent, loan->size - sink->lent);
     if (sink->lent == 0)
         finish_stretch(sink);
     return NULL;
@@ -204,7 +243,7 @@ static const char *borrow(struct rs_channel *channel, unsigned flags, uint64_t i
 static void take_back_sink(struct rs_transfer *sink, bool used)
 {
     if (!used)
-        read_part(sink, sink->sink.borrowing.loan.size - sink->lent, sink->lent);
+        read_part(sink, sink->sink.borrowing.helped_from, sink->lent);
     sink->lent = 0;
     finish_stretch(sink);
 }
@@ -242,7 +281,7 @@ static const char *on_return(struct rs_channel *channel, unsigned flags, struct 
     if (flags & RS_FLAG_TO_WRITE)
         take_back_sink(transfer, !(flags & RS_FLAG_UNUSED));
     else
-        take_back_source(transfer, !(flags & RS_FLAG_UNUSED));
+        take_back_source(transfer, flags);
     return NULL;
 }
 
@@ -260,11 +299,15 @@ void rs_loan_receive(struct rs_channel *channel, struct rs_frame_header header, 
 void rs_loan_stop(struct rs_transfer *transfer)
 {
     struct rs_channel *channel = transfer->channel;
+    struct rs_site *site = rs_site_of(channel);
     struct rs_link *link = transfer->lent > 0 ? lending_link(channel) : NULL;
 
     if (link)
         link->ops->loans->recall(link, transfer->arrived ? RS_LOAN_TO_WRITE : RS_LOAN_TO_READ);
-    if (!transfer->arrived && transfer->source.timed)
+    if (transfer->arrived)
+        return;
+    channel->session->crossed = site->sinks_started != transfer->source.sinks_ended;
+    if (transfer->source.timed)
         rs_contest_end(&channel->session->contest, transfer->source.by_loans, transfer->size,
-                       rs_site_now(rs_site_of(channel)));
+                       rs_site_now(site));
 }

@@ -60,6 +60,8 @@ struct rs_session {
     size_t unassigned;      /* the bytes of both */
     struct rs_list lenders; /* transfers that wait for a loan to come back */
     struct rs_contest contest;
+    bool crossed;     /* the site was receiving too during our last transfer to it */
+    bool helped_last; /* the peer wrote the last short stretch for us */
     size_t transfers;
     uint64_t followed; /* no chunk may arrive before this much of the outbound lane has */
 
@@ -112,6 +114,12 @@ static inline unsigned rs_session_links_per_rail(const struct rs_session *sessio
 static inline bool rs_channel_closing(const struct rs_channel *channel)
 {
     return channel->state >= RS_STATE_LOCAL_CLOSE && channel->state <= RS_STATE_CLOSE_ACKED;
+}
+
+/* True at exactly one end. */
+static inline bool rs_channel_ranks_first(const struct rs_channel *channel)
+{
+    return memcmp(channel->node->card.secret, channel->card.secret, RS_SECRET_SIZE) < 0;
 }
 
 static inline struct rs_site *rs_site_of(const struct rs_channel *channel)

@@ -45,6 +45,8 @@ static void attach_source(struct rs_channel *channel, struct rs_transfer *source
     source->arrived = NULL;
     source->source.assigned = 0;
     source->source.timed = false;
+    source->source.sinks_ended =
+        rs_site_of(channel)->sinks_started - rs_site_of(channel)->sinks.count;
 }
 
 void rs_channel_push(struct rs_channel *channel, struct rs_transfer *transfer)
@@ -78,6 +80,7 @@ void rs_channel_expect(struct rs_channel *channel, struct rs_transfer *transfer,
     attach(channel, transfer);
     transfer->arrived = arrived;
     transfer->sink.received = (struct rs_ranges){0};
+    rs_site_of(channel)->sinks_started++;
     rs_hash_insert(&rs_site_of(channel)->sinks, &transfer->sink.in_site,
                    sink_hash(channel, transfer->id));
 }

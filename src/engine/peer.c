@@ -200,6 +200,13 @@ static bool waiting(struct rs_channel *channel)
     return peer->awaited > 0 || peer->probed || peer->watched || peer->unfinished > 0;
 }
 
+static bool offering(struct rs_channel *channel)
+{
+    const struct rs_peer *peer = rs_peer_of(channel);
+
+    return peer->unfinished > peer->requests;
+}
+
 static void alarm_rang(struct rs_channel *channel)
 {
     struct rs_peer *peer = rs_peer_of(channel);
@@ -228,6 +235,7 @@ const struct rs_node_user rs_engine_user = {
     .frame = rs_shortcut_frame,
     .ended = ended,
     .waiting = waiting,
+    .offering = offering,
     .alarm = alarm_rang,
     .at_rest = at_rest,
     .linked = rs_peer_linked,

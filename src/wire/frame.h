@@ -55,6 +55,8 @@ enum rs_frame_flag {
     RS_FLAG_TO_WRITE = 1, /* LEND, RETURN: the memory is the receiver's */
     RS_FLAG_BUSY = 2,     /* LEND: the sender has no time to help */
     RS_FLAG_UNUSED = 2,   /* RETURN: the bytes were not copied */
+    RS_FLAG_AGAIN = 4,    /* RETURN: lend it again. LEND: do not ask for that */
+    RS_FLAG_QUEUED = 8,   /* LEND: earlier loans are still out */
 };
 
 enum {

@@ -382,7 +382,7 @@ static const struct rs_loan_ops loan_ops = {
     .recall = recall,
     .copy = copy,
     .loan_size = 4 * RS_MIB,
-    .least_when_busy = 128 * RS_KIB,
+    .least_when_busy = 512 * RS_KIB,
 };
 
 static const struct rs_link_ops link_ops = {
