@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* How far to search the unexpected queue in order before an index pays. */
+/* How far to search a queue in order before hashing pays. */
 enum { SHORT_SEARCH = 8, DISORDER_MOST = 1 << 20 };
 
 /* Cheaper than rs_mix, and it sends consecutive tags to consecutive buckets, which caches like. */
@@ -107,8 +107,8 @@ static struct rs_posted *oldest_in_group(const struct rs_matcher *matcher, uint3
     return NULL;
 }
 
-static RS_NOINLINE struct rs_posted *search_posted(struct rs_matcher *matcher, uint64_t tag,
-                                                   const void *source)
+RS_INLINE struct rs_posted *search_posted(struct rs_matcher *matcher, uint64_t tag,
+                                          const void *source)
 {
     struct rs_list *unhashed = rs_matcher_hash_newcomers(matcher);
     struct rs_posted *oldest = NULL;
@@ -127,12 +127,29 @@ static RS_NOINLINE struct rs_posted *search_posted(struct rs_matcher *matcher, u
     return oldest;
 }
 
+/* A few receives are cheaper to walk than to hash. */
+static RS_NOINLINE struct rs_posted *search_beyond_oldest(struct rs_matcher *matcher, uint64_t tag,
+                                                          const void *source)
+{
+    struct rs_list *member = matcher->posted.next->next;
+
+    for (unsigned i = 1; i < SHORT_SEARCH && matcher->posted_table.count == 0; i++) {
+        if (member == &matcher->posted)
+            return NULL;
+        if (rs_posted_takes(posted_entry(member), tag, source))
+            return posted_entry(member);
+        member = member->next;
+    }
+    return search_posted(matcher, tag, source);
+}
+
 RS_HOT struct rs_posted *rs_matcher_find_posted(struct rs_matcher *matcher, uint64_t tag,
                                                 const void *source)
 {
     struct rs_posted *next = rs_matcher_next_in_order(matcher, tag, source);
 
-    return next || rs_list_empty(&matcher->posted) ? next : search_posted(matcher, tag, source);
+    return next || rs_list_empty(&matcher->posted) ? next
+                                                   : search_beyond_oldest(matcher, tag, source);
 }
 
 static void add_to_index(struct rs_matcher *matcher, unsigned slot, struct rs_unexpected *message)
