@@ -40,7 +40,8 @@ struct rs_site {
     struct rs_list held;  /* channels whose output is being gathered */
 
     /* The host writes these. */
-    bool gathering;       /* hold back all but a channel's first send of a round */
+    bool gathering;       /* hold back the sends of a burst */
+    bool polling;         /* what is sent now are answers, and not the application's */
     uint64_t round;       /* counts polls */
     uint64_t empty_polls; /* counts polls by the application that found nothing */
     unsigned sleepers;    /* application threads that are blocked, waiting for us */
@@ -167,6 +168,7 @@ struct rs_channel {
     uint64_t flushed_round;
     struct rs_list in_dirty; /* or in the held list */
     bool is_held;
+    uint8_t burst_frames, bursts;
 
     struct rs_card card;
     struct rs_hashed in_node;

@@ -4,8 +4,11 @@
 #include "channel/session.h"
 
 enum {
-    /* Gathering more than this saves next to nothing, and keeps the receiver idle. */
-    GATHER_MOST = 48 * RS_KIB,
+    /* With one more small frame, about the most that the kernel passes down as one packet. */
+    GATHER_MOST = 59 * RS_KIB,
+    /* So many frames with no poll between are a burst, and so many bursts in a row a habit. */
+    BURST = 3,
+    HABIT = 2,
     /* New operations stop long before. Only answers to a peer that never acknowledges get here. */
     KEPT_MOST = 512 * RS_MIB,
 };
@@ -55,13 +58,31 @@ void *rs_channel_reserve(struct rs_channel *channel, size_t size)
     return reserve_in_stream(channel, size);
 }
 
+/* Whether more is likely to follow at once: it is not the first frame of this round, or the
+ * application's last rounds with this peer were all bursts. */
+static bool note_frame(struct rs_channel *channel, const struct rs_site *site)
+{
+    bool first = channel->flushed_round != site->round;
+
+    channel->flushed_round = site->round;
+    if (site->polling)
+        return !first;
+    if (first) {
+        channel->bursts =
+            channel->burst_frames < BURST ? 0 : (uint8_t)rs_min(channel->bursts + 1U, HABIT);
+        channel->burst_frames = 0;
+    }
+    if (channel->burst_frames < BURST)
+        channel->burst_frames++;
+    return !first || channel->bursts == HABIT;
+}
+
 static void schedule_output(struct rs_channel *channel)
 {
     struct rs_site *site = rs_site_of(channel);
     const struct rs_path *lane = channel->session->lane;
-    bool in_burst = channel->flushed_round == site->round;
+    bool in_burst = note_frame(channel, site);
 
-    channel->flushed_round = site->round;
     if (!site->gathering || !in_burst || !lane || rs_path_lossless(lane) || lane->out.blocked ||
         channel->stream.end - lane->out.lane_position >= GATHER_MOST) {
         rs_channel_touch(channel);

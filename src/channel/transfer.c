@@ -30,12 +30,17 @@ static void attach(struct rs_channel *channel, struct rs_transfer *transfer)
     }
 }
 
-void rs_source_enqueue(struct rs_transfer *source)
+static void enqueue(struct rs_transfer *source)
 {
     struct rs_session *session = source->channel->session;
 
     rs_list_append(&session->sources, &source->source.in_queue);
     session->unassigned += source->size - source->source.assigned;
+}
+
+void rs_source_enqueue(struct rs_transfer *source)
+{
+    enqueue(source);
     rs_channel_touch(source->channel);
 }
 
@@ -70,7 +75,10 @@ size_t rs_channel_prepaid_most(const struct rs_channel *channel)
 void rs_channel_push_behind(struct rs_channel *channel, struct rs_transfer *transfer)
 {
     attach_source(channel, transfer);
-    rs_source_enqueue(transfer);
+    enqueue(transfer);
+    /* Or it leaves with that frame, behind the offers of a whole burst. */
+    if (!channel->is_held)
+        rs_channel_touch(channel);
     channel->session->followed = channel->stream.end;
 }
 

@@ -8,7 +8,7 @@
 /* Polls between looks at the clock and the quiet sockets, by what a poll costs anyway. */
 enum { SWEEP_WITH_RINGS = 2048, SWEEP_WITH_SOCKETS = 32, EAGER_SWEEPS = 4 };
 
-enum { SENDS_PER_LOOK = 16 };
+enum { SENDS_PER_LOOK = 16, SENDS_PER_CLOCK = 4 };
 
 /* How long the keeper keeps the lock at a stretch. */
 #define SERVING_SLICE (2 * RS_MILLISECOND)
@@ -107,6 +107,9 @@ static void dispatch_in_burst(struct rs_loop *loop)
 {
     struct rs_site *site = &loop->site;
 
+    /* A look at the clock costs a third as much as a held send. */
+    if (loop->gather.held_since && !rs_site_unsettled(site) && ++loop->held_sends % SENDS_PER_CLOCK)
+        return;
     if (rs_gather_sent(&loop->gather, rs_now(), !rs_list_empty(&site->held)))
         rs_site_release(site);
     site->gathering = rs_gather_allowed(&loop->gather);
@@ -213,6 +216,7 @@ RS_INLINE bool move_everything(struct rs_loop *loop)
     struct rs_site *site = &loop->site;
 
     site->round++;
+    site->polling = true;
     if (rs_unlikely(loop->gather.last_send || rs_site_has_output(site)))
         end_burst(loop);
 
@@ -228,6 +232,7 @@ RS_INLINE bool move_everything(struct rs_loop *loop)
         run_hook(loop);
     /* Answers made in this round are no part of the application's next burst. */
     site->round++;
+    site->polling = false;
     return moved;
 }
 
