@@ -10,6 +10,9 @@ enum { SWEEP_WITH_RINGS = 2048, SWEEP_WITH_SOCKETS = 32, EAGER_SWEEPS = 4 };
 
 enum { SENDS_PER_LOOK = 16, SENDS_PER_CLOCK = 4 };
 
+enum { POLLS_BEFORE_SKIPPING = 32, POLLS_PER_READ = 4 };
+#define SKIPPING_TIME RS_MICROSECOND
+
 /* How long the keeper keeps the lock at a stretch. */
 #define SERVING_SLICE (2 * RS_MILLISECOND)
 
@@ -211,6 +214,18 @@ static RS_NOINLINE void run_hook(struct rs_loop *loop)
     rs_site_settle(&loop->site);
 }
 
+/* A program that polls between small pieces of work would spend its time in empty reads. One that
+ * only waits loses no more than these few cheap polls take. */
+static RS_NOINLINE bool may_skip_sockets(struct rs_loop *loop)
+{
+    rs_time now = rs_now();
+
+    if (loop->idle_polls % POLLS_PER_READ != 0 && now - loop->read_at < SKIPPING_TIME)
+        return true;
+    loop->read_at = now;
+    return false;
+}
+
 RS_INLINE bool move_everything(struct rs_loop *loop)
 {
     struct rs_site *site = &loop->site;
@@ -220,7 +235,9 @@ RS_INLINE bool move_everything(struct rs_loop *loop)
     if (rs_unlikely(loop->gather.last_send || rs_site_has_output(site)))
         end_burst(loop);
 
-    bool moved = rs_reactor_poll_hot(&loop->reactor);
+    bool skips = loop->reactor.hot_sockets > 0 && loop->idle_polls >= POLLS_BEFORE_SKIPPING &&
+                 may_skip_sockets(loop);
+    bool moved = !skips && rs_reactor_poll_hot(&loop->reactor);
     if (rs_unlikely(--loop->until_sweep == 0))
         moved |= sweep(loop);
     if (rs_site_has_output(site)) {

@@ -31,7 +31,7 @@ struct rs_loop {
     unsigned eager_sweeps, blocked_sends, held_sends;
     unsigned idle_polls;  /* empty polls since the processor was last offered to others */
     atomic_uint crowding; /* how sure we are that others want the processor */
-    rs_time next_yield;
+    rs_time next_yield, read_at;
     bool key_fixed;  /* a station has opened, under the key in the settings */
     bool app_asleep; /* it has been counted as a sleeper until its next poll */
 };
