@@ -110,7 +110,7 @@ int rs_inet_describe(const struct rs_driver_host *host, int fd, struct rs_link *
         return result;
     if (getpeername(fd, &remote.any, &size) != 0)
         return -errno;
-    rs_ip_from_sockaddr(&remote.any, &link->remote_ip, &link->remote_port);
+    rs_ip_from_sockaddr(&remote.any, &link->remote_ip, NULL);
     if (rs_ip_equal(&local, &link->remote_ip) || rs_ip_is_loopback(&local))
         return 0;
 

@@ -103,7 +103,6 @@ struct rs_link {
     void *owner;
     /* Known once connected; all zero on a link that uses no network. */
     struct rs_ip remote_ip;
-    uint16_t remote_port;
     uint32_t interface; /* tells this host's interfaces apart; 0 if the peer is on this host */
 };
 

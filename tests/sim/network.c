@@ -114,13 +114,11 @@ static struct sim_process *listener(const struct sim_host *host, uint16_t port, 
     return NULL;
 }
 
-static void locate(struct sim_end *end, struct sim_address *here, const struct sim_address *there,
-                   uint16_t port)
+static void locate(struct sim_end *end, struct sim_address *here, const struct sim_address *there)
 {
     end->address = here == there ? NULL : here;
     end->link.interface = here == there ? 0 : here->rail + 1;
     end->link.remote_ip = there->ip;
-    end->link.remote_port = port;
 }
 
 static void answer(struct call *call)
@@ -132,8 +130,8 @@ static void answer(struct call *call)
         return;
     }
     struct sim_end *accepted = sim_end_connect(call->end, process);
-    locate(call->end, call->from, call->to, call->port);
-    locate(accepted, call->to, call->from, 32768 + accepted->number % 32768);
+    locate(call->end, call->from, call->to);
+    locate(accepted, call->to, call->from);
 }
 
 static void send_syn(struct sim_timer *timer)

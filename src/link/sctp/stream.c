@@ -202,7 +202,6 @@ static struct stream *new_stream(struct rs_sctp_association *association, uint32
         .link.ops = &link_ops,
         .link.kind = association->berth->stack->kind,
         .link.remote_ip = association->flow.ip,
-        .link.remote_port = association->flow.port,
         .link.interface = interface_of(association),
         .association = association,
         .label = label,

@@ -315,7 +315,6 @@ static void describe(struct tunnel *tunnel)
     tunnel->ops.prepaid_size = below->ops->prepaid_size;
     tunnel->link.kind = below->kind;
     tunnel->link.remote_ip = below->remote_ip;
-    tunnel->link.remote_port = below->remote_port;
     tunnel->link.interface = below->interface;
 }
 
