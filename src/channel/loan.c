@@ -109,6 +109,9 @@ bool rs_loan_start(struct rs_transfer *source)
     if (!link || !link->ops->loans->possible(link) || !loan_is_better(source, link->ops->loans))
         return false;
     lend_next(source, link, 0);
+    /* So that the host learns of a transfer that needs polling. */
+    if (!rs_site_of(source->channel)->polling)
+        rs_channel_touch(source->channel);
     return true;
 }
 
@@ -123,12 +126,17 @@ static struct rs_transfer *find_lender(const struct rs_channel *channel, uint64_
     return NULL;
 }
 
+static bool lies_within(uint64_t offset, uint64_t size, size_t whole)
+{
+    return offset <= whole && size <= whole - offset;
+}
+
 static const char *help(struct rs_channel *channel, uint64_t id, uint64_t offset,
                         const struct rs_loan *loan)
 {
     const struct rs_transfer *source = find_lender(channel, id);
 
-    if (source && (offset > source->size || loan->size > source->size - offset))
+    if (source && !lies_within(offset - source->source.assigned, loan->size, source->lent))
         return "it asked for data that was not offered";
     give_back(channel, RS_FLAG_TO_WRITE, id,
               source && !has_other_transfers(channel) &&
@@ -218,8 +226,8 @@ static const char *borrow(struct rs_channel *channel, unsigned flags, uint64_t i
         give_back(channel, 0, id, false);
         return NULL;
     }
-    if (sink->lent > 0 || loan->size == 0 || offset > sink->size ||
-        loan->size > sink->size - offset || loan->size > RS_CHUNK_MOST)
+    if (sink->lent > 0 || loan->size == 0 || !lies_within(offset, loan->size, sink->size) ||
+        loan->size > RS_CHUNK_MOST)
         return "it lent memory that does not fit its transfer";
     /* It has yet to see our own offer, and would stand idle while we copy. */
     if (!(flags & (RS_FLAG_BUSY | RS_FLAG_AGAIN)) && channel->node->user->offering(channel)) {
@@ -303,11 +311,22 @@ void rs_loan_stop(struct rs_transfer *transfer)
     struct rs_link *link = transfer->lent > 0 ? lending_link(channel) : NULL;
 
     if (link)
-        link->ops->loans->recall(link, transfer->arrived ? RS_LOAN_TO_WRITE : RS_LOAN_TO_READ);
+        link->ops->loans->recall(link, transfer->arrived ? RS_LOAN_TO_WRITE : RS_LOAN_TO_READ,
+                                 RS_NEVER);
     if (transfer->arrived)
         return;
     channel->session->crossed = site->sinks_started != transfer->source.sinks_ended;
     if (transfer->source.timed)
         rs_contest_end(&channel->session->contest, transfer->source.by_loans, transfer->size,
                        rs_site_now(site));
+}
+
+void rs_site_recall_loans(struct rs_site *site, rs_time patience)
+{
+    rs_list_each(member, &site->linked) {
+        struct rs_link *link =
+            lending_link(rs_container_of(member, struct rs_session, in_linked)->channel);
+        for (enum rs_loan_use use = 0; link && use < RS_LOAN_USES; use++)
+            link->ops->loans->recall(link, use, patience);
+    }
 }

@@ -1,6 +1,6 @@
 /* Transfers that skip the link, because the two ends can copy each other's memory.
  *
- * The sender lends a stretch of its buffer to be read. The receiver may lend the second half of its
+ * The sender lends a stretch of its buffer to be read. The receiver may lend a part of its
  * own to be written, so that both copy at once. When both loans are back the next stretch follows,
  * and if anything failed the rest goes in chunks. Private to this layer. */
 #ifndef RS_CHANNEL_LOAN_H

@@ -52,8 +52,9 @@ struct rs_loan_ops {
     /* Whether to lend. It turns false once the peer has been forbidden to copy. */
     bool (*possible)(struct rs_link *link);
     struct rs_loan (*lend)(struct rs_link *link, enum rs_loan_use use, struct iovec memory);
-    /* Makes void all our loans for a use. It waits while the peer is in the middle of a write. */
-    void (*recall)(struct rs_link *link, enum rs_loan_use use);
+    /* Makes void all our loans for a use. It waits, for up to `patience`, while the peer is in the
+     * middle of a write. */
+    void (*recall)(struct rs_link *link, enum rs_loan_use use, rs_time patience);
     /* Copies from or into a loan of the peer's, from an offset in it. After a failure, which a
      * recall is too, the bytes read or written are worthless. */
     bool (*copy)(struct rs_link *link, enum rs_loan_use use, const struct rs_loan *loan,

@@ -32,6 +32,8 @@ static void send_what_is_owed(struct rs_loop *loop)
     }
     if (rs_site_owes(&loop->site))
         rs_say("exiting with an endpoint open; its last messages may not have arrived");
+    /* Later handlers may free the buffers of unfinished operations. */
+    rs_site_recall_loans(&loop->site, LAST_CHANCE);
     rs_lock_give_back(&loop->lock);
 }
 

@@ -16,9 +16,17 @@ static void note_delay(struct rs_gather *gather)
     }
 }
 
+static bool is_prompt(struct rs_gather *gather, rs_time now)
+{
+    unsigned gaps = gather->untimed + 1;
+
+    gather->untimed = 0;
+    return gather->last_send && now - gather->last_send < gaps * PROMPT;
+}
+
 bool rs_gather_sent(struct rs_gather *gather, rs_time now, bool holding)
 {
-    bool prompt = gather->last_send && now - gather->last_send < PROMPT;
+    bool prompt = is_prompt(gather, now);
 
     if (gather->held_since && !prompt)
         note_delay(gather);
@@ -40,7 +48,7 @@ void rs_gather_wrote(struct rs_gather *gather, rs_time now, bool holding)
 
 void rs_gather_polled(struct rs_gather *gather, rs_time now)
 {
-    bool prompt = now - gather->last_send < PROMPT;
+    bool prompt = is_prompt(gather, now);
 
     if (gather->probation > 0)
         gather->probation = prompt ? gather->probation - 1 : PROBATION;

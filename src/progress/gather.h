@@ -7,16 +7,27 @@
 
 #include "base/util.h"
 
-enum { RS_GATHER_LONG_RUN = 256 };
+enum { RS_GATHER_LONG_RUN = 256, RS_GATHER_UNTIMED_MOST = 3 };
 
 /* All zeros is the state to start in. */
 struct rs_gather {
     rs_time last_send;  /* 0 if there was none since the last poll */
     rs_time held_since; /* 0 if nothing is held */
+    unsigned untimed;   /* sends since `last_send` */
     unsigned probation; /* prompt polls still needed before gathering starts again */
     unsigned run;       /* prompt sends since the last poll, while on probation */
     unsigned lateness;  /* rises with each delayed burst, and falls with each prompt one */
 };
+
+/* The application has added to what is held. Returns whether that may go without rs_gather_sent,
+ * whose look at the clock costs a third as much as such a send. */
+static inline bool rs_gather_untimed(struct rs_gather *gather)
+{
+    if (!gather->held_since || gather->untimed == RS_GATHER_UNTIMED_MOST)
+        return false;
+    gather->untimed++;
+    return true;
+}
 
 /* The application has sent. Returns true if what is held has waited long enough. */
 bool rs_gather_sent(struct rs_gather *gather, rs_time now, bool holding);

@@ -8,7 +8,7 @@
 /* Polls between looks at the clock and the quiet sockets, by what a poll costs anyway. */
 enum { SWEEP_WITH_RINGS = 2048, SWEEP_WITH_SOCKETS = 32, EAGER_SWEEPS = 4 };
 
-enum { SENDS_PER_LOOK = 16, SENDS_PER_CLOCK = 4 };
+enum { SENDS_PER_LOOK = 16 };
 
 enum { POLLS_BEFORE_SKIPPING = 32, POLLS_PER_READ = 4 };
 #define SKIPPING_TIME RS_MICROSECOND
@@ -110,8 +110,7 @@ static void dispatch_in_burst(struct rs_loop *loop)
 {
     struct rs_site *site = &loop->site;
 
-    /* A look at the clock costs a third as much as a held send. */
-    if (loop->gather.held_since && !rs_site_unsettled(site) && ++loop->held_sends % SENDS_PER_CLOCK)
+    if (!rs_site_unsettled(site) && rs_gather_untimed(&loop->gather))
         return;
     if (rs_gather_sent(&loop->gather, rs_now(), !rs_list_empty(&site->held)))
         rs_site_release(site);
@@ -216,7 +215,7 @@ static RS_NOINLINE void run_hook(struct rs_loop *loop)
 
 /* A program that polls between small pieces of work would spend its time in empty reads. One that
  * only waits loses no more than these few cheap polls take. */
-static RS_NOINLINE bool may_skip_sockets(struct rs_loop *loop)
+static RS_NOINLINE bool may_skip_links(struct rs_loop *loop)
 {
     rs_time now = rs_now();
 
@@ -236,7 +235,7 @@ RS_INLINE bool move_everything(struct rs_loop *loop)
         end_burst(loop);
 
     bool skips = loop->reactor.hot_sockets > 0 && loop->idle_polls >= POLLS_BEFORE_SKIPPING &&
-                 may_skip_sockets(loop);
+                 may_skip_links(loop);
     bool moved = !skips && rs_reactor_poll_hot(&loop->reactor);
     if (rs_unlikely(--loop->until_sweep == 0))
         moved |= sweep(loop);

@@ -28,7 +28,7 @@ struct rs_loop {
 
     unsigned fork_generation;
     unsigned until_sweep; /* polls before the next look at the clock and the quiet sockets */
-    unsigned eager_sweeps, blocked_sends, held_sends;
+    unsigned eager_sweeps, blocked_sends;
     unsigned idle_polls;  /* empty polls since the processor was last offered to others */
     atomic_uint crowding; /* how sure we are that others want the processor */
     rs_time next_yield, read_at;

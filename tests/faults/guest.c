@@ -121,6 +121,38 @@ TEST(a_command_inherits_no_descriptor)
     check_undisturbed(trio);
 }
 
+static void receive_in_turn(struct node *self, size_t size, uint64_t count)
+{
+    for (uint64_t tag = 0; tag < count; tag++)
+        receive_pattern(self, size, tag);
+}
+
+static void send_in_turn(struct node *self, size_t size, uint64_t count)
+{
+    for (uint64_t tag = 0; tag < count; tag++)
+        send_pattern(self, size, tag);
+}
+
+TEST(direct_copies_survive_stops_at_any_moment)
+{
+    enum { MESSAGES = 12, SIZE = 5 * MIB + 1 };
+    set_setting("COPY", "direct");
+    struct member *sender = member_start(LOCAL), *receiver = member_start(LOCAL);
+    member_open(sender);
+    member_open(receiver);
+    member_insert(sender, &receiver->card);
+    member_insert(receiver, &sender->card);
+    member_begin(receiver, receive_in_turn, SIZE, MESSAGES);
+    member_begin(sender, send_in_turn, SIZE, MESSAGES);
+    for (unsigned i = 0; i < 2000 && !member_is_idle(receiver); i++) {
+        member_stop(i % 2 ? sender : receiver);
+        member_continue(i % 2 ? sender : receiver);
+    }
+    member_finish(sender);
+    member_finish(receiver);
+    CHECK_EQ(log_count_complaints(), 0);
+}
+
 static void exit_in_mid_transfer(struct node *self, size_t size UNUSED, uint64_t number UNUSED)
 {
     static struct op delivered, unfinished;

@@ -114,7 +114,7 @@ static void asking_for_more_than_was_lent_costs_the_channel(void **state RS_UNUS
     open_connected(true);
     scene_post(SCENE_SEND, SCENE_LARGE);
     say(&(struct frame){RS_FRAME_ACCEPT, 0, 2, {1, SCENE_LARGE}, 0});
-    say(&(struct frame){RS_FRAME_LEND, RS_FLAG_TO_WRITE, 5, {2, SCENE_LARGE - 7, 8}, 0});
+    say(&(struct frame){RS_FRAME_LEND, RS_FLAG_TO_WRITE, 5, {2, SCENE_LARGE - 8, 8}, 0});
     close_condemned("not offered");
 }
 

@@ -132,7 +132,8 @@ static struct rs_loan lend(RS_UNUSED struct rs_link *link, RS_UNUSED enum rs_loa
     return (struct rs_loan){(uintptr_t)memory.iov_base, memory.iov_len, 0};
 }
 
-static void recall(RS_UNUSED struct rs_link *link, RS_UNUSED enum rs_loan_use use)
+static void recall(RS_UNUSED struct rs_link *link, RS_UNUSED enum rs_loan_use use,
+                   RS_UNUSED rs_time patience)
 {
 }
 

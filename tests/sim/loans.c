@@ -28,7 +28,7 @@ static struct rs_loan lend(struct rs_link *link, enum rs_loan_use use, struct io
     return loan;
 }
 
-static void recall(struct rs_link *link, enum rs_loan_use use)
+static void recall(struct rs_link *link, enum rs_loan_use use, rs_time patience RS_UNUSED)
 {
     sim_end_of(link)->recalls[use]++;
     sim_milestone(use == RS_LOAN_TO_READ ? SIM_RECALLED_READ : SIM_RECALLED_WRITE);

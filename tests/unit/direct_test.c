@@ -72,8 +72,11 @@ static void a_recalled_loan_stays_void(RS_UNUSED void **state)
 {
     for (enum rs_loan_use use = 0; use < RS_LOAN_USES; use++) {
         struct rs_loan old = lend(use);
-        rs_direct_recall(&owner, use);
+        rs_direct_recall(&owner, use, RS_NEVER);
+        memset(owned, MINE, SIZE);
+        memset(copied, THEIRS, SIZE);
         assert_false(copy(use, old));
+        assert_true(holds_only(owned, MINE) && holds_only(copied, THEIRS));
 
         struct rs_loan fresh = lend(use);
         assert_false(copy(use, old));
@@ -89,15 +92,30 @@ static void the_memory_of_a_peer_that_has_gone_is_not_used(RS_UNUSED void **stat
     assert_false(copy(RS_LOAN_TO_READ, lend(RS_LOAN_TO_READ)));
 }
 
+static void a_process_without_the_token_is_not_the_peer(RS_UNUSED void **state)
+{
+    owner.token++;
+    assert_false(copy(RS_LOAN_TO_WRITE, lend(RS_LOAN_TO_WRITE)));
+    assert_false(copy(RS_LOAN_TO_READ, lend(RS_LOAN_TO_READ)));
+    assert_true(holds_only(owned, MINE) && holds_only(copied, THEIRS));
+    assert_false(rs_direct_possible(&owner));
+}
+
 static void a_writer_that_died_or_stray_bytes_hold_up_no_recall(RS_UNUSED void **state)
 {
+    lend(RS_LOAN_TO_READ);
+    boards[1].writing = boards[0].generations[RS_LOAN_TO_READ];
+    rs_direct_recall(&owner, RS_LOAN_TO_READ, RS_NEVER);
+    lend(RS_LOAN_TO_WRITE);
+    boards[1].writing = boards[0].generations[RS_LOAN_TO_WRITE];
+    rs_direct_recall(&owner, RS_LOAN_TO_WRITE, RS_MILLISECOND);
     lend(RS_LOAN_TO_WRITE);
     boards[1].writing = UINT64_MAX;
-    rs_direct_recall(&owner, RS_LOAN_TO_WRITE);
+    rs_direct_recall(&owner, RS_LOAN_TO_WRITE, RS_NEVER);
     lend(RS_LOAN_TO_WRITE);
     boards[1].writing = boards[0].generations[RS_LOAN_TO_WRITE];
     shutdown(copier.socket, SHUT_RDWR);
-    rs_direct_recall(&owner, RS_LOAN_TO_WRITE);
+    rs_direct_recall(&owner, RS_LOAN_TO_WRITE, RS_NEVER);
     assert_int_equal(boards[0].generations[RS_LOAN_TO_WRITE], 0);
 }
 
@@ -131,7 +149,7 @@ static void no_byte_is_written_after_a_recall(RS_UNUSED void **state)
         assert_int_equal(pthread_create(&writer, NULL, write_until_recalled, &loan), 0);
         while (!writer_runs)
             sched_yield();
-        rs_direct_recall(&owner, RS_LOAN_TO_WRITE);
+        rs_direct_recall(&owner, RS_LOAN_TO_WRITE, RS_NEVER);
         /* The byte that a write under way reaches last. */
         owned[SIZE - 1] = RECALLED;
         pthread_join(writer, NULL);
@@ -147,6 +165,7 @@ int main(void)
         JOINED(a_loan_serves_its_own_use_and_range_alone),
         JOINED(a_recalled_loan_stays_void),
         JOINED(the_memory_of_a_peer_that_has_gone_is_not_used),
+        JOINED(a_process_without_the_token_is_not_the_peer),
         JOINED(a_writer_that_died_or_stray_bytes_hold_up_no_recall),
         JOINED(a_bad_address_costs_one_copy_and_no_more),
         JOINED(no_byte_is_written_after_a_recall),

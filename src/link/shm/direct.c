@@ -2,13 +2,15 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/log.h"
 
-enum { NAP_NANOSECONDS = 1000000, NAPS_BEFORE_WARNING = 5000 };
+#define NAP RS_MILLISECOND
+#define WARNING_TIME (5 * RS_SECOND)
 
 void rs_direct_init(struct rs_direct *direct, struct rs_loan_board *ours,
                     struct rs_loan_board *theirs, int socket, bool willing)
@@ -16,10 +18,15 @@ void rs_direct_init(struct rs_direct *direct, struct rs_loan_board *ours,
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
 
+    *direct = (struct rs_direct){.ours = ours, .theirs = theirs, .socket = socket};
+    if (!willing ||
+        getrandom(&direct->token, sizeof direct->token, GRND_NONBLOCK) != sizeof direct->token)
+        return;
     /* The ID stays 0 for a process outside our PID namespace. */
-    if (willing)
-        getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-    *direct = (struct rs_direct){.ours = ours, .theirs = theirs, .socket = socket, .pid = peer.pid};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    direct->pid = peer.pid;
+    atomic_store_explicit(&ours->token, direct->token, memory_order_relaxed);
+    atomic_store_explicit(&ours->token_address, (uintptr_t)&direct->token, memory_order_relaxed);
     atomic_store_explicit(&ours->copies, peer.pid != 0, memory_order_relaxed);
 }
 
@@ -56,15 +63,20 @@ struct rs_loan rs_direct_lend(struct rs_direct *direct, enum rs_loan_use use, st
 }
 
 /* Not the C library's wrapper, which is a cancellation point. */
-static bool hangs_up_within(const struct rs_direct *direct, long nanoseconds)
+static bool hangs_up_within(const struct rs_direct *direct, rs_time time)
 {
     struct pollfd end = {direct->socket, POLLRDHUP, 0};
-    struct timespec span = {.tv_nsec = nanoseconds};
+    struct timespec span = {.tv_nsec = (long)time};
 
     return syscall(SYS_ppoll, &end, 1, &span, NULL, 0) > 0;
 }
 
-void rs_direct_recall(struct rs_direct *direct, enum rs_loan_use use)
+static bool is_writing_under(const struct rs_direct *direct, uint64_t generation)
+{
+    return atomic_load_explicit(&direct->theirs->writing, memory_order_acquire) == generation;
+}
+
+void rs_direct_recall(struct rs_direct *direct, enum rs_loan_use use, rs_time patience)
 {
     uint64_t generation = direct->generations[use];
 
@@ -73,60 +85,85 @@ void rs_direct_recall(struct rs_direct *direct, enum rs_loan_use use)
     direct->generations[use] = 0;
     atomic_store_explicit(&direct->ours->generations[use], 0, memory_order_relaxed);
     atomic_thread_fence(memory_order_seq_cst);
-    for (uint64_t naps = 1;
-         atomic_load_explicit(&direct->theirs->writing, memory_order_acquire) == generation &&
-         !hangs_up_within(direct, NAP_NANOSECONDS);
-         naps++)
-        if (naps == NAPS_BEFORE_WARNING)
+    if (use == RS_LOAN_TO_READ)
+        return;
+    for (rs_time waited = 0;
+         waited < patience && is_writing_under(direct, generation) && !hangs_up_within(direct, NAP);
+         waited += NAP)
+        if (waited == WARNING_TIME)
             rs_say("process %d has stopped while copying into a buffer of ours; waiting until it "
                    "goes on or ends",
                    direct->pid);
 }
 
-/* Once the peer has gone, its ID may be another process's. */
-static bool still_stands(const struct rs_direct *direct, enum rs_loan_use use,
-                         const struct rs_loan *loan, uint64_t *generation)
+/* The generation under which the loan stands, or 0. */
+static uint64_t standing(const struct rs_direct *direct, enum rs_loan_use use,
+                         const struct rs_loan *loan)
 {
-    *generation = atomic_load_explicit(&direct->theirs->generations[use], memory_order_relaxed);
-    return *generation != 0 && loan->pass == pass_for(*generation, loan) &&
-           !hangs_up_within(direct, 0);
+    uint64_t generation =
+        atomic_load_explicit(&direct->theirs->generations[use], memory_order_relaxed);
+
+    return loan->pass == pass_for(generation, loan) ? generation : 0;
+}
+
+static void give_up_copying(struct rs_direct *direct)
+{
+    atomic_store_explicit(&direct->ours->copies, 0, memory_order_relaxed);
 }
 
 static bool move_bytes(struct rs_direct *direct, long call, uint64_t address,
                        const struct iovec *parts, size_t count)
 {
     const struct iovec remote = {(void *)(uintptr_t)address, rs_iov_size(parts, count)};
-    long moved = syscall(call, direct->pid, parts, count, &remote, 1UL, 0UL);
 
+    /* The peer's pointers may be wider than ours. */
+    if ((uintptr_t)address != address)
+        return false;
+
+    long moved = syscall(call, direct->pid, parts, count, &remote, 1UL, 0UL);
     /* A container or a security module forbids it, and will do so again. */
     if (moved < 0 && errno != EFAULT && errno != ENOMEM)
-        atomic_store_explicit(&direct->ours->copies, 0, memory_order_relaxed);
+        give_up_copying(direct);
     return moved >= 0 && (size_t)moved == remote.iov_len;
 }
 
+/* Some sandboxes name the caller itself as every socket's peer. */
+static bool prove_peer(struct rs_direct *direct)
+{
+    uint64_t address = atomic_load_explicit(&direct->theirs->token_address, memory_order_relaxed);
+    uint64_t token = 0;
+
+    direct->proved = direct->pid != 0 &&
+                     move_bytes(direct, SYS_process_vm_readv, address,
+                                &(struct iovec){&token, sizeof token}, 1) &&
+                     token == atomic_load_explicit(&direct->theirs->token, memory_order_relaxed);
+    if (!direct->proved)
+        give_up_copying(direct);
+    return direct->proved;
+}
+
+/* Once the peer has gone, its ID may be another process's. So both ask whether it has hung up. */
 static bool read_from(struct rs_direct *direct, const struct rs_loan *loan, size_t offset,
                       const struct iovec *parts, size_t count)
 {
-    uint64_t generation;
-
-    if (!move_bytes(direct, SYS_process_vm_readv, loan->address + offset, parts, count))
+    if (!standing(direct, RS_LOAN_TO_READ, loan) ||
+        !move_bytes(direct, SYS_process_vm_readv, loan->address + offset, parts, count))
         return false;
     atomic_thread_fence(memory_order_acquire);
-    return still_stands(direct, RS_LOAN_TO_READ, loan, &generation);
+    return standing(direct, RS_LOAN_TO_READ, loan) && !hangs_up_within(direct, 0);
 }
 
 static bool write_to(struct rs_direct *direct, const struct rs_loan *loan, size_t offset,
                      const struct iovec *parts, size_t count)
 {
-    const _Atomic uint64_t *shown = &direct->theirs->generations[RS_LOAN_TO_WRITE];
-    uint64_t generation;
+    uint64_t generation = standing(direct, RS_LOAN_TO_WRITE, loan);
 
-    if (!still_stands(direct, RS_LOAN_TO_WRITE, loan, &generation))
+    if (!generation || hangs_up_within(direct, 0))
         return false;
     atomic_store_explicit(&direct->ours->writing, generation, memory_order_relaxed);
     atomic_thread_fence(memory_order_seq_cst);
 
-    bool written = atomic_load_explicit(shown, memory_order_relaxed) == generation &&
+    bool written = standing(direct, RS_LOAN_TO_WRITE, loan) == generation &&
                    move_bytes(direct, SYS_process_vm_writev, loan->address + offset, parts, count);
     atomic_store_explicit(&direct->ours->writing, 0, memory_order_release);
     return written;
@@ -135,8 +172,14 @@ static bool write_to(struct rs_direct *direct, const struct rs_loan *loan, size_
 bool rs_direct_copy(struct rs_direct *direct, enum rs_loan_use use, const struct rs_loan *loan,
                     size_t offset, const struct iovec *parts, size_t count)
 {
-    if (direct->pid == 0)
+    if (!direct->proved && !prove_peer(direct))
         return false;
     return use == RS_LOAN_TO_READ ? read_from(direct, loan, offset, parts, count)
                                   : write_to(direct, loan, offset, parts, count);
+}
+
+void rs_direct_forget_peer(struct rs_direct *direct)
+{
+    direct->pid = 0;
+    direct->proved = false;
 }

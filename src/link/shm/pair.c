@@ -316,6 +316,7 @@ static void ready(struct rs_watch *watch, uint32_t events)
         link->events->connected(link->owner);
     }
     if (!is_closed(pair) && events & ~(uint32_t)EPOLLOUT && has_hung_up(pair)) {
+        rs_direct_forget_peer(&pair->direct);
         read_records(pair, RS_SLOTS);
         if (!is_closed(pair))
             link->events->broken(link->owner, EPIPE);
@@ -347,8 +348,8 @@ static void close_link(struct rs_link *link, RS_UNUSED bool graceful)
 {
     struct pair *pair = pair_of(link);
 
-    rs_direct_recall(&pair->direct, RS_LOAN_TO_READ);
-    rs_direct_recall(&pair->direct, RS_LOAN_TO_WRITE);
+    rs_direct_recall(&pair->direct, RS_LOAN_TO_READ, RS_NEVER);
+    rs_direct_recall(&pair->direct, RS_LOAN_TO_WRITE, RS_NEVER);
     set_blocked(pair, 0);
     pair->acceptor->links--;
     rs_reactor_forget(reactor_of(pair), &pair->poller);
@@ -365,9 +366,9 @@ static struct rs_loan lend(struct rs_link *link, enum rs_loan_use use, struct io
     return rs_direct_lend(&pair_of(link)->direct, use, memory);
 }
 
-static void recall(struct rs_link *link, enum rs_loan_use use)
+static void recall(struct rs_link *link, enum rs_loan_use use, rs_time patience)
 {
-    rs_direct_recall(&pair_of(link)->direct, use);
+    rs_direct_recall(&pair_of(link)->direct, use, patience);
 }
 
 static bool copy(struct rs_link *link, enum rs_loan_use use, const struct rs_loan *loan,

@@ -10,8 +10,9 @@ enum { RS_ARENAS_OFFSET = 64 * 1024 };
 
 /* What one side shows of its loans, and of its use of the other's. See direct.h. */
 struct rs_loan_board {
-    _Atomic uint64_t generations[2]; /* of its loans to read, and to write */
-    _Atomic uint64_t writing;        /* the other's generation under which it is, or 0 */
+    _Atomic uint64_t generations[2];       /* of its loans to read, and to write */
+    _Atomic uint64_t writing;              /* the other's generation under which it is, or 0 */
+    _Atomic uint64_t token, token_address; /* a random number, and where it keeps that privately */
     _Atomic uint32_t copies;
 };
 
