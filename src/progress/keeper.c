@@ -11,6 +11,8 @@
 /* Two looks without a poll between them show that the application is away. */
 #define CLOSE_LOOK (450 * RS_MICROSECOND)
 #define AUTOMATIC_LOOK RS_MILLISECOND
+/* A look takes the core from a polling application for some 20 microseconds. */
+#define STEADY_LOOK (2500 * RS_MICROSECOND)
 #define LOOSE_LOOK (10 * RS_MILLISECOND)
 #define INSISTENCE RS_MILLISECOND
 
@@ -115,20 +117,39 @@ static void stand_in(struct rs_loop *loop)
     rs_lock_give_back(&loop->lock);
 }
 
+/* Unless the application has just raised it. The next look still comes as soon as before, for work
+ * that raced with this. */
+static void relax(struct rs_kept *kept, unsigned from, enum rs_attention to)
+{
+    atomic_compare_exchange_strong_explicit(&kept->attention, &from, to, memory_order_relaxed,
+                                            memory_order_relaxed);
+}
+
+static rs_time look_period(const struct rs_kept *kept, enum rs_attention attention)
+{
+    if (attention == RS_ATTENTION_CLOSE)
+        return CLOSE_LOOK;
+    if (kept->automatic)
+        return AUTOMATIC_LOOK;
+    return attention == RS_ATTENTION_STEADY ? STEADY_LOOK : LOOSE_LOOK;
+}
+
 static void plan_next_look(struct rs_kept *kept, enum rs_attention attention, rs_time now)
 {
-    rs_time loose = kept->automatic ? AUTOMATIC_LOOK : LOOSE_LOOK;
+    bool urgent = atomic_exchange_explicit(&kept->urgent, false, memory_order_relaxed);
+    bool moving = atomic_exchange_explicit(&kept->moving, false, memory_order_relaxed);
 
-    if (atomic_exchange_explicit(&kept->urgent, false, memory_order_relaxed)) {
+    if (urgent || (moving && attention < RS_ATTENTION_STEADY)) {
         kept->calm_looks = 0;
         attention = RS_ATTENTION_CLOSE;
         set_attention(kept, attention);
     } else if (attention == RS_ATTENTION_CLOSE && ++kept->calm_looks >= CALM_LOOKS) {
-        /* The next look still comes soon, for urgency that raced with this. */
-        set_attention(kept, RS_ATTENTION_LOOSE);
+        relax(kept, attention, RS_ATTENTION_STEADY);
+    } else if (attention == RS_ATTENTION_STEADY && !moving) {
+        relax(kept, attention, RS_ATTENTION_LOOSE);
     }
     kept->polls_seen = atomic_load_explicit(&kept->polls, memory_order_relaxed);
-    kept->next_look = now + (attention == RS_ATTENTION_CLOSE ? CLOSE_LOOK : loose);
+    kept->next_look = now + look_period(kept, attention);
     kept->planned = attention;
 }
 

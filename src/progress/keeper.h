@@ -11,6 +11,7 @@
 enum rs_attention {
     RS_ATTENTION_SERVING, /* it waits on the loop's descriptor and deadline */
     RS_ATTENTION_LOOSE,   /* it looks now and then */
+    RS_ATTENTION_STEADY,  /* transfers are under way, and the application has kept polling */
     RS_ATTENTION_CLOSE,   /* it looks within a millisecond */
 };
 
@@ -19,6 +20,7 @@ struct rs_kept {
     atomic_uint polls;     /* by the application */
     atomic_uint attention; /* an rs_attention */
     atomic_bool urgent;    /* since the keeper last looked, there was work that must not wait */
+    atomic_bool moving;    /* or transfers were under way */
     atomic_bool sweep_due; /* someone has been away, or the keeper has looked: polls may be rare */
     bool automatic;
 

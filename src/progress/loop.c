@@ -105,6 +105,15 @@ RS_INLINE void urge_keeper(struct rs_loop *loop)
         rs_keeper_alert(&loop->kept, RS_ATTENTION_CLOSE);
 }
 
+/* The same for transfers, which lose less by a late start than held sends do. */
+RS_INLINE void remind_keeper(struct rs_loop *loop)
+{
+    if (rs_unlikely(attention_of(loop) < RS_ATTENTION_STEADY))
+        urge_keeper(loop);
+    else
+        atomic_store_explicit(&loop->kept.moving, true, memory_order_relaxed);
+}
+
 /* Time spent writing is ours, and must not be taken for the application's computing. */
 static void dispatch_in_burst(struct rs_loop *loop)
 {
@@ -147,8 +156,10 @@ RS_INLINE bool has_urgent_work(const struct rs_site *site)
 void rs_loop_dispatch(struct rs_loop *loop)
 {
     send_output(loop);
-    if (has_urgent_work(&loop->site) || attention_of(loop) == RS_ATTENTION_SERVING)
+    if (!rs_list_empty(&loop->site.held) || attention_of(loop) == RS_ATTENTION_SERVING)
         urge_keeper(loop);
+    else if (loop->site.transfers > 0)
+        remind_keeper(loop);
 }
 
 /* Whether the keeper sleeps, and neither the loop's descriptor nor its deadline will wake it in
@@ -273,7 +284,7 @@ bool rs_loop_poll(struct rs_loop *loop)
         return false;
     loop->idle_polls = 0;
     if (rs_unlikely(loop->site.transfers > 0))
-        urge_keeper(loop);
+        remind_keeper(loop);
     return true;
 }
 
