@@ -50,6 +50,10 @@ struct rs_site {
     rs_time deadline; /* when rs_site_tick is next due */
     size_t transfers; /* under way; they need polling even when the application is away */
 
+    /* A long write is due, and an offer that crosses it is likely in a moment. Its answer would
+     * wait behind the write, so the host may read a little longer first. The host clears this. */
+    bool awaits_offer;
+
     const struct rs_site_host *host;
     const struct rs_settings *settings;
     char label[RS_LABEL_SIZE];

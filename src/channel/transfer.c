@@ -8,6 +8,7 @@ enum {
     CONFIRM_EVERY = 4 * RS_MIB,
     LEAST_WEIGHT = CONFIRM_EVERY / 64,
     UNACKNOWLEDGED_MOST = 1024,
+    LONG_WRITE = 512 * RS_KIB,
 };
 
 static uint64_t sink_hash(const struct rs_channel *channel, uint64_t id)
@@ -56,9 +57,14 @@ static void attach_source(struct rs_channel *channel, struct rs_transfer *source
 
 void rs_channel_push(struct rs_channel *channel, struct rs_transfer *transfer)
 {
+    struct rs_site *site = rs_site_of(channel);
+
     attach_source(channel, transfer);
-    if (!rs_loan_start(transfer))
-        rs_source_enqueue(transfer);
+    if (rs_loan_start(transfer))
+        return;
+    site->awaits_offer |= site->polling && channel->session->crossed && site->transfers == 1 &&
+                          transfer->size >= LONG_WRITE;
+    rs_source_enqueue(transfer);
 }
 
 /* With several links, striping gains more than a round trip costs. */
@@ -89,6 +95,7 @@ void rs_channel_expect(struct rs_channel *channel, struct rs_transfer *transfer,
     transfer->arrived = arrived;
     transfer->sink.received = (struct rs_ranges){0};
     rs_site_of(channel)->sinks_started++;
+    rs_site_of(channel)->awaits_offer = false;
     rs_hash_insert(&rs_site_of(channel)->sinks, &transfer->sink.in_site,
                    sink_hash(channel, transfer->id));
 }

@@ -13,6 +13,9 @@ enum { SENDS_PER_LOOK = 16 };
 enum { POLLS_BEFORE_SKIPPING = 32, POLLS_PER_READ = 4 };
 #define SKIPPING_TIME RS_MICROSECOND
 
+/* About the time of two sends by the peer. */
+#define OFFER_PATIENCE (10 * RS_MICROSECOND)
+
 /* How long the keeper keeps the lock at a stretch. */
 #define SERVING_SLICE (2 * RS_MILLISECOND)
 
@@ -236,6 +239,15 @@ static RS_NOINLINE bool may_skip_links(struct rs_loop *loop)
     return false;
 }
 
+static RS_NOINLINE void await_offer(struct rs_loop *loop)
+{
+    rs_time end = rs_now() + OFFER_PATIENCE;
+
+    while (loop->site.awaits_offer && rs_now() < end)
+        rs_reactor_poll_hot(&loop->reactor);
+    loop->site.awaits_offer = false;
+}
+
 RS_INLINE bool move_everything(struct rs_loop *loop)
 {
     struct rs_site *site = &loop->site;
@@ -251,6 +263,8 @@ RS_INLINE bool move_everything(struct rs_loop *loop)
     if (rs_unlikely(--loop->until_sweep == 0))
         moved |= sweep(loop);
     if (rs_site_has_output(site)) {
+        if (rs_unlikely(site->awaits_offer))
+            await_offer(loop);
         rs_site_release(site);
         rs_site_settle(site);
         moved = true;
