@@ -99,6 +99,7 @@ static void stand_in(struct rs_loop *loop)
 {
     struct rs_kept *kept = &loop->kept;
 
+    atomic_store_explicit(&kept->settled, false, memory_order_relaxed);
     if (!take_lock(loop)) {
         listen_to(loop, false);
         plan(kept, RS_ATTENTION_CLOSE, rs_now() + CLOSE_LOOK);
@@ -134,7 +135,8 @@ static rs_time look_period(const struct rs_kept *kept, enum rs_attention attenti
     return attention == RS_ATTENTION_STEADY ? STEADY_LOOK : LOOSE_LOOK;
 }
 
-static void plan_next_look(struct rs_kept *kept, enum rs_attention attention, rs_time now)
+static void plan_next_look(struct rs_kept *kept, enum rs_attention attention, bool settled,
+                           rs_time now)
 {
     bool urgent = atomic_exchange_explicit(&kept->urgent, false, memory_order_relaxed);
     bool moving = atomic_exchange_explicit(&kept->moving, false, memory_order_relaxed);
@@ -143,9 +145,12 @@ static void plan_next_look(struct rs_kept *kept, enum rs_attention attention, rs
         kept->calm_looks = 0;
         attention = RS_ATTENTION_CLOSE;
         set_attention(kept, attention);
-    } else if (attention == RS_ATTENTION_CLOSE && ++kept->calm_looks >= CALM_LOOKS) {
+    } else if (attention == RS_ATTENTION_STEADY && moving) {
+        kept->calm_looks = 0;
+    } else if (attention == RS_ATTENTION_CLOSE && (settled || ++kept->calm_looks >= CALM_LOOKS)) {
+        kept->calm_looks = 0;
         relax(kept, attention, RS_ATTENTION_STEADY);
-    } else if (attention == RS_ATTENTION_STEADY && !moving) {
+    } else if (attention == RS_ATTENTION_STEADY && ++kept->calm_looks >= CALM_LOOKS) {
         relax(kept, attention, RS_ATTENTION_LOOSE);
     }
     kept->polls_seen = atomic_load_explicit(&kept->polls, memory_order_relaxed);
@@ -159,15 +164,18 @@ static void look_at(struct rs_loop *loop, bool readable)
     enum rs_attention attention = atomic_load_explicit(&kept->attention, memory_order_relaxed);
     bool polled = atomic_load_explicit(&kept->polls, memory_order_relaxed) != kept->polls_seen;
     bool alerted = attention > kept->planned;
+    /* To step in for a short spell of computing, with nothing pending, costs more than it gains. */
+    bool settled = kept->planned == RS_ATTENTION_CLOSE && !kept->automatic &&
+                   atomic_load_explicit(&kept->settled, memory_order_relaxed);
     rs_time now = rs_now();
 
     if (!alerted && !readable && now < kept->next_look)
         return;
-    if (attention != RS_ATTENTION_SERVING && (alerted || polled)) {
+    if (attention != RS_ATTENTION_SERVING && (alerted || polled || settled)) {
         listen_to(loop, false);
         kept->missed_looks = 0;
         atomic_store_explicit(&kept->sweep_due, true, memory_order_relaxed);
-        plan_next_look(kept, attention, now);
+        plan_next_look(kept, attention, settled, now);
     } else {
         stand_in(loop);
     }

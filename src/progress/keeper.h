@@ -21,6 +21,7 @@ struct rs_kept {
     atomic_uint attention; /* an rs_attention */
     atomic_bool urgent;    /* since the keeper last looked, there was work that must not wait */
     atomic_bool moving;    /* or transfers were under way */
+    atomic_bool settled;   /* the application's last call was a poll that left neither */
     atomic_bool sweep_due; /* someone has been away, or the keeper has looked: polls may be rare */
     bool automatic;
 

@@ -103,6 +103,7 @@ RS_INLINE enum rs_attention attention_of(struct rs_loop *loop)
 /* There is work that must go on if the application now leaves for long. */
 RS_INLINE void urge_keeper(struct rs_loop *loop)
 {
+    atomic_store_explicit(&loop->kept.settled, false, memory_order_relaxed);
     atomic_store_explicit(&loop->kept.urgent, true, memory_order_relaxed);
     if (rs_unlikely(attention_of(loop) != RS_ATTENTION_CLOSE))
         rs_keeper_alert(&loop->kept, RS_ATTENTION_CLOSE);
@@ -111,6 +112,7 @@ RS_INLINE void urge_keeper(struct rs_loop *loop)
 /* The same for transfers, which lose less by a late start than held sends do. */
 RS_INLINE void remind_keeper(struct rs_loop *loop)
 {
+    atomic_store_explicit(&loop->kept.settled, false, memory_order_relaxed);
     if (rs_unlikely(attention_of(loop) < RS_ATTENTION_STEADY))
         urge_keeper(loop);
     else
@@ -294,7 +296,10 @@ bool rs_loop_poll(struct rs_loop *loop)
     atomic_store_explicit(&loop->kept.polls, polls + 1, memory_order_relaxed);
     if (rs_unlikely(atomic_load_explicit(&loop->kept.sweep_due, memory_order_relaxed)))
         come_back(loop);
-    if (!move_everything(loop))
+
+    bool moved = move_everything(loop);
+    atomic_store_explicit(&loop->kept.settled, loop->site.transfers == 0, memory_order_relaxed);
+    if (!moved)
         return false;
     loop->idle_polls = 0;
     if (rs_unlikely(loop->site.transfers > 0))
