@@ -1,7 +1,7 @@
 /* An engine as a whole: opening, cancelling and closing. */
 #include "engine/operation.h"
 
-enum { OPERATIONS_KEPT = 8192, MESSAGES_KEPT = 8192, LEAST_MULTI_RECEIVE = 64 };
+enum { OPERATIONS_KEPT = 131072, MESSAGES_KEPT = 8192, LEAST_MULTI_RECEIVE = 64 };
 
 void rs_engine_init(struct rs_engine *engine, struct rs_site *site, struct rs_dialer *dialer,
                     const struct rs_card *card, struct rs_regions *regions)
