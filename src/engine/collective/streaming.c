@@ -4,8 +4,10 @@
 #include "engine/collective/plan.h"
 
 enum {
-    PIECE_SIZE = 128 * RS_KIB,
-    RING_LANES = 4,
+    /* Large enough for a local member to take with one direct read, which spares a copy. */
+    RING_PIECE_SIZE = 512 * RS_KIB,
+    RING_LANES = 2,
+    CHAIN_PIECE_SIZE = 128 * RS_KIB,
     /* How many pieces a member of a chain asks for ahead of the one that it passes on. */
     CHAIN_LEAD = 2,
     CHAIN_SLOTS = 2 * CHAIN_LEAD + 2,
@@ -47,7 +49,7 @@ static bool ring_open(struct rs_schedule *plan, struct ring *ring, const char *i
 {
     struct range whole = {0, size};
     struct range largest = part_of(plan, whole, plan->members, 0);
-    size_t pieces = divide_up(largest.size, PIECE_SIZE);
+    size_t pieces = divide_up(largest.size, RING_PIECE_SIZE);
     size_t lanes = rs_clamp(pieces, 1, RING_LANES);
 
     *ring = (struct ring){input, whole, lanes, divide_up(pieces, lanes) * lanes, NULL, 0};
@@ -161,8 +163,9 @@ struct chain {
 static size_t chain_pieces(const struct rs_schedule *plan)
 {
     size_t size = plan->call.size;
+    size_t piece = rs_clamp(size / plan->members / 2, RS_STEP_EAGER_SIZE * 2, CHAIN_PIECE_SIZE);
 
-    return divide_up(size, rs_clamp(size / plan->members / 2, RS_STEP_EAGER_SIZE * 2, PIECE_SIZE));
+    return divide_up(size, piece);
 }
 
 static struct range chain_piece(const struct rs_schedule *plan, size_t pieces, size_t piece)
