@@ -77,7 +77,7 @@ static inline double median_step(size_t trials, long count, step_timer *time_ste
 /* Zeroed, and with every page in place. */
 static inline void *new_buffer(size_t size)
 {
-    void *buffer;
+    void *buffer = NULL;
 
     require(posix_memalign(&buffer, (size_t)4 * KIB, size) == 0, "out of memory");
     explicit_bzero(buffer, size);
