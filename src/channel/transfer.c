@@ -296,6 +296,7 @@ struct rs_chunk *rs_chunk_assign(struct rs_path *path)
         rs_session_watch(session);
         return NULL;
     }
+    chunk->unconfirmed_before = path->out.unconfirmed;
 
     struct rs_writer writer = rs_writer_of(chunk->header, sizeof chunk->header);
     unsigned flags = wants_confirmation(path, chunk->size) ? RS_FLAG_CONFIRM : 0;
@@ -308,6 +309,29 @@ struct rs_chunk *rs_chunk_assign(struct rs_path *path)
     session->bulk_sent += chunk->size;
     rs_stripe_sent(path, chunk->size);
     return chunk;
+}
+
+static void put_back(struct rs_path *path, struct rs_chunk *chunk)
+{
+    struct rs_session *session = path->channel->session;
+    struct rs_transfer *source = chunk->source;
+
+    if (source->source.assigned == source->size)
+        rs_list_prepend(&session->sources, &source->source.in_queue);
+    source->source.assigned = chunk->offset;
+    session->unassigned += chunk->size;
+    session->bulk_sent -= chunk->size;
+    path->pace.in_flight -= chunk->size;
+    path->out.unconfirmed = chunk->unconfirmed_before;
+    free_chunk(path->site, chunk);
+}
+
+void rs_chunks_put_back(struct rs_path *path)
+{
+    struct rs_list *unwritten = &path->out.unwritten;
+
+    while (!rs_list_empty(unwritten) && rs_chunk_entry(unwritten->prev)->written == 0)
+        put_back(path, rs_chunk_entry(unwritten->prev));
 }
 
 void rs_chunks_release(struct rs_path *path, uint64_t count)

@@ -148,6 +148,7 @@ static void choose_sizes(struct rs_link_ops *ops)
 {
     ops->eager_size = sim_one_in(16) ? RS_PAYLOAD_MOST : sim_spread(64, 8192);
     ops->chunk_size = sim_spread(sim_plan.largest / 32, sim_plan.largest);
+    ops->long_write_size = sim_one_in(3) ? 0 : 2 * sim_plan.largest;
     ops->prepaid_size = sim_one_in(3) ? 0 : sim_plan.largest;
 }
 
@@ -260,12 +261,25 @@ static void announce(struct sim_end *end)
         rs_site_accept(&end->process->site, &end->process->dialer, &end->link);
 }
 
+/* The lane has to wait for the chunks that a blocked link has been promised. */
+static void check_promised(const struct sim_end *end)
+{
+    struct rs_path *path = end->link.owner;
+    size_t bytes = 0;
+
+    rs_list_each(member, &path->out.unwritten)
+        bytes += rs_chunk_entry(member)->size;
+    sim_check(bytes < 2 * rs_max(stream_ops.chunk_size, local_ops.chunk_size),
+              "blocked link %u holds %zu bytes of chunks", end->number, bytes);
+}
+
 void sim_end_serve(struct sim_end *end)
 {
     if (end->unannounced)
         announce(end);
     if (!end->closed && end->blocked && !end->error && room_towards(end->other) > 0) {
         end->blocked = false;
+        check_promised(end);
         end->link.events->writable(end->link.owner);
     }
     while (!end->closed && end->read < end->arrived) {
