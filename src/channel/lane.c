@@ -6,6 +6,8 @@
 enum {
     /* With one more small frame, about the most that the kernel passes down as one packet. */
     GATHER_MOST = 59 * RS_KIB,
+    /* A peer that has this much of a burst to work on loses nothing by waiting for as much again. */
+    LONG_GATHER_MOST = 4 * GATHER_MOST,
     /* So many frames with no poll between are a burst, and so many bursts in a row a habit. */
     BURST = 3,
     HABIT = 2,
@@ -65,6 +67,8 @@ static bool note_frame(struct rs_channel *channel, const struct rs_site *site)
     bool first = channel->flushed_round != site->round;
 
     channel->flushed_round = site->round;
+    if (first)
+        channel->burst_start = channel->stream.end;
     if (site->polling)
         return !first;
     if (first) {
@@ -77,6 +81,13 @@ static bool note_frame(struct rs_channel *channel, const struct rs_site *site)
     return !first || channel->bursts == HABIT;
 }
 
+static bool gathered_enough(const struct rs_channel *channel, uint64_t written)
+{
+    bool is_long = written >= channel->burst_start + LONG_GATHER_MOST;
+
+    return channel->stream.end - written >= (is_long ? LONG_GATHER_MOST : GATHER_MOST);
+}
+
 static void schedule_output(struct rs_channel *channel)
 {
     struct rs_site *site = rs_site_of(channel);
@@ -84,7 +95,7 @@ static void schedule_output(struct rs_channel *channel)
     bool in_burst = note_frame(channel, site);
 
     if (!site->gathering || !in_burst || !lane || rs_path_lossless(lane) || lane->out.blocked ||
-        channel->stream.end - lane->out.lane_position >= GATHER_MOST) {
+        gathered_enough(channel, lane->out.lane_position)) {
         rs_channel_touch(channel);
     } else if (rs_list_empty(&channel->in_dirty)) {
         channel->is_held = true;
