@@ -142,18 +142,28 @@ def threads_two_hosts(mpi: Mpi) -> None:
     check_program(mpi, "threads", TWO_HOSTS)
 
 
+def check_spawn(mpi: Mpi, placement: Placement, *options: str, local: str = "shm") -> None:
+    rank = [*wrapper(*options), mpi.build(PROGRAMS / "spawn.c")]
+    result = run(mpi.launch(placement, [*rank, *rank], spare_slots=2))
+    result.check("child ok")
+    check_clean_run(result, "parent ok", processes=4, local=local)
+
+
 @suite.for_each_mpi()
-def spawn(mpi: Mpi) -> None:
-    rank = [*wrapper(), mpi.build(PROGRAMS / "spawn.c")]
-    # Only the traffic is judged. Once in some hundred runs, Open MPI 5's launcher crashes or hangs
-    # over a spawned job.
-    with Job(mpi.launch(TWO_HOSTS, [*rank, *rank], spare_slots=2)) as job:
-        job.wait_for("child ok")
-        job.wait_for("parent ok")
-        result = job.so_far()
-    if not INSTEAD:
-        result.check_links(processes=4)
-    result.require(not result.troubles, "Ripstop reported trouble")
+def spawn_one_host(mpi: Mpi) -> None:
+    check_spawn(mpi, ONE_HOST)
+
+
+@suite.for_each_mpi()
+def spawn_one_host_tcp(mpi: Mpi) -> None:
+    check_spawn(mpi, ONE_HOST, "--links", "tcp", local="tcp")
+
+
+# Open MPI 5's launcher (PRRTE 3.0.14, connect_release) reads and frees past the end of an array
+# when it joins jobs across hosts, on any transport, and so crashes now and then.
+@suite.for_each_mpi(mpis=["openmpi4", "mpich5"])
+def spawn_two_hosts(mpi: Mpi) -> None:
+    check_spawn(mpi, TWO_HOSTS)
 
 
 @suite.for_each_mpi()
