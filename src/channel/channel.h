@@ -170,7 +170,7 @@ struct rs_channel {
     struct rs_node *node;
     struct rs_session *session; /* NULL when idle, closed or failed */
     uint64_t flushed_round;
-    uint64_t burst_start; /* where the lane ended after that round's first frame */
+    uint64_t burst_start;    /* where the lane ended after that round's first frame */
     struct rs_list in_dirty; /* or in the held list */
     bool is_held;
     uint8_t burst_frames, bursts;

@@ -6,7 +6,7 @@
 enum {
     /* With one more small frame, about the most that the kernel passes down as one packet. */
     GATHER_MOST = 59 * RS_KIB,
-    /* A peer that has this much of a burst to work on loses nothing by waiting for as much again. */
+    /* A peer with this much of a burst to work on loses nothing by waiting for as much again. */
     LONG_GATHER_MOST = 4 * GATHER_MOST,
     /* So many frames with no poll between are a burst, and so many bursts in a row a habit. */
     BURST = 3,

@@ -328,10 +328,14 @@ static void put_back(struct rs_path *path, struct rs_chunk *chunk)
 
 void rs_chunks_put_back(struct rs_path *path)
 {
-    struct rs_list *unwritten = &path->out.unwritten;
+    struct rs_list *unwritten = &path->out.unwritten, *member = unwritten->prev;
 
-    while (!rs_list_empty(unwritten) && rs_chunk_entry(unwritten->prev)->written == 0)
-        put_back(path, rs_chunk_entry(unwritten->prev));
+    while (member != unwritten && rs_chunk_entry(member)->written == 0) {
+        struct rs_chunk *chunk = rs_chunk_entry(member);
+
+        member = member->prev;
+        put_back(path, chunk);
+    }
 }
 
 void rs_chunks_release(struct rs_path *path, uint64_t count)
