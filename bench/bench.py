@@ -21,8 +21,8 @@ from stacks import (
     Scene,
     list_of,
     read_figures,
-    rotated,
     round_count,
+    round_order,
     run_main,
     run_yardstick,
 )
@@ -96,7 +96,7 @@ def run_scene(
     sound = True
     for turn in range(arguments.rounds):
         print(f"{scene.name}, round {turn + 1} of {arguments.rounds}", file=sys.stderr)
-        for name in rotated(names, turn):
+        for name in round_order(names, turn):
             sound &= sample(name, scene, arguments.options, samples[name])
     return samples, sound
 

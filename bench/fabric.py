@@ -14,7 +14,7 @@ from statistics import median
 
 from launch import BUILD, Cluster, Job, enter_cluster, run
 from report import AGAIN, figure, table
-from stacks import list_of, rotated, round_count, run_main
+from stacks import list_of, round_count, round_order, run_main
 
 PROGRAM = BUILD / "bench/bench_fabric"
 PATIENCE = 15
@@ -62,7 +62,7 @@ def compare(name: str, placement: str, rounds: int) -> list[str]:
     entrants = ["ripstop", measure.rival, measure.rival + AGAIN]
     samples: dict[str, list[float]] = {entrant: [] for entrant in entrants}
     for turn in range(rounds):
-        for entrant in rotated(entrants, turn):
+        for entrant in round_order(entrants, turn):
             samples[entrant].append(sample(entrant.removesuffix(AGAIN), name, placement))
     best = min if measure.less_is_better else max
     ours, rival, again = samples.values()

@@ -13,7 +13,7 @@ from statistics import median
 
 from launch import ROOT, TWO_HOSTS, Cluster, Command, Failure, Result, enter_cluster
 from report import AGAIN, figure, table
-from stacks import STACKS, rotated, rounds_argument, run_main, run_on
+from stacks import STACKS, round_order, rounds_argument, run_main, run_on
 
 OURS = "ripstop-ompi4"
 RIVALS = ("ompi4", "ucx-ompi4", "ofi-tcp-ompi4")
@@ -80,7 +80,7 @@ def collect(rounds: int) -> dict[str, dict[str, list[float]]]:
     names = [OURS, *RIVALS, OURS + AGAIN]
     samples: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in names}
     for turn in range(rounds):
-        for name in rotated(names, turn):
+        for name in round_order(names, turn):
             print(f"round {turn + 1} of {rounds}: {name}", file=sys.stderr)
             for program in (hpcc, lammps):
                 try:

@@ -245,10 +245,14 @@ def list_of(names: Collection[str]) -> Callable[[str], list[str]]:
     return parse
 
 
-def rotated(names: Sequence[str], turn: int) -> list[str]:
-    """The order of a round. Each starts elsewhere, so that a slow spell falls on all alike."""
-    first = turn % len(names)
-    return [*names[first:], *names[:first]]
+def round_order(names: Sequence[str], turn: int) -> list[str]:
+    """Each round starts elsewhere, so that a slow spell falls on all alike.
+
+    It then steps to either side by turns (0, 1, -1, 2, ...). In a plain rotation each entrant would
+    always follow the same other one, and inherit what that one leaves of the machine's state.
+    """
+    steps = [(index + 1) // 2 * (1 if index % 2 else -1) for index in range(len(names))]
+    return [names[(turn + step) % len(names)] for step in steps]
 
 
 def _key_options(stack: Stack) -> Sequence[str]:

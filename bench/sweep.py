@@ -13,7 +13,16 @@ from statistics import median
 import plot
 from launch import ONE_HOST, TWO_HOSTS, Cluster, enter_cluster
 from report import AGAIN, table
-from stacks import STACKS, YARDSTICK, list_of, read_figures, rotated, round_count, run_main, run_on
+from stacks import (
+    STACKS,
+    YARDSTICK,
+    list_of,
+    read_figures,
+    round_count,
+    round_order,
+    run_main,
+    run_on,
+)
 
 PLACEMENTS = {"one-host": ONE_HOST, "two-hosts": TWO_HOSTS}
 RIVALS = {"one-host": ["ompi", "ucx", "mpich"], "two-hosts": ["ofi-tcp", "ucx", "ompi", "mpich"]}
@@ -44,7 +53,7 @@ def collect(placement: str, arguments: argparse.Namespace) -> Samples:
     samples: Samples = {name: defaultdict(list) for name in names}
     program = [YARDSTICK.with_name("sweep.c"), *arguments.sizes]
     for turn in range(arguments.rounds):
-        for name in rotated(names, turn):
+        for name in round_order(names, turn):
             print(f"{placement}, round {turn + 1} of {arguments.rounds}: {name}", file=sys.stderr)
             stack = STACKS[name.removesuffix(AGAIN)]
             result = run_on(stack, PLACEMENTS[placement], program, timeout=120)
