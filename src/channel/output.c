@@ -28,8 +28,9 @@ bool rs_output_idle(const struct rs_path *path)
            rs_list_empty(&out->unwritten);
 }
 
-/* A long batch offers a link more than it may take. The rest is put back, so that the lane never
- * waits for more than one chunk. Among several links, the chunks are shared out by speed. */
+/* A long batch offers a link more than it may take. What is left is cut down to a short batch: more
+ * would hold the lane up, and with less a busy lane would starve the transfers. Among several
+ * links, the chunks are shared out by speed. */
 static bool suits_long_batch(const struct rs_path *path)
 {
     const struct rs_session *session = path->channel->session;
@@ -166,8 +167,8 @@ void rs_output_pump(struct rs_path *path)
             break;
         write_batch(path);
     }
-    if (is_long)
-        rs_chunks_put_back(path);
+    if (is_long && !rs_list_empty(&path->out.unwritten))
+        rs_chunks_put_back(path, path->link->ops->chunk_size);
     if (path->retirement == RS_RETIRE_FINISHED && path->peer_retired && rs_output_idle(path))
         rs_path_close(path, true);
 }

@@ -326,11 +326,15 @@ static void put_back(struct rs_path *path, struct rs_chunk *chunk)
     free_chunk(path->site, chunk);
 }
 
-void rs_chunks_put_back(struct rs_path *path)
+void rs_chunks_put_back(struct rs_path *path, size_t keep)
 {
-    struct rs_list *unwritten = &path->out.unwritten, *member = unwritten->prev;
+    struct rs_list *unwritten = &path->out.unwritten, *last_kept = unwritten;
 
-    while (member != unwritten && rs_chunk_entry(member)->written == 0) {
+    for (size_t kept = 0; kept < keep && last_kept->next != unwritten;) {
+        last_kept = last_kept->next;
+        kept += rs_chunk_entry(last_kept)->size;
+    }
+    for (struct rs_list *member = unwritten->prev; member != last_kept;) {
         struct rs_chunk *chunk = rs_chunk_entry(member);
 
         member = member->prev;

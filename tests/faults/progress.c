@@ -51,6 +51,34 @@ TEST(links_that_always_break_under_data_end_in_an_error)
     firewall_clear(REMOTE);
 }
 
+static void receive_beside_a_stream(struct node *self, size_t size, uint64_t count)
+{
+    struct op receive;
+    void *buffer = buffer_zeroed(size);
+    post_receive(self, FI_TAGGED, buffer, size, 1, &receive);
+    for (uint64_t i = 0; i < count; i++)
+        receive_pattern(self, 8 * KIB, 2);
+    FINISH(&receive);
+    CHECK_PATTERN(buffer, size, 1);
+}
+
+/* The link is the bottleneck, so the lane always holds more than the socket takes. */
+TEST(a_stream_of_small_messages_does_not_starve_a_large_one)
+{
+    enum { STREAM = 4096 };
+    set_setting("SEND_BUFFER", "64KiB");
+    on(LOCAL, "tc qdisc add dev eth0 root tbf rate 200mbit burst 32k latency 100ms");
+    struct duo duo = duo_open(REMOTE);
+    struct op send;
+    converse(duo);
+    member_begin(duo.peer, receive_beside_a_stream, 2 * MIB, STREAM);
+    post_send(duo.self, FI_TAGGED, buffer_patterned(2 * MIB, 1), 2 * MIB, 1, &send);
+    for (int i = 0; i < STREAM; i++)
+        send_pattern(duo.self, 8 * KIB, 2);
+    CHECK(is_done(&send));
+    member_finish(duo.peer);
+}
+
 static void send_for_delivery(struct node *self, size_t size, uint64_t tag)
 {
     struct op send;
