@@ -207,7 +207,8 @@ void rs_site_tick(struct rs_site *site);
 bool rs_site_owes(const struct rs_site *site);
 /* Makes the next settle tell peers what has arrived, which could otherwise wait a while. */
 void rs_site_acknowledge(struct rs_site *site);
-/* Ends what local peers can do with buffers unaided; their transfers go on in chunks. */
+/* Ends what local peers can do with buffers unaided; their transfers go on in chunks. The
+ * patience is for all of them together, and finite. */
 void rs_site_recall_loans(struct rs_site *site, rs_time patience);
 /* Starts to free a descriptor or two. */
 void rs_site_make_room(struct rs_site *site);

@@ -109,9 +109,6 @@ bool rs_loan_start(struct rs_transfer *source)
     if (!link || !link->ops->loans->possible(link) || !loan_is_better(source, link->ops->loans))
         return false;
     lend_next(source, link, 0);
-    /* So that the host learns of a transfer that needs polling. */
-    if (!rs_site_of(source->channel)->polling)
-        rs_channel_touch(source->channel);
     return true;
 }
 
@@ -323,10 +320,14 @@ void rs_loan_stop(struct rs_transfer *transfer)
 
 void rs_site_recall_loans(struct rs_site *site, rs_time patience)
 {
+    rs_time end = rs_site_now(site) + patience;
+
     rs_list_each(member, &site->linked) {
         struct rs_link *link =
             lending_link(rs_container_of(member, struct rs_session, in_linked)->channel);
+        rs_time left = end - rs_min(end, rs_site_now(site));
+
         for (enum rs_loan_use use = 0; link && use < RS_LOAN_USES; use++)
-            link->ops->loans->recall(link, use, patience);
+            link->ops->loans->recall(link, use, left);
     }
 }

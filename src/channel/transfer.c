@@ -29,6 +29,10 @@ static void attach(struct rs_channel *channel, struct rs_transfer *transfer)
         session->wants_rails = true;
         rs_channel_review_soon(channel);
     }
+    /* A frame that goes straight into a ring leaves nothing to settle, and the host would not learn
+     * of a transfer that needs polling. */
+    if (!rs_site_of(channel)->polling && session->lane && rs_path_lossless(session->lane))
+        rs_channel_touch(channel);
 }
 
 static void enqueue(struct rs_transfer *source)
