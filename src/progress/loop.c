@@ -199,6 +199,15 @@ static RS_NOINLINE void end_burst(struct rs_loop *loop)
     rs_site_settle(&loop->site);
 }
 
+static RS_NOINLINE void await_offer(struct rs_loop *loop)
+{
+    rs_time end = rs_now() + OFFER_PATIENCE;
+
+    while (loop->site.awaits_offer && rs_now() < end)
+        rs_reactor_poll_hot(&loop->reactor);
+    loop->site.awaits_offer = false;
+}
+
 static RS_NOINLINE bool sweep(struct rs_loop *loop)
 {
     struct rs_reactor *reactor = &loop->reactor;
@@ -209,6 +218,8 @@ static RS_NOINLINE bool sweep(struct rs_loop *loop)
         moved |= rs_reactor_tick(reactor, now);
     if (now >= loop->site.deadline)
         rs_site_tick(&loop->site);
+    if (loop->site.awaits_offer)
+        await_offer(loop);
     rs_site_settle(&loop->site);
     rs_reactor_reap(reactor);
     /* One event, such as a step of a handshake, is often followed by more. */
@@ -225,6 +236,8 @@ static RS_NOINLINE bool sweep(struct rs_loop *loop)
 static RS_NOINLINE void run_hook(struct rs_loop *loop)
 {
     loop->after_poll(loop);
+    /* What the hook starts leaves at once, and no later poll is to wait on its account. */
+    loop->site.awaits_offer = false;
     rs_site_release(&loop->site);
     rs_site_settle(&loop->site);
 }
@@ -239,15 +252,6 @@ static RS_NOINLINE bool may_skip_links(struct rs_loop *loop)
         return true;
     loop->read_at = now;
     return false;
-}
-
-static RS_NOINLINE void await_offer(struct rs_loop *loop)
-{
-    rs_time end = rs_now() + OFFER_PATIENCE;
-
-    while (loop->site.awaits_offer && rs_now() < end)
-        rs_reactor_poll_hot(&loop->reactor);
-    loop->site.awaits_offer = false;
 }
 
 RS_INLINE bool move_everything(struct rs_loop *loop)
