@@ -5,7 +5,7 @@
 
 enum {
     /* Large enough for a local member to take with one direct read, which spares a copy. */
-    RING_PIECE_SIZE = 512 * RS_KIB,
+    RING_PIECE_LEAST = 512 * RS_KIB,
     RING_LANES = 2,
     CHAIN_PIECE_SIZE = 128 * RS_KIB,
     /* How many pieces a member of a chain asks for ahead of the one that it passes on. */
@@ -49,10 +49,10 @@ static bool ring_open(struct rs_schedule *plan, struct ring *ring, const char *i
 {
     struct range whole = {0, size};
     struct range largest = part_of(plan, whole, plan->members, 0);
-    size_t pieces = divide_up(largest.size, RING_PIECE_SIZE);
-    size_t lanes = rs_clamp(pieces, 1, RING_LANES);
+    size_t pieces = rs_max(largest.size / RING_PIECE_LEAST, 1);
+    size_t lanes = rs_min(pieces, RING_LANES);
 
-    *ring = (struct ring){input, whole, lanes, divide_up(pieces, lanes) * lanes, NULL, 0};
+    *ring = (struct ring){input, whole, lanes, pieces - pieces % lanes, NULL, 0};
     ring->slot_size = part_of(plan, largest, ring->pieces, 0).size;
     ring->slots = rs_plan_scratch(plan, RS_SCRATCH_WORK, 2 * lanes * ring->slot_size);
     rs_plan_wait(plan, 0);
