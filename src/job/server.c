@@ -147,7 +147,8 @@ static bool turn(struct rs_server *server)
 
     if (poll(server->watches, count, rs_poll_timeout(deadline)) < 0)
         return errno == EINTR;
-    for (size_t i = 0; i < members; i++) {
+    /* Rank 0 last: once its call returns it may end the process, and this thread with it. */
+    for (size_t i = members; i-- > 0;) {
         if (server->watches[i].revents & ~POLLOUT)
             read_from(server, server->watched[i]);
         if (server->watches[i].revents & POLLOUT)

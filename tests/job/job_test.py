@@ -200,6 +200,16 @@ def dead_members() -> None:
 
 
 @suite.in_cluster(THREE)
+def a_call_that_returned_in_rank_0_succeeds_everywhere() -> None:
+    """On one core, the thread that serves the others gives way to the one that it wakes."""
+    core = str(min(os.sched_getaffinity(0)))
+    steps = ["taskset", "-c", core, *member("join", "barrier", "0:die", "leave")]
+    for _ in range(30):
+        for result in run_all(whole_job(HOSTS, steps))[1:]:
+            result.check("barrier done")
+
+
+@suite.in_cluster(THREE)
 def cut_cable() -> None:
     """Rank 1 outlasts the timeout by computing, and must not be the one that is blamed."""
     steps = member("join", "1:hang", "barrier")
