@@ -106,7 +106,6 @@ static void lead(struct rs_pair *pair, const struct request *request,
     json_t *report = rs_report_new("bench"), *rows = json_array();
 
     /* No heading for a table that will have no row. */
-    rs_pair_lead(pair, (struct rs_loop){.window = 1, .turns = 1});
     if (!request->json && !pair->error)
         printf("%s, from %s to %s\n\n%10s %12s %16s %14s\n", provider, members[0].label,
                members[1].label, "Size", "Latency", "Messages/s", "Bandwidth");
@@ -185,6 +184,7 @@ static bool run(struct ripstop_job *job, const struct request *request, bool *ab
         return false;
     struct rs_pair pair = rs_pair_begin(station, 1 - station->rank, SILENCE_MOST);
 
+    rs_pair_greet(&pair);
     if (station->rank == 0)
         lead(&pair, request, members);
     else

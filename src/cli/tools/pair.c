@@ -158,6 +158,13 @@ void rs_pair_end(struct rs_pair *pair)
     }
 }
 
+void rs_pair_greet(struct rs_pair *pair)
+{
+    receive_some(pair, ANSWER, 0, 1);
+    send_some(pair, ANSWER, 0, 1);
+    settle(pair);
+}
+
 /* The answer says that the follower's first receives are posted, or that it is released. */
 static void order(struct rs_pair *pair, struct rs_loop loop)
 {

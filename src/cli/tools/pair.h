@@ -27,6 +27,9 @@ struct rs_pair rs_pair_begin(struct rs_station *station, uint32_t peer, rs_time 
 /* Withdraws the receives that an error has left behind. */
 void rs_pair_end(struct rs_pair *pair);
 
+/* Both sides call it, and each dials, so that each learns for itself why no link leads across. */
+void rs_pair_greet(struct rs_pair *pair);
+
 /* The leader's side. Returns how long the turns took, which is never 0. */
 rs_time rs_pair_lead(struct rs_pair *pair, struct rs_loop loop);
 void rs_pair_release(struct rs_pair *pair);
