@@ -10,6 +10,8 @@ foreach(link shm tcp)
                    env FI_PROVIDER_PATH=${PROJECT_BINARY_DIR}/lib/libfabric FI_RIPSTOP_LINKS=${link}
                    $<TARGET_FILE:collective-suite> ${${link}_tests})
 endforeach()
+# Its members yield while they wait, so a neighbour that spins slows it tenfold.
+set_tests_properties(collective.tcp PROPERTIES PROCESSORS 3)
 
 add_executable(example_allreduce ${PROJECT_SOURCE_DIR}/examples/allreduce.c)
 target_link_libraries(example_allreduce PRIVATE ripstop-job PkgConfig::FABRIC)
