@@ -70,7 +70,8 @@ static void list_routes(const struct rs_channel *channel, char line[RS_LINE_SIZE
             continue;
         if (route == RS_ROUTE_LOCAL && !proved &&
             channel->session->routes[route].error == ECONNREFUSED)
-            result = "not on this host";
+            result = channel->error == FI_EKEYREJECTED ? "not on this host under the same key"
+                                                       : "not on this host";
         rs_append(line, RS_LINE_SIZE, "%s%s", separator, rs_link_kind_name(kind));
         if (route != RS_ROUTE_LOCAL)
             rs_append(line, RS_LINE_SIZE, " %s", rs_ip_text(&target.ip, target.port, address));
@@ -104,7 +105,8 @@ void rs_report_trouble(const struct rs_channel *channel, const char *cause, char
         list_links("it offers", &channel->card, line);
         list_links("we offer", &channel->node->card, line);
         rs_append(line, RS_LINE_SIZE, " (FI_RIPSTOP_LINKS)");
-    } else if (!channel->proved_routes && rs_card_incomplete(&channel->card)) {
+    } else if (channel->error != FI_EKEYREJECTED && !channel->proved_routes &&
+               rs_card_incomplete(&channel->card)) {
         rs_append(line, RS_LINE_SIZE,
                   "; it has more addresses than it can advertise, so name the right interface in "
                   "FI_RIPSTOP_IFACES");

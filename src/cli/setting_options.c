@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/misspelt.h"
@@ -63,6 +64,17 @@ static void warn(const char *name, const char *warning)
     rs_append(warned, sizeof warned, ",%s,", name);
 }
 
+/* The program may change its working folder before the provider reads the key. */
+static bool anchor_key_file(const struct rs_settings *settings)
+{
+    char folder[RS_KEY_PATH_SIZE], path[RS_KEY_PATH_SIZE];
+
+    if (!settings->key_file[0] || settings->key_file[0] == '/' || !getcwd(folder, sizeof folder) ||
+        snprintf(path, sizeof path, "%s/%s", folder, settings->key_file) >= (int)sizeof path)
+        return true;
+    return rs_environment_set("FI_RIPSTOP_KEY_FILE", path);
+}
+
 bool rs_setting_options_load(struct rs_settings *settings)
 {
     const char *earlier = getenv(RS_MISSPELT_WARNED);
@@ -75,7 +87,8 @@ bool rs_setting_options_load(struct rs_settings *settings)
         return false;
     }
     rs_misspelt_find_unused(settings, warn);
-    return !warned[0] || rs_environment_set(RS_MISSPELT_WARNED, warned);
+    return anchor_key_file(settings) &&
+           (!warned[0] || rs_environment_set(RS_MISSPELT_WARNED, warned));
 }
 
 void rs_setting_options_help(void)

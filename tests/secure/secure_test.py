@@ -177,6 +177,31 @@ def a_connection_needs_the_same_key() -> None:
         served.require(cause in served.stderr, "the server names no cause")
 
 
+@suite.test
+def a_relative_key_path_outlasts_a_change_of_folder() -> None:
+    keygen("job.key")
+    run([*with_key("job.key"), "env", "--chdir=/", RIPSTOP, "run", "true"]).check()
+
+
+@suite.for_each_mpi(Cluster(rails=2), mpis=["mpich5"])
+def a_wrong_key_is_the_only_cause_named(mpi: Mpi) -> None:
+    """Two rails have more addresses than a card holds."""
+    keygen("h1.key")
+    keygen("h2.key")
+    script = f'exec {RIPSTOP} bench --key-file "$(hostname).key"'
+    result = run(mpi.launch(TWO_HOSTS, ["sh", "-c", script]))
+    result.require(result.status, "it should have failed")
+    result.require("does not share our job key" in result.stderr, "it names no cause")
+    result.require("IFACES" not in result.stderr, "it blames the interfaces")
+
+
+@suite.in_cluster(Cluster())
+def bench_says_that_another_provider_is_not_encrypted() -> None:
+    bench: Command = [RIPSTOP, "bench", "--provider=tcp", "--time=1ms", "--max-size=1"]
+    for result in run_all(whole_job(["h1", "h2"], bench, FI_RIPSTOP_KEY_FILE=keygen())):
+        check_refusal(result, 0, "tcp cannot use the job key")
+
+
 @suite.in_cluster(Cluster())
 def status_says_what_is_encrypted() -> None:
     for key in (keygen(), "none"):

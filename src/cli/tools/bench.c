@@ -166,6 +166,10 @@ static void explain(const struct rs_pair *pair, const struct introduction member
         rs_cli_say("no link leads to rank %u (%s); give both members the same FI_RIPSTOP_LINKS, "
                    "with a network link if they are on two hosts",
                    pair->peer, label);
+    else if (pair->error == FI_EKEYREJECTED)
+        rs_cli_say("rank %u (%s) does not share our job key; give both members the same file in "
+                   "FI_RIPSTOP_KEY_FILE",
+                   pair->peer, label);
     else
         rs_cli_say("messages with rank %u (%s) failed: %s; 'ripstop check' tests the network",
                    pair->peer, label, fi_strerror(pair->error));
@@ -218,6 +222,9 @@ static bool parse(char **argv, struct request *request, int *status)
         !rs_tool_size("--max-size", most, SIZE_MOST, &request->most) ||
         !rs_tool_duration("--time", time, &request->time))
         return false;
+    if (settings.key_file[0] && strcmp(request->provider, "ripstop") != 0)
+        rs_cli_say("warning: %s cannot use the job key, so its figures are for clear text",
+                   request->provider);
     if (!most)
         request->most = rs_max(request->most, request->least);
     if (request->least > request->most)
