@@ -245,7 +245,9 @@ void rs_transfer_stop(struct rs_transfer *transfer)
         stop_sink(transfer);
     else
         stop_source(transfer);
-    channel->session->transfers--;
+    /* A stall is over once nothing waits, even if only a reply was missing. */
+    if (--channel->session->transfers == 0 && !rs_session_owes(channel->session))
+        channel->session->stalled_at = 0;
     rs_site_of(channel)->transfers--;
     transfer->channel = NULL;
 }

@@ -11,3 +11,5 @@ if(RIPSTOP_SANITIZE OR CMAKE_CROSSCOMPILING)
 else()
   ripstop_add_test(sim seeds sim --seeds 25000 --every-cell)
 endif()
+# A reset takes only the reply to a transfer, and another follows seconds later.
+ripstop_add_test(sim a_late_reply_ends_a_stall sim --seed 805313)
