@@ -117,6 +117,27 @@ static const struct sim_operation *first_that(bool (*test)(const struct sim_oper
     return NULL;
 }
 
+static unsigned how_many(bool (*test)(const struct sim_operation *))
+{
+    unsigned count = 0;
+
+    sim_each_operation(operation)
+    {
+        count += test(operation);
+    }
+    return count;
+}
+
+static bool loses_bursts_somewhere(void)
+{
+    sim_each_process(process)
+    {
+        if (process->host->loses_bursts)
+            return true;
+    }
+    return false;
+}
+
 rs_time sim_wait_longer(rs_time waited)
 {
     rs_time pause = rs_clamp(waited / 2, 4 * sim_plan.latency, RS_SECOND);
@@ -130,6 +151,7 @@ static void repeat(const struct sim_process *(*step)(void),
                    bool (*unfinished)(const struct sim_operation *))
 {
     rs_time deadline = sim_last_moment();
+    unsigned left = how_many(unfinished);
 
     for (rs_time waited = 0;; waited = sim_wait_longer(waited)) {
         unsigned before = sim_operation_count;
@@ -142,6 +164,12 @@ static void repeat(const struct sim_process *(*step)(void),
             waited = 0;
         if (sim_now < deadline)
             continue;
+        /* Where large packets vanish, a link with a tiny buffer still lets the work trickle on. */
+        if (loses_bursts_somewhere() && how_many(unfinished) < left) {
+            left = how_many(unfinished);
+            deadline = sim_last_moment();
+            continue;
+        }
         if (operation)
             sim_fail("operation %u never %s", operation->name,
                      operation->state == SIM_DONE ? "arrives" : "ends");
