@@ -25,7 +25,10 @@ from stacks import (
 )
 
 PLACEMENTS = {"one-host": ONE_HOST, "two-hosts": TWO_HOSTS}
-RIVALS = {"one-host": ["ompi", "ucx", "mpich"], "two-hosts": ["ofi-tcp", "ucx", "ompi", "mpich"]}
+RIVALS = {
+    "one-host": ["ompi", "ucx", "ofi-shm", "mpich"],
+    "two-hosts": ["ofi-tcp", "ucx", "ompi", "mpich"],
+}
 TOLERANCE = 1.1
 
 # Every round's microseconds, by entrant and then by "PATTERN/SIZE".
