@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from launch import ROOT, TWO_HOSTS, Cluster, Command, Failure, Result, enter_cluster
-from report import AGAIN, figure, table
+from report import AGAIN, Samples, figure, table
 from stacks import STACKS, round_order, rounds_argument, run_main, run_on
 
 OURS = "ripstop-ompi4"
@@ -61,30 +61,40 @@ def lammps(name: str) -> dict[str, float]:
     return {"LAMMPS_melt_timesteps/s": float(speed[1]) if speed else 0}
 
 
-def gain(measure: str, value: float, other: float) -> float:
-    return other / value if measure.endswith("_usec") else value / other
+def speeds(measure: str, values: list[float]) -> list[float]:
+    return [1 / value for value in values] if measure.endswith("_usec") else values
 
 
-def show(samples: dict[str, dict[str, list[float]]]) -> None:
-    rows = [["Median", "Ripstop", "Best rival", "Ripstop is faster by", "Noise: itself again"]]
+def gain(ours: list[float], others: list[list[float]]) -> str:
+    """Of speeds: best to the best of all others, and median to the best of their medians."""
+    of_bests = max(ours) / max(map(max, others))
+    return f"{of_bests:.2f} ({median(ours) / max(map(median, others)):.2f})"
+
+
+def show(samples: Samples) -> None:
+    rows = [["Best (median)", "Ripstop", "Best rival", "Better by", "Noise: itself again"]]
     for measure, values in samples[OURS].items():
-        ours, again = median(values), median(samples[OURS + AGAIN][measure])
-        field = {name: median(samples[name][measure]) for name in RIVALS if samples[name][measure]}
-        least, best = min((gain(measure, ours, value), name) for name, value in field.items())
-        cells = [figure(ours), f"{best} {figure(field[best])}"]
-        rows.append([measure, *cells, f"{least:.2f}", f"{gain(measure, ours, again):.2f}"])
+        field = {name: speeds(measure, each[measure]) for name, each in samples.items()}
+        rivals = {name: field[name] for name in RIVALS if field[name]}
+        _, leader = max((max(each), name) for name, each in rivals.items())
+        _, best = max(zip(field[OURS], values))
+        row = [measure, f"{figure(best)} ({figure(median(values))})", leader]
+        row.append(gain(field[OURS], list(rivals.values())))
+        row.append(gain(field[OURS], [field[OURS + AGAIN]]))
+        rows.append(row)
     print(table(rows))
 
 
-def collect(rounds: int) -> dict[str, dict[str, list[float]]]:
+def collect(rounds: int) -> Samples:
     names = [OURS, *RIVALS, OURS + AGAIN]
-    samples: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in names}
+    samples: Samples = {name: defaultdict(list) for name in names}
     for turn in range(rounds):
         for name in round_order(names, turn):
             print(f"round {turn + 1} of {rounds}: {name}", file=sys.stderr)
             for program in (hpcc, lammps):
                 try:
                     for measure, value in program(name).items():
+                        print(f"  {measure} {figure(value)}", file=sys.stderr)
                         samples[name][measure].append(value)
                 except Failure as failure:
                     if name not in RIVALS:
