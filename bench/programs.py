@@ -67,8 +67,9 @@ def speeds(measure: str, values: list[float]) -> list[float]:
 
 def gain(ours: list[float], others: list[list[float]]) -> str:
     """Of speeds: best to the best of all others, and median to the best of their medians."""
-    of_bests = max(ours) / max(map(max, others))
-    return f"{of_bests:.2f} ({median(ours) / max(map(median, others)):.2f})"
+    of_bests = max(ours) / max(max(other) for other in others)
+    of_medians = median(ours) / max(median(other) for other in others)
+    return f"{of_bests:.2f} ({of_medians:.2f})"
 
 
 def show(samples: Samples) -> None:
