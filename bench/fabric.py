@@ -8,12 +8,10 @@ import argparse
 import itertools
 import shlex
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median
 
 from launch import BUILD, Cluster, Job, enter_cluster, run
-from report import AGAIN, figure, table
+from report import AGAIN, cell, ratio, table
 from stacks import list_of, round_count, round_order, run_main
 
 PROGRAM = BUILD / "bench/bench_fabric"
@@ -66,14 +64,8 @@ def compare(name: str, placement: str, rounds: int) -> list[str]:
             samples[entrant].append(sample(entrant.removesuffix(AGAIN), name, placement))
     best = min if measure.less_is_better else max
     ours, rival, again = samples.values()
-
-    def cell(values: Sequence[float]) -> str:
-        return f"{figure(best(values))} ({figure(median(values))})"
-
-    def ratio(values: Sequence[float]) -> str:
-        return f"{best(values) / best(rival):.2f} ({median(values) / median(rival):.2f})"
-
-    figures = [cell(ours), f"{measure.rival} {cell(rival)}", ratio(ours), ratio(again)]
+    figures = [cell(best, ours), f"{measure.rival} {cell(best, rival)}"]
+    figures += [ratio(best, values, [rival]) for values in (ours, again)]
     return [f"{name}, {measure.unit}", placement, *figures, measure.goal]
 
 

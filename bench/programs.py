@@ -9,10 +9,9 @@ import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
-from statistics import median
 
 from launch import ROOT, TWO_HOSTS, Cluster, Command, Failure, Result, enter_cluster
-from report import AGAIN, Samples, figure, table
+from report import AGAIN, Samples, cell, figure, ratio, table
 from stacks import STACKS, round_order, rounds_argument, run_main, run_on
 
 OURS = "ripstop-ompi4"
@@ -61,27 +60,19 @@ def lammps(name: str) -> dict[str, float]:
     return {"LAMMPS_melt_timesteps/s": float(speed[1]) if speed else 0}
 
 
-def speeds(measure: str, values: list[float]) -> list[float]:
-    return [1 / value for value in values] if measure.endswith("_usec") else values
-
-
-def gain(ours: list[float], others: list[list[float]]) -> str:
-    """Of speeds: best to the best of all others, and median to the best of their medians."""
-    of_bests = max(ours) / max(max(other) for other in others)
-    of_medians = median(ours) / max(median(other) for other in others)
-    return f"{of_bests:.2f} ({of_medians:.2f})"
-
-
 def show(samples: Samples) -> None:
     rows = [["Best (median)", "Ripstop", "Best rival", "Better by", "Noise: itself again"]]
     for measure, values in samples[OURS].items():
-        field = {name: speeds(measure, each[measure]) for name, each in samples.items()}
-        rivals = {name: field[name] for name in RIVALS if field[name]}
+        is_time = measure.endswith("_usec")
+        speeds = {
+            name: [1 / value if is_time else value for value in each[measure]]
+            for name, each in samples.items()
+        }
+        rivals = {name: speeds[name] for name in RIVALS if speeds[name]}
         _, leader = max((max(each), name) for name, each in rivals.items())
-        _, best = max(zip(field[OURS], values))
-        row = [measure, f"{figure(best)} ({figure(median(values))})", leader]
-        row.append(gain(field[OURS], list(rivals.values())))
-        row.append(gain(field[OURS], [field[OURS + AGAIN]]))
+        row = [measure, cell(min if is_time else max, values), leader]
+        row.append(ratio(max, speeds[OURS], list(rivals.values())))
+        row.append(ratio(max, speeds[OURS], [speeds[OURS + AGAIN]]))
         rows.append(row)
     print(table(rows))
 

@@ -1,12 +1,15 @@
 """Turns the benchmark's samples into Markdown tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import median
 
 from stacks import KEYED_GOALS, STACKS, UNITS, Scene, is_time
 
 # Every round's figure, by entrant and then by measure.
 Samples = dict[str, dict[str, list[float]]]
+
+# min where less is better, and otherwise max.
+Best = Callable[[Sequence[float]], float]
 
 # Ends the name of the entrant that repeats a rival, to show how far one stack differs from itself.
 AGAIN = " again"
@@ -23,29 +26,29 @@ def figure(value: float) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
 
 
-def _best(measure: str, values: Sequence[float]) -> float:
-    return min(values) if is_time(measure) else max(values)
+def cell(best: Best, values: Sequence[float]) -> str:
+    return f"{figure(best(values))} ({figure(median(values))})" if values else "failed"
 
 
-def _cell(measure: str, values: Sequence[float]) -> str:
-    return f"{figure(_best(measure, values))} ({figure(median(values))})" if values else "failed"
+def ratio(best: Best, values: Sequence[float], rivals: Sequence[Sequence[float]]) -> str:
+    """Best to the best of all rivals, and median to the best of their medians."""
+    if not values or not rivals or not all(rivals):
+        return "-"
+    of_bests = best(values) / best([best(each) for each in rivals])
+    of_medians = median(values) / best([median(each) for each in rivals])
+    return f"{of_bests:.2f} ({of_medians:.2f})"
+
+
+def _best(measure: str) -> Best:
+    return min if is_time(measure) else max
 
 
 def figures(samples: Samples, measures: Sequence[str]) -> str:
     rows = [["Best (median)", *(f"{measure}, {UNITS[measure]}" for measure in measures)]]
     for name, values in samples.items():
         taken = STACKS[name.removesuffix(AGAIN)].measures
-        rows.append([name, *(_cell(m, values[m]) if m in taken else "" for m in measures)])
+        rows.append([name, *(cell(_best(m), values[m]) if m in taken else "" for m in measures)])
     return table(rows)
-
-
-def _ratio(measure: str, values: Sequence[float], rivals: Sequence[Sequence[float]]) -> str:
-    """Best to the best of all rivals, and median to the best of their medians."""
-    if not values or not rivals or not all(rivals):
-        return "-"
-    of_bests = _best(measure, values) / _best(measure, [_best(measure, each) for each in rivals])
-    of_medians = median(values) / _best(measure, [median(each) for each in rivals])
-    return f"{of_bests:.2f} ({of_medians:.2f})"
 
 
 def _goal(goals: Mapping[str, float], measure: str) -> str:
@@ -65,14 +68,15 @@ def ratios(samples: Samples, measures: Sequence[str], scene: Scene) -> str:
     noise_headings = [f"Noise: {name}" for name in repeats]
     rows = [["Ratio of best (median)", "Best rival", *ours, "Goal", *noise_headings]]
     for measure in measures:
+        best = _best(measure)
         field = {name: samples[name][measure] for name in rivals if samples[name][measure]}
-        bests = {_best(measure, values): name for name, values in field.items()}
-        row = [measure, bests[_best(measure, list(bests))] if bests else "-"]
-        row += [_ratio(measure, samples[name][measure], list(field.values())) for name in ours]
+        bests = {best(values): name for name, values in field.items()}
+        row = [measure, bests[best(list(bests))] if bests else "-"]
+        row += [ratio(best, samples[name][measure], list(field.values())) for name in ours]
         row.append(_goal(scene.goals, measure))
         for name in repeats:
             first = samples[name.removesuffix(AGAIN)][measure]
-            row.append(_ratio(measure, samples[name][measure], [first]))
+            row.append(ratio(best, samples[name][measure], [first]))
         rows.append(row)
     return table(rows)
 
@@ -84,7 +88,7 @@ def under_mpich(samples: Samples, measures: Sequence[str]) -> str:
     if "ripstop-mpich" not in samples or not rivals:
         return ""
     ours = samples["ripstop-mpich"]
-    cells = [_ratio(m, ours[m], [samples[name][m] for name in rivals]) for m in measures]
+    cells = [ratio(_best(m), ours[m], [samples[name][m] for name in rivals]) for m in measures]
     return table([["Ratio to MPICH's own best", *measures], ["ripstop-mpich", *cells]])
 
 
@@ -96,7 +100,7 @@ def above_floor(samples: Samples, scene: Scene) -> str:
     rows = [["Ratio to the floor", *floor]]
     for name, values in samples.items():
         if name != scene.floor and not name.endswith(AGAIN):
-            rows.append([name, *(_ratio(m, values[m], [floor[m]]) for m in floor)])
+            rows.append([name, *(ratio(_best(m), values[m], [floor[m]]) for m in floor)])
     return table(rows) if floor else ""
 
 
@@ -110,7 +114,7 @@ def cost_of_key(samples: Samples, measures: Sequence[str]) -> str:
     rows = [["Ratio to clear text of best (median)", *twins, "Goal"]]
     for measure in measures:
         cells = [
-            _ratio(measure, samples[keyed][measure], [samples[clear][measure]])
+            ratio(_best(measure), samples[keyed][measure], [samples[clear][measure]])
             for keyed, clear in twins.items()
         ]
         rows.append([measure, *cells, _goal(KEYED_GOALS, measure)])
