@@ -17,8 +17,9 @@ struct variable {
 static const struct variable common[] = {
     {"FI_PROVIDER", "ripstop"},
 
-    {"OMPI_MCA_pml", "cm"},
-    {"OMPI_MCA_mtl", "ofi"},
+    {"OMPI_MCA_pml", "ob1"},
+    {"OMPI_MCA_btl", "self,ofi"},
+    {"OMPI_MCA_btl_ofi_mode", "2"},
     {"OMPI_MCA_opal_common_ofi_provider_include", "ripstop"},
     {"OMPI_MCA_opal_common_ofi_provider_exclude", NULL},
     {"OMPI_MCA_mtl_ofi_provider_include", NULL},
@@ -33,14 +34,12 @@ static const struct variable common[] = {
  * osc sm serves only windows that MPI allocates in one host's shared memory. */
 static const struct variable one_sided_by_messages[] = {
     {"OMPI_MCA_osc", "sm,pt2pt"},
-    {"OMPI_MCA_btl", "self"},
 };
 
 /* Open MPI 5 has no pt2pt. Excluding instead of listing leaves that to an Open MPI 4 that was not
  * recognised, whose osc rdma passes over btl ofi unless told otherwise. */
 static const struct variable one_sided_by_rma[] = {
     {"OMPI_MCA_osc", "^ucx"},
-    {"OMPI_MCA_btl", "self,ofi"},
 };
 
 static bool report_failure(const char *name)
