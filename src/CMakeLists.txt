@@ -41,4 +41,5 @@ install(TARGETS ripstop-fi DESTINATION lib/libfabric)
 
 ripstop_layer(job rs_cipher)
 add_subdirectory(job)
+add_subdirectory(guard)
 add_subdirectory(cli)

@@ -5,21 +5,24 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/guard.h"
 #include "cli/cli.h"
+#include "cli/paths.h"
 
 struct variable {
     const char *name;
     const char *value; /* NULL removes it */
 };
 
-/* The environment outranks Open MPI's parameter files, and Debian's turns off mtl ofi, btl ofi and
- * osc pt2pt. Naming one component makes its failure fatal, so there is no falling back. */
+/* The environment outranks Open MPI's parameter files, and Debian's turns off btl ofi and osc
+ * pt2pt. Naming the components makes their failure fatal, so there is no falling back. Open MPI's
+ * other way to libfabric, pml cm with mtl ofi, delivers wrong bytes for some datatypes. */
 static const struct variable common[] = {
     {"FI_PROVIDER", "ripstop"},
 
     {"OMPI_MCA_pml", "ob1"},
     {"OMPI_MCA_btl", "self,ofi"},
-    {"OMPI_MCA_btl_ofi_mode", "2"},
+    {"OMPI_MCA_btl_ofi_mode", "2"}, /* messages as well as RMA */
     {"OMPI_MCA_opal_common_ofi_provider_include", "ripstop"},
     {"OMPI_MCA_opal_common_ofi_provider_exclude", NULL},
     {"OMPI_MCA_mtl_ofi_provider_include", NULL},
@@ -30,17 +33,12 @@ static const struct variable common[] = {
     {"MPIR_CVAR_CH4_NETMOD", "ofi"},
 };
 
-/* Open MPI 4 aborts in osc rdma over any libfabric provider; pt2pt turns the calls into messages.
- * osc sm serves only windows that MPI allocates in one host's shared memory. */
-static const struct variable one_sided_by_messages[] = {
-    {"OMPI_MCA_osc", "sm,pt2pt"},
-};
-
-/* Open MPI 5 has no pt2pt. Excluding instead of listing leaves that to an Open MPI 4 that was not
- * recognised, whose osc rdma passes over btl ofi unless told otherwise. */
-static const struct variable one_sided_by_rma[] = {
-    {"OMPI_MCA_osc", "^ucx"},
-};
+/* Open MPI 5 has no osc pt2pt. Excluding in place of listing leaves that to an Open MPI 4 that was
+ * not recognised. */
+static const char *one_sided_components(enum rs_mpi_family family)
+{
+    return family == RS_MPI_OPEN_MPI_4 ? RS_ONE_SIDED_BY_MESSAGES : RS_ONE_SIDED_BUT_FOREIGN;
+}
 
 static bool report_failure(const char *name)
 {
@@ -85,7 +83,51 @@ bool rs_environment_prepare(const char *provider_folder, enum rs_mpi_family fami
         return false;
     if (all_traffic && !rs_environment_set("MPIR_CVAR_NOLOCAL", "1"))
         return false;
-    if (family == RS_MPI_OPEN_MPI_4)
-        return set_all(one_sided_by_messages, rs_countof(one_sided_by_messages));
-    return set_all(one_sided_by_rma, rs_countof(one_sided_by_rma));
+    return rs_environment_set("OMPI_MCA_osc", one_sided_components(family));
+}
+
+static bool put_first(const char *name, const char *item)
+{
+    const char *others = getenv(name);
+    char *list;
+
+    if (!others || !*others)
+        return rs_environment_set(name, item);
+    if (asprintf(&list, "%s:%s", item, others) < 0)
+        return report_failure(name);
+    bool done = rs_environment_set(name, list);
+
+    free(list);
+    return done;
+}
+
+/* LD_PRELOAD cannot hold a path with a space in it, but LD_LIBRARY_PATH can. */
+static bool preload(const char *folder, const char *path)
+{
+    if (!strchr(path, ' '))
+        return put_first("LD_PRELOAD", path);
+    return put_first("LD_LIBRARY_PATH", folder) && put_first("LD_PRELOAD", RS_GUARD_FILE);
+}
+
+static bool latch(void)
+{
+    static const char *const latches[] = {RS_LATCHES};
+    static const char *const notices[] = {RS_LATCH_NOTICES};
+
+    for (size_t i = 0; i < rs_countof(latches); i++)
+        if (!rs_environment_set(latches[i], RS_LATCH_VALUE))
+            return false;
+    for (size_t i = 0; i < rs_countof(notices); i++)
+        if (!getenv(notices[i]) && !rs_environment_set(notices[i], RS_LATCH_VALUE))
+            return false;
+    return true;
+}
+
+bool rs_environment_guard(bool keyed, bool quiet)
+{
+    char folder[PATH_MAX];
+    char path[PATH_MAX];
+
+    return rs_path_of_guard(folder, path) && preload(folder, path) && (!keyed || latch()) &&
+           rs_environment_set(RS_GUARD_QUIET, quiet ? "1" : NULL);
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <link.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -145,4 +146,33 @@ bool rs_libraries_find(struct rs_libraries libraries, const char *glob, char pat
 void rs_libraries_free(struct rs_libraries libraries)
 {
     free(libraries.lines);
+}
+
+static bool names_a_linker(int fd, const ElfW(Ehdr) * file)
+{
+    ElfW(Phdr) segment;
+
+    for (size_t i = 0; i < file->e_phnum; i++) {
+        off_t offset = (off_t)(file->e_phoff + i * sizeof segment);
+
+        if (pread(fd, &segment, sizeof segment, offset) == sizeof segment &&
+            segment.p_type == PT_INTERP)
+            return true;
+    }
+    return false;
+}
+
+bool rs_libraries_can_be_added(const char *program)
+{
+    int fd = open(program, O_RDONLY | O_CLOEXEC);
+    ElfW(Ehdr) file;
+
+    if (fd < 0)
+        return true;
+    bool is_elf =
+        read(fd, &file, sizeof file) == sizeof file && memcmp(file.e_ident, ELFMAG, SELFMAG) == 0;
+    bool can = !is_elf || names_a_linker(fd, &file);
+
+    close(fd);
+    return can;
 }

@@ -20,4 +20,7 @@ bool rs_libraries_find(struct rs_libraries libraries, const char *glob, char pat
 
 void rs_libraries_free(struct rs_libraries libraries);
 
+/* False for an executable that is linked statically, or for another word size than ours. */
+bool rs_libraries_can_be_added(const char *program);
+
 #endif

@@ -59,7 +59,7 @@ static bool has_plugin(const char *library, const char *name)
  * told to use is missing. */
 static bool open_mpi_lacks_libfabric(const char *library)
 {
-    return has_plugin(library, "*.so") && !has_plugin(library, "mca_mtl_ofi.so");
+    return has_plugin(library, "*.so") && !has_plugin(library, "mca_btl_ofi.so");
 }
 
 static bool find_mpi_library(struct rs_libraries libraries, char path[PATH_MAX])
@@ -107,26 +107,11 @@ void rs_mpi_of_command(char *const command[], struct rs_mpi *mpi)
         inspect(command[i], mpi);
 }
 
-/* MPICH's launcher does not link its MPI library, but a program installed beside it does. */
-static void inspect_hydra(struct rs_mpi *mpi)
+enum rs_mpi_family rs_mpi_of_launcher(void)
 {
-    char link[PATH_MAX];
-    char parent[PATH_MAX];
-    char sibling[PATH_MAX];
-
-    snprintf(link, sizeof link, "/proc/%d/exe", getppid());
-    if (realpath(link, parent) && strcmp(basename(parent), "hydra_pmi_proxy") == 0 &&
-        rs_path_beside(parent, "mpivars", sibling))
-        inspect(sibling, mpi);
-}
-
-void rs_mpi_of_launcher(struct rs_mpi *mpi)
-{
-    memset(mpi, 0, sizeof *mpi);
     if (getenv("OMPI_MCA_orte_launch"))
-        mpi->family = RS_MPI_OPEN_MPI_4;
-    else if (getenv("OMPI_COMM_WORLD_SIZE"))
-        mpi->family = RS_MPI_OPEN_MPI_5;
-    else
-        inspect_hydra(mpi);
+        return RS_MPI_OPEN_MPI_4;
+    if (getenv("OMPI_COMM_WORLD_SIZE"))
+        return RS_MPI_OPEN_MPI_5;
+    return getenv("MPI_LOCALRANKID") ? RS_MPI_MPICH : RS_MPI_UNKNOWN;
 }

@@ -25,6 +25,6 @@ struct rs_mpi {
 void rs_mpi_of_command(char *const command[], struct rs_mpi *mpi);
 
 /* The MPI whose launcher started this process, which is very likely the program's too. */
-void rs_mpi_of_launcher(struct rs_mpi *mpi);
+enum rs_mpi_family rs_mpi_of_launcher(void);
 
 #endif

@@ -46,10 +46,10 @@ bool rs_path_of_program(const char *name, char path[PATH_MAX])
     }
 }
 
-static bool find_provider_folder(char folder[PATH_MAX])
+static bool find_installed(const char *place, const char *file, char folder[PATH_MAX],
+                           char path[PATH_MAX])
 {
     char self[PATH_MAX];
-    char provider[PATH_MAX];
 
     if (!realpath("/proc/self/exe", self)) {
         rs_cli_say("cannot tell where it is installed: /proc/self/exe: %s", strerror(errno));
@@ -58,21 +58,27 @@ static bool find_provider_folder(char folder[PATH_MAX])
     /* From PREFIX/bin/ripstop to PREFIX/bin, beside which lib stands. */
     self[strlen(self) - strlen(basename(self)) - 1] = '\0';
     errno = ENAMETOOLONG;
-    if (rs_path_beside(self, "lib/libfabric", folder) &&
-        join(folder, strlen(folder), RS_PROVIDER_FILE, provider) && access(provider, R_OK) == 0)
-        return true;
-    rs_cli_say("cannot read the provider, %s/%s: %s; bin and lib must be installed side by side",
-               folder, RS_PROVIDER_FILE, strerror(errno));
-    return false;
+    if (!rs_path_beside(self, place, folder) || !join(folder, strlen(folder), file, path) ||
+        access(path, R_OK) != 0) {
+        rs_cli_say("cannot read %s/%s: %s; bin and lib must be installed side by side", folder,
+                   file, strerror(errno));
+        return false;
+    }
+    if (strchr(folder, ':')) {
+        rs_cli_say("no library can be loaded from %s, which has a colon in it", folder);
+        return false;
+    }
+    return true;
 }
 
 bool rs_path_of_provider_folder(char folder[PATH_MAX])
 {
-    if (!find_provider_folder(folder))
-        return false;
-    if (strchr(folder, ':')) {
-        rs_cli_say("libfabric cannot load a provider from %s, which has a colon in it", folder);
-        return false;
-    }
-    return true;
+    char provider[PATH_MAX];
+
+    return find_installed("lib/libfabric", RS_PROVIDER_FILE, folder, provider);
+}
+
+bool rs_path_of_guard(char folder[PATH_MAX], char path[PATH_MAX])
+{
+    return find_installed("lib/ripstop", RS_GUARD_FILE, folder, path);
 }

@@ -5,9 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/rank.h"
 #include "base/settings.h"
 #include "cli/cli.h"
 #include "cli/environment.h"
+#include "cli/libraries.h"
 #include "cli/mpi.h"
 #include "cli/paths.h"
 #include "cli/setting_options.h"
@@ -36,7 +38,8 @@ static void print_help(void)
           "      Under MPICH, carry the traffic within a host too. MPI_Comm_split_type then\n"
           "      reports each rank as alone on its host.\n"
           "  --no-check\n"
-          "      Do not look at whether the program's MPI was built with libfabric.\n"
+          "      Run the program, and say nothing, even if Ripstop does not carry its MPI.\n"
+          "      A job that has a key is checked all the same.\n"
           "  -h, --help\n"
           "      Show this text.\n"
           "\n"
@@ -104,17 +107,33 @@ static bool find_usable_mpi(const struct request *request, struct rs_mpi *mpi)
     if (mpi->lacks_libfabric) {
         rs_cli_say("%s cannot use Ripstop: its MPI, %s, was built without libfabric. Use an Open "
                    "MPI configured --with-ofi or an MPICH configured --with-device=ch4:ofi, such "
-                   "as Debian's Open MPI or conda-forge's MPICH. --no-check runs it regardless.",
+                   "as Debian's Open MPI or conda-forge's MPICH. Without a key, --no-check runs it "
+                   "regardless.",
                    program, mpi->library);
         return false;
     }
     if (mpi->family == RS_MPI_UNKNOWN)
-        rs_mpi_of_launcher(mpi);
-    if (mpi->lacks_libfabric && !request->no_check && speaks_for_host())
-        rs_cli_say("warning: the launcher's MPI, %s, was built without libfabric. If %s uses that "
-                   "MPI, it does not run on Ripstop.",
-                   mpi->library, program);
+        mpi->family = rs_mpi_of_launcher();
     return true;
+}
+
+/* Neither the guard nor the provider gets into a static program, though it may start others. */
+static bool can_be_judged(const struct request *request, bool keyed)
+{
+    const char *program = request->command[0];
+    char path[PATH_MAX];
+
+    if (!rs_path_of_program(program, path) || rs_libraries_can_be_added(path))
+        return true;
+    if (keyed)
+        rs_cli_say("%s is linked statically, so its traffic cannot be encrypted or checked. If it "
+                   "only starts another program, put it before 'ripstop run'.",
+                   program);
+    else if (!request->no_check && rs_launcher_rank() <= 0)
+        rs_cli_say("%s is linked statically: if it starts MPI itself, Ripstop is not carrying this "
+                   "job",
+                   program);
+    return !keyed;
 }
 
 static int become(char **command)
@@ -143,8 +162,12 @@ int rs_cli_run(int argc RS_UNUSED, char **argv)
     }
     if (!rs_setting_options_load(&settings))
         return RS_EXIT_USAGE;
-    if (!rs_path_of_provider_folder(folder) || !find_usable_mpi(&request, &mpi) ||
-        !rs_environment_prepare(folder, mpi.family, request.all_traffic))
+
+    bool keyed = settings.key_file[0] != '\0';
+    if (!rs_path_of_provider_folder(folder) || !can_be_judged(&request, keyed) ||
+        !find_usable_mpi(&request, &mpi) ||
+        !rs_environment_prepare(folder, mpi.family, request.all_traffic) ||
+        !rs_environment_guard(keyed, request.no_check))
         return RS_EXIT_FAILURE;
     if (settings.verbose && mpi.family == RS_MPI_MPICH && !request.all_traffic && speaks_for_host())
         rs_cli_say("ranks on one host use MPICH's shared memory; --all-traffic changes that");

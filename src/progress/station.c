@@ -2,6 +2,7 @@
  */
 #include <errno.h>
 
+#include "base/guard.h"
 #include "channel/alias.h"
 #include "link/tls/tls.h"
 #include "progress/progress.h"
@@ -175,6 +176,14 @@ static int prepare(struct rs_station *station, struct rs_loop *loop)
     return list_interfaces(station);
 }
 
+static void tell_guard(const struct rs_station *station)
+{
+    if (!&ripstop_guard)
+        return;
+    atomic_fetch_add(&ripstop_guard.listeners, 1);
+    atomic_fetch_add(&ripstop_guard.clear_listeners, !station->filter);
+}
+
 static int start(struct rs_station *station, uint16_t port)
 {
     struct rs_loop *loop = station->loop;
@@ -184,6 +193,8 @@ static int start(struct rs_station *station, uint16_t port)
         result = find_port(station, port);
     if (result)
         rs_tls_filter_close(station->filter);
+    else
+        tell_guard(station);
     loop->key_fixed |= !result;
     return result;
 }

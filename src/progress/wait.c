@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 
+#include "base/guard.h"
 #include "progress/progress.h"
 
 enum {
@@ -68,6 +69,13 @@ bool rs_loop_prepare_sleep(struct rs_loop *loop)
     return true;
 }
 
+/* An MPI polls under a lock. If its other threads need that, they would spin through every turn
+ * that we gave them. */
+static bool may_give_way(void)
+{
+    return !&ripstop_guard || !atomic_load_explicit(&ripstop_guard.threaded, memory_order_relaxed);
+}
+
 static long switches_so_far(void)
 {
     struct rusage usage = {0};
@@ -101,7 +109,9 @@ static RS_NOINLINE void leave_crowded(struct rs_loop *loop)
     if (takes_stock)
         loop->until_sweep = 1;
     rs_loop_leave(loop);
-    if (takes_stock)
+    if (!may_give_way())
+        atomic_store_explicit(&loop->crowding, 0, memory_order_relaxed);
+    else if (takes_stock)
         yield_and_measure(loop, CROWDING_STEP / 2);
     else
         sched_yield();
@@ -114,8 +124,8 @@ static RS_NOINLINE void leave_after_pause(struct rs_loop *loop)
     if (loop->idle_polls == POLLS_PER_PAUSE)
         loop->next_yield = now + TEST_YIELD_AFTER;
 
-    bool yields =
-        loop->settings.idle != RS_IDLE_SPIN && (now >= loop->next_yield || crowding_of(loop) > 0);
+    bool yields = loop->settings.idle != RS_IDLE_SPIN && may_give_way() &&
+                  (now >= loop->next_yield || crowding_of(loop) > 0);
     if (yields)
         loop->next_yield = now + TEST_YIELD_AFTER;
     loop->until_sweep = 1;
@@ -134,7 +144,8 @@ void rs_loop_leave_idle(struct rs_loop *loop)
 {
     loop->site.empty_polls++;
     loop->idle_polls++;
-    if (rs_unlikely(loop->settings.idle == RS_IDLE_SLEEP) && loop->idle_polls >= POLLS_BEFORE_SLEEP)
+    if (rs_unlikely(loop->settings.idle == RS_IDLE_SLEEP) &&
+        loop->idle_polls >= POLLS_BEFORE_SLEEP && may_give_way())
         leave_after_nap(loop);
     else if (rs_unlikely(crowding_of(loop) >= CROWDED))
         leave_crowded(loop);

@@ -123,7 +123,8 @@ def replaces_other_transports() -> None:
     others = {
         "FI_PROVIDER": "tcp",
         "FI_PROVIDER_PATH": "/elsewhere",
-        "OMPI_MCA_pml": "ob1",
+        "OMPI_MCA_pml": "ucx",
+        "OMPI_MCA_btl": "self,tcp",
         "OMPI_MCA_mtl_ofi_provider_include": "tcp",
         "MPIR_CVAR_CH4_NETMOD": "ucx",
     }
@@ -131,7 +132,8 @@ def replaces_other_transports() -> None:
         ripstop("run", "env", **others),
         FI_PROVIDER="ripstop",
         FI_PROVIDER_PATH=f"@{BUILD}/lib/libfabric:/elsewhere",
-        OMPI_MCA_pml="cm",
+        OMPI_MCA_pml="ob1",
+        OMPI_MCA_btl="self,ofi",
         OMPI_MCA_mtl_ofi_provider_include=None,
         MPIR_CVAR_CH4_NETMOD="ofi",
         MPIR_CVAR_NOLOCAL=None,
@@ -248,6 +250,7 @@ def missing_provider() -> None:
 def provider_that_does_not_load_stops_the_job(mpi: Mpi) -> None:
     os.makedirs("lib/libfabric")
     Path("lib/libfabric/libripstop-fi.so").write_text("damaged")
+    shutil.copytree(BUILD / "lib/ripstop", "lib/ripstop")
     os.mkdir("bin")
     broken = Path(shutil.copy(RIPSTOP, "bin")).resolve()
     result = run(mpi.launch(TWO_HOSTS, [broken, "run", mpi.build(SOAK), "0"]))
@@ -269,12 +272,9 @@ def mpi_without_libfabric(mpi: Mpi) -> None:
     soak = mpi.build(SOAK)
     check_error(ripstop("run", soak, "0"), 1, REFUSAL, "libmpich")
     check_error(ripstop("run", "nice", "-n", "1", soak, "0"), 1, REFUSAL)
-    run(mpi.launch(ONE_HOST, [RIPSTOP, "run", "--no-check", soak, "0"])).check("soak ok")
-
-    script = write_script("job.sh", f'#!/bin/sh\nexec "{soak}" 0\n')
-    result = run(mpi.launch(ONE_HOST, [RIPSTOP, "run", script]))
+    result = run(mpi.launch(ONE_HOST, [RIPSTOP, "run", "--no-check", soak, "0"]))
     result.check("soak ok")
-    result.require(result.stderr.count(REFUSAL) == 1, "expected one warning for the host")
+    result.require("ripstop" not in result.stderr, "--no-check should say nothing")
 
 
 @suite.test

@@ -1,4 +1,5 @@
-/* Rank 0 sends rank 1 a known text, in each way of sending, and rank 1 checks it. */
+/* Rank 0 sends rank 1 a known text, by messages of each size and by a broadcast, and rank 1 checks
+ * it. */
 #include <mpi.h>
 #include <stdio.h>
 #include <string.h>
@@ -25,6 +26,9 @@ int main(int argc, char **argv)
         if (memcmp(copy, text, (size_t)size) != 0)
             MPI_Abort(MPI_COMM_WORLD, 1);
     }
+    MPI_Bcast(rank == 0 ? text : memset(copy, 0, LARGEST), LARGEST, MPI_CHAR, 0, MPI_COMM_WORLD);
+    if (rank == 1 && memcmp(copy, text, LARGEST) != 0)
+        MPI_Abort(MPI_COMM_WORLD, 1);
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 1)
         puts("marker ok");

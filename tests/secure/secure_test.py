@@ -6,10 +6,9 @@ import re
 import socket
 import stat
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
+from keyed import captured, keygen
 from launch import (
     BUILD,
     RIGS,
@@ -30,20 +29,11 @@ from launch import (
 from members import by_hand, on_host, run_all, whole_job
 from suite import Suite
 
-HERE = Path(__file__).resolve().parent
 SOAK = RIGS / "soak.c"
 MEMBER = BUILD / "tests/job/job_member"
 EXAMPLES = BUILD / "tests/connections"
-MARKER = b"attack at dawn; "
-MARKED_BYTES = 1 << 18
 
 suite = Suite()
-T = TypeVar("T")
-
-
-def keygen(name: str = "job.key") -> str:
-    run([RIPSTOP, "keygen", name]).check()
-    return str(Path(name).resolve())
 
 
 def check_refusal(result: Result, status: int, *phrases: str) -> None:
@@ -54,24 +44,6 @@ def check_refusal(result: Result, status: int, *phrases: str) -> None:
 
 def with_key(key: str, *options: str) -> Command:
     return ripstop_run("--verbose", "--key-file", key, *options)
-
-
-def captured(action: Callable[[], T]) -> tuple[T, bytes]:
-    """What the action returns, and all that passed this host's interface meanwhile."""
-    every_protocol, receive_buffer_force = 3, 33
-    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW | socket.SOCK_NONBLOCK) as tap:
-        try:
-            tap.setsockopt(socket.SOL_SOCKET, receive_buffer_force, 1 << 24)
-        except PermissionError:
-            tap.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 24)
-        tap.bind(("eth0", every_protocol))
-        result = action()
-        packets = bytearray()
-        try:
-            while True:
-                packets += tap.recv(1 << 18)
-        except BlockingIOError:
-            return result, bytes(packets)
 
 
 @suite.test
@@ -110,19 +82,6 @@ def bad_key_files_are_refused_by_name() -> None:
     ]:
         check_refusal(run([*with_key(name), "true"]), 2, f"key file {name} ", cause, host)
     check_refusal(run([*with_key(""), "true"]), 2, "--key-file")
-
-
-@suite.for_each_mpi()
-def capture_shows_no_payload(mpi: Mpi) -> None:
-    program = mpi.build(HERE / "marker.c")
-    for key in (keygen(), "none"):
-        job = mpi.launch(TWO_HOSTS, [*with_key(key), program])
-        result, packets = captured(lambda: run(job))
-        result.check("marker ok")
-        result.check_links(processes=2)
-        result.require(not result.troubles, "Ripstop reported trouble")
-        result.require(len(packets) > MARKED_BYTES / 2, "the capture missed the traffic")
-        result.require((MARKER in packets) == (key == "none"), f"wrong capture with the key {key}")
 
 
 @suite.for_each_mpi(mpis=["openmpi4"])

@@ -1,0 +1,43 @@
+/* What `ripstop run`, the guard that it preloads, and the provider tell each other.
+ *
+ * The guard stands in front of the calls that start MPI, so it meets the process that really makes
+ * one, behind any script or interpreter. It learns from the provider whether that MPI has come to
+ * Ripstop. */
+#ifndef RS_BASE_GUARD_H
+#define RS_BASE_GUARD_H
+
+#include <stdatomic.h>
+
+#include "base/util.h"
+
+/* Under a job key, `ripstop run` gives these variables a value on which Open MPI and MPICH refuse
+ * to start. Only the guard removes them, so an MPI that escapes it does not run. No job has a use
+ * for either. */
+#define RS_LATCHES "OMPI_MCA_allocator", "MPIR_CVAR_BARRIER_INTER_ALGORITHM"
+/* Some builds refuse without a word. These make them print the value, unless the user has set them.
+ */
+#define RS_LATCH_NOTICES "OMPI_MCA_mpi_no_free_handles", "MPIR_CVAR_DEFAULT_THREAD_LEVEL"
+#define RS_LATCH_VALUE "ripstop-has-a-key-and-cannot-check-this-program"
+
+/* Set by --no-check: without a key, the guard says nothing. */
+#define RS_GUARD_QUIET "RIPSTOP_NO_CHECK"
+
+/* Open MPI 4's one-sided components. pt2pt turns the calls into messages, but refuses
+ * MPI_THREAD_MULTIPLE. There the guard puts rdma in its place, as Open MPI alone would. */
+#define RS_ONE_SIDED_BY_MESSAGES "sm,pt2pt"
+#define RS_ONE_SIDED_BY_RMA "sm,rdma"
+/* All that any version has, but for those with a transport of their own. */
+#define RS_ONE_SIDED_BUT_FOREIGN "^ucx,portals4"
+
+struct ripstop_guard {
+    /* The provider writes these. */
+    atomic_uint listeners;       /* opened so far; the guard clears it before MPI starts */
+    atomic_uint clear_listeners; /* ever opened without a job key */
+    /* The guard writes this. Threads share the MPI, which polls under a lock that they all need. */
+    atomic_bool threaded;
+};
+
+/* Its address is NULL in a process that has no guard. */
+extern struct ripstop_guard ripstop_guard __attribute__((weak, visibility("default")));
+
+#endif

@@ -1,0 +1,127 @@
+/* The calls that start MPI or OpenSHMEM. The declarations suit every MPI's ABI: handles are passed
+ * on as whole registers, and never read. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/guard.h"
+#include "base/log.h"
+#include "guard/start.h"
+#include "guard/symbol.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* MPI_THREAD_MULTIPLE in Open MPI and MPICH, and in the standard ABI. */
+enum { MULTIPLE = 3, STANDARD_MULTIPLE = 4096 };
+
+static bool is_multiple(long level)
+{
+    return level == MULTIPLE || level == STANDARD_MULTIPLE;
+}
+
+static rs_function *real(const char *name)
+{
+    rs_function *function = rs_symbol_next(name);
+
+    if (!function) {
+        rs_say("the program calls %s, which none of its libraries has", name);
+        _exit(EXIT_FAILURE);
+    }
+    return function;
+}
+
+/* An MPI may give more than was asked for, as MPICH does when it has a progress thread. */
+static int started(int error)
+{
+    int level = 0;
+
+    if (error)
+        return error;
+    rs_start_judge();
+    ((int (*)(int *))real("PMPI_Query_thread"))(&level);
+    if (is_multiple(level))
+        atomic_store(&ripstop_guard.threaded, true);
+    return 0;
+}
+
+static int init(const char *name, int *argc, char ***argv)
+{
+    const char *level = getenv("OMPI_MPI_THREAD_LEVEL");
+
+    rs_start_prepare(level && is_multiple(strtol(level, NULL, 10)));
+    return started(((int (*)(int *, char ***))real(name))(argc, argv));
+}
+
+static int init_thread(const char *name, int *argc, char ***argv, int level, int *provided)
+{
+    rs_start_prepare(is_multiple(level));
+    return started(((int (*)(int *, char ***, int, int *))real(name))(argc, argv, level, provided));
+}
+
+/* Its thread level is inside a handle, so the highest is assumed. */
+static int init_session(const char *name, uintptr_t info, uintptr_t handler, void *session)
+{
+    rs_start_prepare(true);
+
+    int error = ((int (*)(uintptr_t, uintptr_t, void *))real(name))(info, handler, session);
+    if (!error)
+        rs_start_judge();
+    return error;
+}
+
+/* It sends nothing, but makes the MPI read its settings. */
+static int init_tools(const char *name, int level, int *provided)
+{
+    rs_start_unlatch();
+    return ((int (*)(int, int *))real(name))(level, provided);
+}
+
+static rs_function *real_shmem(const char *name)
+{
+    rs_start_reject("OpenSHMEM has a transport of its own");
+    return real(name);
+}
+
+/* Fortran and profiling tools enter by the names that start with P. */
+#define MPI_ENTRIES(prefix)                                                              \
+    EXPORTED int prefix##_Init(int *argc, char ***argv)                                  \
+    {                                                                                    \
+        return init(__func__, argc, argv);                                               \
+    }                                                                                    \
+    EXPORTED int prefix##_Init_thread(int *argc, char ***argv, int level, int *provided) \
+    {                                                                                    \
+        return init_thread(__func__, argc, argv, level, provided);                       \
+    }                                                                                    \
+    EXPORTED int prefix##_Session_init(uintptr_t info, uintptr_t handler, void *session) \
+    {                                                                                    \
+        return init_session(__func__, info, handler, session);                           \
+    }                                                                                    \
+    EXPORTED int prefix##_T_init_thread(int level, int *provided)                        \
+    {                                                                                    \
+        return init_tools(__func__, level, provided);                                    \
+    }
+
+#define SHMEM_ENTRIES(prefix)                                                \
+    EXPORTED void prefix##shmem_init(void)                                   \
+    {                                                                        \
+        real_shmem(__func__)();                                              \
+    }                                                                        \
+    EXPORTED int prefix##shmem_init_thread(int level, int *provided)         \
+    {                                                                        \
+        return ((int (*)(int, int *))real_shmem(__func__))(level, provided); \
+    }                                                                        \
+    EXPORTED void prefix##start_pes(int count)                               \
+    {                                                                        \
+        ((void (*)(int))real_shmem(__func__))(count);                        \
+    }
+
+MPI_ENTRIES(MPI)
+MPI_ENTRIES(PMPI)
+SHMEM_ENTRIES()
+SHMEM_ENTRIES(p)
+
+/* AddressSanitizer's shared runtime would otherwise refuse to run behind a preloaded library. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+EXPORTED const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}

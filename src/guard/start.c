@@ -1,0 +1,86 @@
+#include "guard/start.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/guard.h"
+#include "base/rank.h"
+#include "guard/bypass.h"
+
+struct ripstop_guard ripstop_guard;
+
+static atomic_bool keyed, judged;
+
+static bool has_value(const char *name, const char *value)
+{
+    const char *text = getenv(name);
+
+    return text && strcasecmp(text, value) == 0;
+}
+
+void rs_start_unlatch(void)
+{
+    static const char *const latches[] = {RS_LATCHES, RS_LATCH_NOTICES};
+    const char *key_file = getenv("FI_RIPSTOP_KEY_FILE");
+
+    /* A script may have named a key since `ripstop run`, or dropped the one that it was given. */
+    if (key_file && *key_file && strcasecmp(key_file, "none") != 0)
+        atomic_store(&keyed, true);
+    for (size_t i = 0; i < rs_countof(latches); i++) {
+        if (has_value(latches[i], RS_LATCH_VALUE)) {
+            atomic_store(&keyed, true);
+            unsetenv(latches[i]);
+        }
+    }
+    if (atomic_load(&keyed))
+        rs_bypass_close();
+}
+
+static void prepare_for_threads(void)
+{
+    atomic_store(&ripstop_guard.threaded, true);
+    /* The provider must not yield inside the MPI's lock. Open MPI can, outside it. */
+    if (!has_value("FI_RIPSTOP_IDLE", "spin"))
+        setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
+    if (has_value("OMPI_MCA_osc", RS_ONE_SIDED_BY_MESSAGES)) {
+        setenv("OMPI_MCA_osc", RS_ONE_SIDED_BY_RMA, 1);
+        /* Below sm's, which then serves the windows that MPI allocates within one host. */
+        setenv("OMPI_MCA_osc_rdma_priority", "50", 0);
+    }
+}
+
+void rs_start_prepare(bool threaded)
+{
+    rs_start_unlatch();
+    /* The program's own endpoints say nothing of its MPI's. */
+    if (!atomic_load(&judged))
+        atomic_store(&ripstop_guard.listeners, 0);
+    if (threaded)
+        prepare_for_threads();
+}
+
+void rs_start_reject(const char *cause)
+{
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+
+    rs_start_unlatch();
+    if (atomic_load(&keyed)) {
+        rs_say("this job has a key, but would not be encrypted, so it does not run: %s", cause);
+        _exit(EXIT_FAILURE);
+    }
+    if (rs_launcher_rank() <= 0 && !getenv(RS_GUARD_QUIET) && !atomic_flag_test_and_set(&said))
+        rs_say("Ripstop is not carrying this job: %s", cause);
+}
+
+void rs_start_judge(void)
+{
+    char cause[RS_LINE_SIZE];
+
+    atomic_store(&judged, true);
+    if (rs_bypass_find(cause))
+        rs_start_reject(cause);
+    else if (atomic_load(&keyed) && atomic_load(&ripstop_guard.clear_listeners) > 0)
+        rs_start_reject("after 'ripstop run', FI_RIPSTOP_KEY_FILE was cleared");
+}
