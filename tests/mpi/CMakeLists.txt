@@ -1,2 +1,3 @@
 ripstop_add_python_tests(mpi mpi_test.py)
 ripstop_add_python_tests(mpi endurance_test.py)
+ripstop_add_python_tests(mpi cross_test.py)

@@ -1,0 +1,80 @@
+"""Every way to move data, crossed with datatypes and sizes, and programs that MPIs have got wrong.
+
+RIPSTOP_TEST_INSTEAD is a command to put in the place of `ripstop run`, as in mpi_test.py.
+RIPSTOP_TEST_ONLY holds patterns that narrow the cross; see programs/cross.c.
+"""
+
+import itertools
+import os
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from launch import ONE_HOST, TWO_HOSTS, Mpi, Placement, ripstop_run, run
+from suite import Suite
+
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+INSTEAD = shlex.split(os.environ.get("RIPSTOP_TEST_INSTEAD", ""))
+ONLY = shlex.split(os.environ.get("RIPSTOP_TEST_ONLY", ""))
+PLACEMENTS = {"one_host": ONE_HOST, "two_hosts": TWO_HOSTS}
+
+suite = Suite()
+
+
+def faults_of_openmpi4(one_host: bool) -> list[str]:
+    # Above its transport's eager size, pml ob1 restarts a buffered send from the copy that it made
+    # the first time, unless that send is still under way.
+    faults = [f"{4048 if one_host else 65484}+*send=bsend_init *"]
+    if not one_host:
+        # osc pt2pt adds a padded record of one word at its lower bound, where the word is not.
+        faults.append("bytes=4 *accumulate *target=struct *effect=adds*")
+        # It also corrupts the heap when a long get_accumulate writes to a derived type.
+        faults.append("16288+*get_accumulate *target=[os]* result=* effect=[ar]*")
+    elif INSTEAD:
+        # osc rdma, which only the MPI alone uses, often fetches garbage when it also writes.
+        faults.append("*window=[cd]*get_accumulate *effect=[ar]*")
+    return faults
+
+
+def faults_of(mpi: Mpi, one_host: bool) -> list[str]:
+    """Patterns for the combinations that the MPI gets wrong on its own transport too."""
+    if mpi.name == "openmpi4":
+        return faults_of_openmpi4(one_host)
+    if mpi.name == "openmpi5":
+        # osc rdma hangs or crashes on a put or a get between two derived types of no size.
+        shapes = "origin=[os]* target=[os]* result=*"
+        return [f"bytes=0 *call={call} {shapes}" for call in ("put", "get", "rput", "rget")]
+    # Over libfabric, MPICH completes the request of a get before a type with gaps has its data.
+    return [] if one_host else ["*call=rget origin=str*"]
+
+
+def check_program(mpi: Mpi, placement: Placement, name: str, *arguments: str) -> None:
+    wrapper = INSTEAD or ripstop_run("--verbose")
+    result = run(mpi.launch(placement, [*wrapper, mpi.build(PROGRAMS / f"{name}.c"), *arguments]))
+    result.check(f"{name} ok")
+    if not INSTEAD:
+        result.check_links(sum(placement))
+        result.require(not result.troubles, "Ripstop reported trouble")
+    print(result.stdout, end="")
+
+
+def check_cross(mpi: Mpi, placement: Placement, part: str, level: str) -> None:
+    left_out = [f"!{fault}" for fault in faults_of(mpi, placement == ONE_HOST)]
+    check_program(mpi, placement, "cross", part, level, *left_out, *ONLY)
+
+
+def add_test(name: str, check: Callable[..., None], *arguments: object) -> None:
+    def test(mpi: Mpi) -> None:
+        check(mpi, *arguments)
+
+    test.__name__ = name
+    suite.for_each_mpi()(test)
+
+
+for where, hosts in PLACEMENTS.items():
+    for kind, threads in itertools.product(("messages", "windows"), ("single", "multiple")):
+        add_test(f"cross_{kind}_{threads}_{where}", check_cross, hosts, kind, threads)
+    for program in ("issends", "window_threads", "collective_progress"):
+        add_test(f"{program}_{where}", check_program, hosts, program)
+
+suite.main()
