@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -155,16 +154,4 @@ int rs_net_wait(int fd, short events, rs_time deadline)
         if (rs_job_now() >= deadline)
             return -ETIME;
     }
-}
-
-int rs_net_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-    sigset_t all, before;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(thread, NULL, run, argument);
-
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return -error;
 }

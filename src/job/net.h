@@ -3,7 +3,6 @@
 #ifndef RS_JOB_NET_H
 #define RS_JOB_NET_H
 
-#include <pthread.h>
 #include <sys/types.h>
 
 #include "base/address.h"
@@ -33,8 +32,5 @@ ssize_t rs_net_write(int fd, const void *data, size_t size);
 /* Sleeps until the socket has one of poll's events or an error. At the deadline it returns -ETIME,
  * which no socket does. */
 int rs_net_wait(int fd, short events, rs_time deadline);
-
-/* Starts a thread that takes none of the process's signals. */
-int rs_net_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
 #endif

@@ -1,4 +1,5 @@
 /* The store of a PMIx launcher, such as Open MPI's mpirun or Slurm's srun. */
+#include "base/thread.h"
 #include "job/store.h"
 
 #ifdef RS_HAVE_PMIX
@@ -242,8 +243,10 @@ int rs_pmix_join(const struct rs_plan *plan, struct ripstop_job **job)
 
     if (result)
         return result;
+    size_t stack = rs_thread_lower_default_stack();
     pmix_status_t status = PMIx_Init(&shared.self, NULL, 0);
 
+    rs_thread_restore_default_stack(stack);
     if (status != PMIX_SUCCESS)
         return rs_job_fail(EIO, "PMIX_NAMESPACE is set, but its launcher cannot be reached: %s",
                            PMIx_Error_string(status));

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/thread.h"
 #include "job/deadline.h"
 #include "job/hub.h"
 #include "job/net.h"
@@ -178,7 +179,7 @@ int rs_server_start(struct rs_server *server, struct rs_door *door)
         calloc(server->hub.size + (door ? door->room + 1 : 0), sizeof *server->watches);
     if (!server->watches)
         return rs_job_no_memory();
-    int result = rs_net_start_thread(&server->thread, serve, server);
+    int result = rs_thread_start(&server->thread, serve, server);
 
     if (result)
         return rs_job_fail(-result, "cannot start the root's thread: %s", rs_errno_text(-result));

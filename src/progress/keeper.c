@@ -1,10 +1,10 @@
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 
 #include "base/fd.h"
+#include "base/thread.h"
 #include "progress/progress.h"
 #include "progress/status.h"
 
@@ -275,18 +275,13 @@ static int open_descriptors(void)
 
 static int start(void)
 {
-    sigset_t all;
-    sigset_t before;
     int result = alarm_fd < 0 ? open_descriptors() : 0;
 
     if (result)
         return result;
     rs_fd_grow_table(epoll);
     stopping = false;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    result = -pthread_create(&thread, NULL, keep, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    result = rs_thread_start(&thread, keep, NULL);
     running = result == 0;
     return result;
 }

@@ -7,6 +7,7 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "cli/cli.h"
 #include "cli/tools/tool.h"
 #include "job/net.h"
@@ -122,7 +123,7 @@ static int start(struct rs_echo *echo, const struct rs_settings *settings, uint1
         return listener < 0 ? listener : stop;
     if (getentropy(&echo->token, sizeof echo->token) != 0)
         return -errno;
-    return rs_net_start_thread(&echo->thread, serve, echo);
+    return rs_thread_start(&echo->thread, serve, echo);
 }
 
 struct rs_echo *rs_echo_start(const struct rs_settings *settings, size_t callers_most,

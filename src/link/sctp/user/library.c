@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <usrsctp.h>
 
+#include "base/thread.h"
 #include "link/sctp/stack.h"
 
 enum {
@@ -103,18 +104,19 @@ static void forget_in_child(void)
 static bool start(void)
 {
     static bool fork_handled;
-    sigset_t all;
     sigset_t before;
 
     fork_handled = fork_handled || pthread_atfork(NULL, NULL, forget_in_child) == 0;
     buffers = fork_handled ? calloc(1, sizeof *buffers) : NULL;
     if (!buffers)
         return false;
+
     /* Despite its name this starts a thread, which inherits our mask. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    size_t stack = rs_thread_lower_default_stack();
+    rs_thread_block_signals(&before);
     usrsctp_init_nothreads(0, output, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    rs_thread_restore_default_stack(stack);
     set_defaults();
     return true;
 }
