@@ -10,6 +10,7 @@
 #include <linux/sctp.h>
 #include <linux/sock_diag.h>
 
+#include "base/fault.h"
 #include "base/fd.h"
 #include "link/inet.h"
 #include "link/reactor.h"
@@ -326,7 +327,10 @@ static int send_with_flags(int fd, uint32_t id, const struct rs_sctp_message *me
     control.header.cmsg_type = SCTP_SNDINFO;
     memcpy(CMSG_DATA(&control.header), &info, sizeof info);
     /* Not the C library's wrapper, which is a cancellation point. */
-    return syscall(SYS_sendmsg, fd, &header, MSG_NOSIGNAL) >= 0 ? 0 : -errno;
+    long sent = syscall(SYS_sendmsg, fd, &header, MSG_NOSIGNAL);
+    if (sent < 0 && errno == EFAULT && rs_fault_in(message->parts, message->count))
+        sent = syscall(SYS_sendmsg, fd, &header, MSG_NOSIGNAL);
+    return sent >= 0 ? 0 : -errno;
 }
 
 /* Linux counts a shared socket's send buffer as a whole, and tells of one association only when it

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/fault.h"
 #include "base/fd.h"
 #include "link/inet.h"
 
@@ -95,6 +96,8 @@ static size_t write_bytes(struct rs_link *link, const struct iovec *iov, size_t 
     struct connection *connection = connection_of(link);
     long written = send_parts(connection->watch.fd, iov, count);
 
+    if (rs_unlikely(written < 0) && errno == EFAULT && rs_fault_in(iov, count))
+        written = send_parts(connection->watch.fd, iov, count);
     if (rs_likely(written >= 0 && (size_t)written == rs_iov_size(iov, count)))
         return (size_t)written;
     if (written < 0 && errno != EAGAIN && errno != EINTR) {
@@ -120,6 +123,12 @@ static enum reading read_once(struct connection *connection)
     parts[count] = (struct iovec){scratch, ahead};
 
     long result = receive_parts(connection->watch.fd, parts, count + 1);
+    /* The bytes are still there. Our own copy of them gives the program's handler its chance. */
+    if (result < 0 && rs_unlikely(errno == EFAULT) && rs_faults_handled()) {
+        count = in_place = 0;
+        ahead = RS_SCRATCH_SIZE;
+        result = receive_parts(connection->watch.fd, &(struct iovec){scratch, ahead}, 1);
+    }
     if (result < 0 && (errno == EAGAIN || errno == EINTR))
         return READ_NOTHING;
     if (result <= 0) {
