@@ -5,10 +5,13 @@
 
 #include "base/util.h"
 
-/* Whether the kernel allows it. The first call may take some milliseconds. */
+/* Whether the kernel allows it, and is quick about it. The first call may take some milliseconds.
+ * It turns false for good once a fence has been refused, as by a sandbox that is entered late. */
 bool rs_fence_available(void);
 
-/* These need rs_fence_available. The second reaches the processes that have called that too. */
+/* For those who have seen rs_fence_available hold. The second reaches the processes that have too.
+ * If the kernel refuses, they get the same effect by waiting for milliseconds, and the caller
+ * should then take to plain fences. */
 void rs_fence_this_process(void);
 void rs_fence_all_processes(void);
 

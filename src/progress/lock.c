@@ -46,10 +46,17 @@ static bool is_inside(struct rs_lock *lock)
 /* After the fence, either the application sees that it must wait, or we see that it is inside. */
 static void shut_out_application(struct rs_lock *lock)
 {
-    if (lock->biased) {
+    if (lock->biased && !lock->always_wanted) {
         atomic_store_explicit(&lock->wanted, true, memory_order_relaxed);
         rs_fence_this_process();
+        lock->always_wanted = !rs_fence_available();
     }
+}
+
+static void let_in_application(struct rs_lock *lock)
+{
+    atomic_store_explicit(&lock->wanted, lock->always_wanted, memory_order_release);
+    pthread_mutex_unlock(&lock->mutex);
 }
 
 void rs_lock_seize(struct rs_lock *lock)
@@ -80,14 +87,12 @@ bool rs_lock_borrow(struct rs_lock *lock, rs_time deadline)
         sched_yield();
     if (!is_inside(lock))
         return true;
-    atomic_store_explicit(&lock->wanted, false, memory_order_release);
-    pthread_mutex_unlock(&lock->mutex);
+    let_in_application(lock);
     return false;
 }
 
 void rs_lock_give_back(struct rs_lock *lock)
 {
     lock->seized = false;
-    atomic_store_explicit(&lock->wanted, false, memory_order_release);
-    pthread_mutex_unlock(&lock->mutex);
+    let_in_application(lock);
 }

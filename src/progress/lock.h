@@ -2,7 +2,10 @@
  *
  * A locked instruction per call would wait for our stores to a ring to reach the other core. So
  * where the application's calls never overlap, it only raises a flag, and the keeper, which comes
- * rarely, pays for both with membarrier(2). Otherwise it is a plain mutex. */
+ * rarely, pays for both with membarrier(2). Otherwise it is a plain mutex.
+ *
+ * If that call starts to fail, the lock stays wanted for good. The application then raises its flag
+ * under the mutex, which needs no fence from anyone. */
 #ifndef RS_PROGRESS_LOCK_H
 #define RS_PROGRESS_LOCK_H
 
@@ -17,6 +20,7 @@ struct rs_lock {
     atomic_bool wanted;  /* by the keeper */
     atomic_uint waiting; /* application threads, for the mutex */
     bool seized;         /* it is held from the slow side */
+    bool always_wanted;  /* under the mutex */
     pthread_mutex_t mutex;
 };
 
