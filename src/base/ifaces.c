@@ -1,12 +1,12 @@
 #include "base/ifaces.h"
 
 #include <errno.h>
-#include <ifaddrs.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/iface_class.h"
 #include "base/iface_filter.h"
+#include "base/iface_scan.h"
 
 /* An address with the keys that rank it, most significant first. */
 struct candidate {
@@ -24,33 +24,15 @@ static bool is_v6_link_local(const struct rs_ip *ip)
     return rs_ip_same_prefix(ip, &block, 10);
 }
 
-static unsigned prefix_of(const struct sockaddr *netmask, const struct rs_ip *ip)
-{
-    struct rs_ip mask;
-    size_t first = rs_ip_is_v4(ip) ? sizeof mask.bytes - 4 : 0;
-    unsigned prefix = 8 * (unsigned)first;
-
-    if (!netmask || !rs_ip_from_sockaddr(netmask, &mask, NULL))
-        return 8 * sizeof mask.bytes;
-    for (size_t i = first; i < sizeof mask.bytes; i++)
-        prefix += (unsigned)__builtin_popcount(mask.bytes[i]);
-    return prefix;
-}
-
-static bool read_wanted(const struct ifaddrs *entry, const char *filter, bool down,
+static bool read_wanted(const struct rs_scanned *entry, const char *filter, bool down,
                         struct rs_iface *iface)
 {
     const unsigned running = IFF_UP | IFF_RUNNING;
 
-    memset(iface, 0, sizeof *iface);
-    if (!entry->ifa_addr || ((entry->ifa_flags & running) != running) != down ||
-        !rs_ip_from_sockaddr(entry->ifa_addr, &iface->ip, NULL) || is_v6_link_local(&iface->ip))
+    *iface = entry->iface;
+    if (((entry->flags & running) != running) != down || is_v6_link_local(&iface->ip) ||
+        !rs_iface_filter_allows(filter, iface->name, &iface->ip))
         return false;
-    /* An address labelled eth0:1 belongs to eth0. */
-    memcpy(iface->name, entry->ifa_name, rs_min(strcspn(entry->ifa_name, ":"), IF_NAMESIZE - 1));
-    if (!rs_iface_filter_allows(filter, iface->name, &iface->ip))
-        return false;
-    iface->prefix = prefix_of(entry->ifa_netmask, &iface->ip);
     iface->index = if_nametoindex(iface->name);
     return true;
 }
@@ -90,21 +72,17 @@ static int better_first(const void *left, const void *right)
     return (a->position > b->position) - (a->position < b->position);
 }
 
-static int list_best(const struct ifaddrs *entries, const char *filter, bool down,
+static int list_best(const struct rs_iface_scan *scan, const char *filter, bool down,
                      struct rs_ifaces *list)
 {
-    size_t room = 1;
+    struct candidate *candidates = calloc(scan->count + 1, sizeof *candidates);
     size_t count = 0;
-
-    for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next)
-        room++;
-    struct candidate *candidates = calloc(room, sizeof *candidates);
 
     if (!candidates)
         return -ENOMEM;
-    for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next)
-        if (read_wanted(entry, filter, down, &candidates[count].iface))
-            rank_newest(candidates, count++, entry->ifa_flags);
+    for (size_t i = 0; i < scan->count; i++)
+        if (read_wanted(&scan->entries[i], filter, down, &candidates[count].iface))
+            rank_newest(candidates, count++, scan->entries[i].flags);
     qsort(candidates, count, sizeof *candidates, better_first);
     list->count = rs_min(count, RS_IFACES_MOST);
     for (size_t i = 0; i < list->count; i++)
@@ -115,14 +93,13 @@ static int list_best(const struct ifaddrs *entries, const char *filter, bool dow
 
 static int list_either(const char *filter, bool down, struct rs_ifaces *list)
 {
-    struct ifaddrs *entries;
+    struct rs_iface_scan scan;
+    int result = rs_iface_scan(&scan);
 
     list->count = 0;
-    if (getifaddrs(&entries) != 0)
-        return -errno;
-    int result = list_best(entries, filter, down, list);
-
-    freeifaddrs(entries);
+    if (!result)
+        result = list_best(&scan, filter, down, list);
+    free(scan.entries);
     return result;
 }
 

@@ -407,6 +407,9 @@ static void welcome(struct rs_path *path, struct rs_channel *channel, const stru
     rs_list_move(&session->paths, &path->in_owner);
     rs_channel_demand(channel);
     rs_dial_note_inbound(path);
+    /* A caller by loopback is on this host, so its first address leads to it too. */
+    if (rs_ip_is_loopback(&path->link->remote_ip))
+        path->channel->proved_routes |= 1U << (RS_ROUTE_LOCAL + 1);
     if (!accept_terms(path, terms)) {
         rs_channel_abort(channel, FI_EIO, "it acknowledged more than was sent");
         return;

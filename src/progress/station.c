@@ -26,6 +26,23 @@ static void crowded(struct rs_driver_host *host)
     rs_site_make_room(&station_of(host)->loop->site);
 }
 
+/* An address of our own leads to this host, where loopback does too, with no firewall in the way
+ * and no lease to lose. An endpoint that is named by a card listens for TCP on every address. */
+static void prefer_loopback(const struct rs_station *station, struct rs_ip *ip)
+{
+    const struct rs_ifaces *ifaces = &station->ifaces;
+
+    if (station->placed || !rs_ifaces_find(ifaces, ip))
+        return;
+    for (size_t i = 0; i < ifaces->count; i++) {
+        const struct rs_ip *own = &ifaces->entries[i].ip;
+        if (rs_ip_is_loopback(own) && rs_ip_is_v4(own) == rs_ip_is_v4(ip)) {
+            *ip = *own;
+            return;
+        }
+    }
+}
+
 static int dial(struct rs_dialer *dialer, enum rs_link_kind kind, const struct rs_target *target,
                 struct rs_link **link)
 {
@@ -33,6 +50,8 @@ static int dial(struct rs_dialer *dialer, enum rs_link_kind kind, const struct r
     struct rs_driver *driver = station->drivers[kind];
     struct rs_target where = *target;
 
+    if (kind == RS_LINK_TCP)
+        prefer_loopback(station, &where.ip);
     where.local_name = rs_tls_filter_local_name(station->filter, where.local_name);
     int result = driver->ops->dial(driver, &where, link);
     return result ? result : rs_tls_filter_apply(station->filter, true, link);

@@ -2,9 +2,15 @@
 #include "base/ifaces.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "unit.h"
@@ -87,6 +93,38 @@ static void own_addresses_are_found(void **state RS_UNUSED)
     assert_null(rs_ifaces_find(&list, &neighbour));
 }
 
+/* The filter binds this thread alone. */
+static void *list_without_netlink(void *into)
+{
+    const unsigned low_half = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 4 : 0;
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args) + low_half),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AF_NETLINK, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    const struct sock_fprog program = {rs_countof(filter), filter};
+
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0)
+        rs_ifaces_list("", into);
+    return NULL;
+}
+
+static void the_list_is_the_same_without_netlink(void **state RS_UNUSED)
+{
+    static struct rs_ifaces confined;
+    pthread_t thread;
+
+    listing("");
+    assert_int_equal(pthread_create(&thread, NULL, list_without_netlink, &confined), 0);
+    assert_int_equal(pthread_join(thread, NULL), 0);
+    assert_int_equal(confined.count, list.count);
+    assert_memory_equal(confined.entries, list.entries, list.count * sizeof *list.entries);
+}
+
 static void the_worst_are_left_out_of_a_full_list(void **state RS_UNUSED)
 {
     assert_int_equal(shell("PATH=$PATH:/usr/sbin:/sbin; seq 70 | "
@@ -103,6 +141,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(best_come_first),
         cmocka_unit_test(the_filter_applies),
         cmocka_unit_test(own_addresses_are_found),
+        cmocka_unit_test(the_list_is_the_same_without_netlink),
         cmocka_unit_test(the_worst_are_left_out_of_a_full_list),
     };
 
