@@ -1,8 +1,8 @@
 /* UDP sockets and their membership of groups. */
 #include <errno.h>
-#include <limits.h>
 
 #include "base/fd.h"
+#include "base/socket_buffers.h"
 #include "datagram/datagram.h"
 
 /* The kernel never enlarges a datagram socket's buffer, and what does not fit is lost. It cuts this
@@ -17,11 +17,9 @@ static int set_option(int fd, int level, int name, int value)
 /* A kernel that refuses any of these still carries datagrams. */
 static void tune(int fd, int family, const struct rs_settings *settings)
 {
-    size_t receive = settings->receive_buffer ? settings->receive_buffer : USUAL_RECEIVE_BUFFER;
-
-    set_option(fd, SOL_SOCKET, SO_RCVBUF, (int)rs_min(receive, INT_MAX));
-    if (settings->send_buffer)
-        set_option(fd, SOL_SOCKET, SO_SNDBUF, (int)rs_min(settings->send_buffer, INT_MAX));
+    rs_socket_buffers_set(fd, settings);
+    if (!settings->receive_buffer)
+        set_option(fd, SOL_SOCKET, SO_RCVBUF, USUAL_RECEIVE_BUFFER);
     rs_udp_accept_runs(fd);
     /* By default a socket also hears the groups that others on the host have joined. */
     set_option(fd, IPPROTO_IP, IP_MULTICAST_ALL, 0);

@@ -1,25 +1,15 @@
 #include "link/inet.h"
 
 #include <errno.h>
-#include <limits.h>
 
 #include "base/fd.h"
 #include "base/ifaces.h"
+#include "base/socket_buffers.h"
 
 /* Options only tune, so a kernel that lacks one is no reason to give up. */
 void rs_set_option(int fd, int level, int name, int value)
 {
     setsockopt(fd, level, name, &value, sizeof value);
-}
-
-void rs_inet_set_buffers(const struct rs_driver_host *host, int fd)
-{
-    const struct rs_settings *settings = host->settings;
-
-    if (settings->send_buffer)
-        rs_set_option(fd, SOL_SOCKET, SO_SNDBUF, (int)rs_min(settings->send_buffer, INT_MAX));
-    if (settings->receive_buffer)
-        rs_set_option(fd, SOL_SOCKET, SO_RCVBUF, (int)rs_min(settings->receive_buffer, INT_MAX));
 }
 
 static int local_address(int fd, struct rs_ip *ip, uint16_t *port)
@@ -46,7 +36,7 @@ static int bind_new(const struct rs_driver_host *host, struct rs_ip ip, uint16_t
     /* So that old connections do not keep a port from its next listener. */
     if (type != SOCK_DGRAM)
         rs_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-    rs_inet_set_buffers(host, fd);
+    rs_socket_buffers_set(fd, host->settings);
 
     int result = bind(fd, &address.any, size) == 0 ? local_address(fd, &ip, port) : -errno;
     if (result)

@@ -8,7 +8,6 @@
  * families, or IPv4 on a host without IPv6. */
 int rs_inet_bound_socket(const struct rs_driver_host *host, struct rs_target *where, int type,
                          int protocol);
-void rs_inet_set_buffers(const struct rs_driver_host *host, int fd);
 /* Starts to connect. Where several of our interfaces share the target's subnet, it picks one. */
 int rs_inet_connect(const struct rs_driver_host *host, int fd, const struct rs_target *target);
 /* Fills in the addresses of a connected link. Fails if the settings rule out its interface. */

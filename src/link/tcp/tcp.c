@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 
 #include "base/fd.h"
+#include "base/socket_buffers.h"
 #include "link/inet.h"
 #include "link/tcp/connection.h"
 
@@ -48,7 +49,7 @@ static int dial(struct rs_driver *driver, const struct rs_target *target, struct
     if (fd < 0)
         return fd;
     tune(fd);
-    rs_inet_set_buffers(acceptor->host, fd);
+    rs_socket_buffers_set(fd, acceptor->host->settings);
 
     int result = rs_inet_connect(acceptor->host, fd, target);
     if (result) {
