@@ -4,6 +4,10 @@
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
+/* FIPS mode refuses a key of under 112 bits. HMAC pads its key with zeros in any case, so to add
+ * some changes no proof. */
+enum { PADDED_SECRET_SIZE = 32 };
+
 void rs_proof_id(const struct rs_card *card, uint8_t id[RS_ID_SIZE])
 {
     uint8_t digest[SHA256_DIGEST_LENGTH];
@@ -26,13 +30,14 @@ bool rs_proof_make(const struct rs_card *listener, const struct rs_path *path,
 {
     uint8_t input[1 + sizeof path->nonces + RS_CONTROL_SIZE];
     uint8_t digest[SHA256_DIGEST_LENGTH];
+    uint8_t key[PADDED_SECRET_SIZE] = {0};
     struct rs_writer writer = rs_writer_of(input, sizeof input);
 
+    memcpy(key, listener->secret, RS_SECRET_SIZE);
     rs_put_u8(&writer, (uint8_t)use);
     rs_put_bytes(&writer, path->nonces, sizeof path->nonces);
     rs_copy(rs_put_span(&writer, size), message, size);
-    if (!HMAC(EVP_sha256(), listener->secret, RS_SECRET_SIZE, input, sizeof input - writer.left,
-              digest, NULL))
+    if (!HMAC(EVP_sha256(), key, sizeof key, input, sizeof input - writer.left, digest, NULL))
         return false;
     memcpy(proof, digest, RS_PROOF_SIZE);
     return true;
