@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -35,6 +38,15 @@ static size_t blank_length(const uint8_t *text, size_t size)
     return 0;
 }
 
+bool rs_key_is_blank(const uint8_t *bytes, size_t size)
+{
+    uint8_t bits = 0;
+
+    for (size_t i = 0; i < size; i++)
+        bits |= bytes[i];
+    return bits == 0;
+}
+
 const char *rs_key_parse(const uint8_t *text, size_t size, struct rs_key *key)
 {
     size_t digits = 0;
@@ -58,8 +70,25 @@ const char *rs_key_parse(const uint8_t *text, size_t size, struct rs_key *key)
         return "is too short: a key has at least 64 hexadecimal digits" HOW_TO_MAKE;
     if (digits % 2)
         return "has an odd number of hexadecimal digits";
+    if (rs_key_is_blank(key->bytes, digits / 2))
+        return "holds only zeros, which is no secret" HOW_TO_MAKE;
     key->size = digits / 2;
     return NULL;
+}
+
+/* Kubernetes mounts a secret so, for one pod alone, and nobody there can change its mode. */
+static bool is_mounted_secret(int fd)
+{
+    struct statfs mount;
+
+    return fstatfs(fd, &mount) == 0 && mount.f_type == TMPFS_MAGIC && mount.f_flags & ST_RDONLY;
+}
+
+static bool is_private(int fd, mode_t mode)
+{
+    mode_t others = mode & (S_IRWXG | S_IRWXO);
+
+    return others == 0 || (!(others & ~(mode_t)(S_IRGRP | S_IROTH)) && is_mounted_secret(fd));
 }
 
 static const char *read_open_file(int fd, struct rs_key *key)
@@ -69,7 +98,7 @@ static const char *read_open_file(int fd, struct rs_key *key)
 
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
         return "is not a regular file";
-    if (status.st_mode & (S_IRWXG | S_IRWXO))
+    if (!is_private(fd, status.st_mode))
         return "is open to other users; close it to them with chmod 600";
 
     ssize_t size = read(fd, text, sizeof text);

@@ -33,6 +33,10 @@ bool rs_auth_key_take(const uint8_t *bytes, size_t size, struct rs_key *key)
         rs_say("auth_key must point to between %d and %d bytes", RS_KEY_LEAST, RS_KEY_MOST);
         return false;
     }
+    if (rs_key_is_blank(bytes, size)) {
+        rs_say("auth_key holds only zeros, which is no secret");
+        return false;
+    }
     *key = (struct rs_key){.size = size};
     memcpy(key->bytes, bytes, size);
     return true;

@@ -149,6 +149,9 @@ TEST(a_domain_has_one_key_of_a_sound_size)
     memset(node->info->ep_attr->auth_key, 1, KEY_SIZE);
     CHECK_OK(fi_endpoint(node->domain, node->info, &second, NULL));
     CHECK_OK(fi_close(&second->fid));
+    memset(node->info->ep_attr->auth_key, 0, KEY_SIZE);
+    CHECK_EQ(fi_endpoint(node->domain, node->info, &second, NULL), -FI_EINVAL);
+    CHECK_EQ(log_count("auth_key holds only zeros"), 1);
     node->info->ep_attr->auth_key_size--;
     CHECK_EQ(fi_endpoint(node->domain, node->info, &second, NULL), -FI_EINVAL);
     CHECK_EQ(log_count("auth_key must point to between 32 and 256 bytes"), 1);

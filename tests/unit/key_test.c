@@ -55,6 +55,8 @@ static void anything_else_is_no_key(void **state RS_UNUSED)
     check_fault(digits, sizeof digits, "too long");
     check_fault("0x" HALF HALF, 66, "other than");
     check_fault(HALF HALF "\xef\xbb", 66, "other than");
+    memset(digits, '0', sizeof digits);
+    check_fault(digits, 64, "only zeros");
 }
 
 int main(void)
