@@ -1,8 +1,10 @@
 #include "job/plan.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "base/parse.h"
 #include "base/settings.h"
@@ -143,12 +145,24 @@ static int refuse_other_launchers(void)
     return 0;
 }
 
+/* A PMI launcher hands down one end of a socket pair. Any launcher in between closes that and
+ * leaves the variable, whose number may since have gone to something else. */
+static bool pmi_fd_is_live(void)
+{
+    struct sockaddr peer = {0};
+    uint64_t fd;
+
+    return rs_parse_count(variable("PMI_FD"), &fd) && fd <= INT_MAX &&
+           fcntl((int)fd, F_GETFD) == 0 &&
+           getpeername((int)fd, &peer, &(socklen_t){sizeof peer}) == 0 && peer.sa_family == AF_UNIX;
+}
+
 static int read_launcher(struct rs_plan *plan)
 {
     if (variable("RIPSTOP_ROOT") || variable("RIPSTOP_RANK") || variable("RIPSTOP_SIZE"))
         return read_by_hand(plan);
-    /* Before PMIx, whose variables are inherited when mpiexec runs inside a Slurm step. */
-    if (variable("PMI_FD"))
+    /* Either kind of launcher may run inside the other, and pass on its variables. */
+    if (variable("PMI_FD") && (!variable("PMIX_NAMESPACE") || pmi_fd_is_live()))
         return read_pmi1(plan);
     if (variable("PMIX_NAMESPACE")) {
         plan->launcher = RS_LAUNCHER_PMIX;

@@ -196,7 +196,7 @@ static int announce(struct pmi *pmi)
     int result = ask(pmi, "publish_result", "cmd=publish_name service=ripstop-%s-%u port=joined\n",
                      pmi->space, pmi->store.job.rank);
 
-    pmi->announced = result == 0 && !rs_pmi_field_is(pmi->line, "info", "failed");
+    pmi->announced = result == 0;
     return pmi->broken ? result : 0;
 }
 

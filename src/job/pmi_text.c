@@ -44,6 +44,9 @@ bool rs_pmi_succeeded(const char *line)
 {
     struct rs_word code;
 
+    /* The name service may give no code, but only a word: Slurm's, or Hydra's. */
+    if (rs_pmi_field_is(line, "info", "fail") || rs_pmi_field_is(line, "info", "failed"))
+        return false;
     return !rs_pmi_field(line, "rc", &code) || rs_pmi_field_is(line, "rc", "0");
 }
 

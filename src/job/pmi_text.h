@@ -16,7 +16,7 @@ enum {
 bool rs_pmi_field(const char *line, const char *key, struct rs_word *value);
 bool rs_pmi_field_is(const char *line, const char *key, const char *value);
 bool rs_pmi_number(const char *line, const char *key, uint64_t *number);
-/* A reply with no return code counts as a success. */
+/* A reply with no return code counts as a success, unless its `info` says that it failed. */
 bool rs_pmi_succeeded(const char *line);
 
 /* Writes as many of the bytes as fit in `room` characters with the terminator, which is at least

@@ -179,6 +179,9 @@ static void pmi_fields_and_pieces_are_checked(void **state RS_UNUSED)
     assert_false(rs_pmi_number("key=-1", "key", &number));
     assert_true(rs_pmi_succeeded("cmd=x src=1"));
     assert_false(rs_pmi_succeeded("cmd=x rc=-1"));
+    assert_false(rs_pmi_succeeded("cmd=publish_result info=fail"));
+    assert_false(rs_pmi_succeeded("cmd=publish_result info=failed"));
+    assert_true(rs_pmi_succeeded("cmd=publish_result info=ok"));
     for (size_t i = 0; i < rs_countof(bad); i++)
         assert_int_equal(rs_pmi_piece_read((struct rs_word){bad[i], strlen(bad[i])}, &bytes),
                          -EPROTO);
