@@ -22,17 +22,20 @@ void rs_engine_init(struct rs_engine *engine, struct rs_site *site, struct rs_di
     rs_node_init(&engine->node, site, &rs_engine_user, dialer, card);
 }
 
+static const void *context_of(struct rs_posted *posted)
+{
+    return rs_posted_entry(&posted->in_order)->context;
+}
+
 static bool cancel_receive(struct rs_engine *engine, struct rs_matcher *matcher,
                            const void *context)
 {
-    rs_list_each(member, &matcher->posted) {
-        if (rs_posted_entry(member)->context == context) {
-            rs_receive_withdraw(rs_engine_reporter(engine), matcher, rs_posted_entry(member),
-                                FI_ECANCELED, NULL);
-            return true;
-        }
-    }
-    return false;
+    struct rs_posted *posted = rs_matcher_find_named(matcher, context, context_of);
+
+    if (posted)
+        rs_receive_withdraw(rs_engine_reporter(engine), matcher, rs_posted_entry(&posted->in_order),
+                            FI_ECANCELED, NULL);
+    return posted != NULL;
 }
 
 static bool cancel_send(struct rs_peer *peer, const void *context)

@@ -24,6 +24,7 @@ void rs_matcher_init(struct rs_matcher *matcher)
 {
     *matcher = (struct rs_matcher){0};
     rs_hash_init(&matcher->posted_table);
+    rs_hash_init(&matcher->names);
     rs_list_init(&matcher->posted);
     rs_list_init(&matcher->unexpected);
     for (unsigned i = 0; i < RS_MATCH_INDEXES; i++)
@@ -33,6 +34,7 @@ void rs_matcher_init(struct rs_matcher *matcher)
 void rs_matcher_destroy(struct rs_matcher *matcher)
 {
     rs_hash_clear(&matcher->posted_table);
+    rs_hash_clear(&matcher->names);
     for (unsigned i = 0; i < RS_MATCH_INDEXES; i++)
         rs_hash_clear(&matcher->indexes[i].table);
     free(matcher->groups);
@@ -87,6 +89,7 @@ RS_NOINLINE struct rs_list *rs_matcher_hash_newcomers(struct rs_matcher *matcher
             break;
         group->members++;
         posted->group = (uint32_t)(group - matcher->groups);
+        posted->named = false;
         posted->sequence = matcher->sequence++;
         rs_hash_insert(&matcher->posted_table, &posted->in_table,
                        hash_of(pattern, posted->tag, posted->source));
@@ -150,6 +153,47 @@ RS_HOT struct rs_posted *rs_matcher_find_posted(struct rs_matcher *matcher, uint
 
     return next || rs_list_empty(&matcher->posted) ? next
                                                    : search_beyond_oldest(matcher, tag, source);
+}
+
+/* Only hashed receives are named, so that the others can leave without a look at that. Returns the
+ * first that it had to leave out, or the list's head. */
+static struct rs_list *name_newcomers(struct rs_matcher *matcher,
+                                      const void *(*name_of)(struct rs_posted *posted))
+{
+    struct rs_list *unhashed = rs_matcher_hash_newcomers(matcher);
+    struct rs_list *member = unhashed;
+
+    while (member->prev != &matcher->posted && !posted_entry(member->prev)->named)
+        member = member->prev;
+    for (; member != unhashed; member = member->next) {
+        struct rs_posted *posted = posted_entry(member);
+        posted->named = true;
+        rs_hash_insert(&matcher->names, &posted->in_names, rs_mix((uintptr_t)name_of(posted)));
+    }
+    return unhashed;
+}
+
+struct rs_posted *rs_matcher_find_named(struct rs_matcher *matcher, const void *name,
+                                        const void *(*name_of)(struct rs_posted *posted))
+{
+    struct rs_list *rest = matcher->posted.next;
+
+    for (unsigned i = 0; i < SHORT_SEARCH; i++, rest = rest->next) {
+        if (rest == &matcher->posted)
+            return NULL;
+        if (name_of(posted_entry(rest)) == name)
+            return posted_entry(rest);
+    }
+    rest = name_newcomers(matcher, name_of);
+    rs_hash_each(member, &matcher->names, rs_mix((uintptr_t)name)) {
+        struct rs_posted *posted = rs_hash_entry(member, struct rs_posted, in_names);
+        if (name_of(posted) == name)
+            return posted;
+    }
+    for (; rest != &matcher->posted; rest = rest->next)
+        if (name_of(posted_entry(rest)) == name)
+            return posted_entry(rest);
+    return NULL;
 }
 
 static void add_to_index(struct rs_matcher *matcher, unsigned slot, struct rs_unexpected *message)

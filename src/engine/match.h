@@ -23,8 +23,9 @@ struct rs_posted {
 
     struct rs_list in_order;
     uint32_t group;
+    bool named; /* once it is hashed: whether it is in the table of names too */
     uint64_t sequence;
-    struct rs_hashed in_table;
+    struct rs_hashed in_table, in_names;
 };
 
 /* A message that found no receive. The caller sets the first two fields. */
@@ -55,6 +56,9 @@ struct rs_matcher {
         uint64_t last_used;
     } indexes[RS_MATCH_INDEXES];
     unsigned index_count;
+
+    /* The oldest of the hashed receives. Filled only when a search by name has had to go far. */
+    struct rs_hash names;
 };
 
 void rs_matcher_init(struct rs_matcher *matcher);
@@ -107,7 +111,14 @@ static inline void rs_matcher_unpost(struct rs_matcher *matcher, struct rs_poste
         return;
     matcher->groups[posted->group].members--;
     rs_hash_remove(&matcher->posted_table, &posted->in_table);
+    if (rs_unlikely(posted->named))
+        rs_hash_remove(&matcher->names, &posted->in_names);
 }
+
+/* The oldest receive with this name, or NULL, in constant amortised time. It stays posted. A name
+ * is any pointer that does not change while its receive is posted. */
+struct rs_posted *rs_matcher_find_named(struct rs_matcher *matcher, const void *name,
+                                        const void *(*name_of)(struct rs_posted *posted));
 
 void rs_matcher_keep(struct rs_matcher *matcher, struct rs_unexpected *message);
 /* The oldest message that this receive takes, or NULL. It stays kept. */

@@ -96,6 +96,27 @@ static void receive(bool peeking)
         rs_matcher_post(&matcher, copy_to(&receives, &posted, sizeof posted));
 }
 
+/* Several receives share a name. */
+static const void *name_of(struct rs_posted *posted)
+{
+    static const char names[1024];
+
+    return &names[posted->tag % sizeof names];
+}
+
+static void cancel(void)
+{
+    const void *name = name_of(&(struct rs_posted){.tag = any_tag()});
+    size_t index = 0;
+
+    while (index < receives.count && name_of(receives.members[index]) != name)
+        index++;
+    assert_ptr_equal(rs_matcher_find_named(&matcher, name, name_of),
+                     index < receives.count ? receives.members[index] : NULL);
+    if (index < receives.count)
+        unpost(index);
+}
+
 static void play(size_t steps, size_t percent_arrivals)
 {
     while (steps-- > 0) {
@@ -103,6 +124,8 @@ static void play(size_t steps, size_t percent_arrivals)
             arrive();
         else if (receives.count > 0 && below(10) == 0)
             unpost(below(receives.count));
+        else if (below(10) == 0)
+            cancel();
         else
             receive(below(10) == 0);
     }
@@ -124,9 +147,42 @@ static void agrees_with_plain_lists(void **state RS_UNUSED)
     rs_matcher_destroy(&matcher);
 }
 
+static size_t looks;
+
+static const void *counted_name_of(struct rs_posted *posted)
+{
+    looks++;
+    return posted;
+}
+
+static void cancelling_in_any_order_is_linear(void **state RS_UNUSED)
+{
+    enum { MANY = 50000 };
+    static const size_t strides[] = {1, MANY - 1, 7919};
+    static struct rs_posted many[MANY];
+
+    rs_matcher_init(&matcher);
+    for (size_t order = 0; order < rs_countof(strides); order++) {
+        looks = 0;
+        for (size_t i = 0; i < MANY; i++)
+            rs_matcher_post(&matcher, &many[i]);
+        for (size_t i = 0; i < MANY; i++) {
+            struct rs_posted *wanted = &many[i * strides[order] % MANY];
+            assert_ptr_equal(rs_matcher_find_named(&matcher, wanted, counted_name_of), wanted);
+            rs_matcher_unpost(&matcher, wanted);
+            assert_null(rs_matcher_find_named(&matcher, wanted, counted_name_of));
+        }
+        assert_in_range(looks, MANY, 24 * MANY);
+    }
+    rs_matcher_destroy(&matcher);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(agrees_with_plain_lists)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(agrees_with_plain_lists),
+        cmocka_unit_test(cancelling_in_any_order_is_linear),
+    };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
