@@ -1,7 +1,9 @@
 #include "link/shm/direct.h"
 
 #include <errno.h>
+#include <link.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -12,6 +14,20 @@
 #define NAP RS_MILLISECOND
 #define WARNING_TIME (5 * RS_SECOND)
 
+static int is_memcheck(struct dl_phdr_info *object, RS_UNUSED size_t size, RS_UNUSED void *unused)
+{
+    return strstr(object->dlpi_name, "vgpreload_memcheck") != NULL;
+}
+
+static bool under_memcheck;
+
+/* valgrind's memcheck cannot see a peer's writes, and would blame ours for the padding in a struct.
+ * Asked at load time: later, the loader's lock would be taken under ours. */
+__attribute__((constructor)) static void look_for_memcheck(void)
+{
+    under_memcheck = dl_iterate_phdr(is_memcheck, NULL);
+}
+
 void rs_direct_init(struct rs_direct *direct, struct rs_loan_board *ours,
                     struct rs_loan_board *theirs, int socket, bool willing)
 {
@@ -19,7 +35,7 @@ void rs_direct_init(struct rs_direct *direct, struct rs_loan_board *ours,
     socklen_t size = sizeof peer;
 
     *direct = (struct rs_direct){.ours = ours, .theirs = theirs, .socket = socket};
-    if (!willing ||
+    if (!willing || under_memcheck ||
         getrandom(&direct->token, sizeof direct->token, GRND_NONBLOCK) != sizeof direct->token)
         return;
     /* The ID stays 0 for a process outside our PID namespace. */

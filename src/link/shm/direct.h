@@ -20,8 +20,8 @@ struct rs_direct {
     uint64_t generations[RS_LOAN_USES]; /* 0 while there is no loan to recall */
 };
 
-/* A side that is not `willing` neither lends nor copies. All zeros is such a side too. The
- * object must not move afterwards. */
+/* A side that is not `willing` neither lends nor copies. All zeros is such a side too, and so is
+ * one under valgrind's memcheck. The object must not move afterwards. */
 void rs_direct_init(struct rs_direct *direct, struct rs_loan_board *ours,
                     struct rs_loan_board *theirs, int socket, bool willing);
 
