@@ -21,7 +21,7 @@ PLACEMENTS = {"one_host": ONE_HOST, "two_hosts": TWO_HOSTS}
 suite = Suite()
 
 
-def faults_of_openmpi4(one_host: bool) -> list[str]:
+def faults_of_openmpi4(one_host: bool, level: str) -> list[str]:
     # Above its transport's eager size, pml ob1 restarts a buffered send from the copy that it made
     # the first time, unless that send is still under way.
     faults = [f"{4048 if one_host else 65484}+*send=bsend_init *"]
@@ -30,16 +30,16 @@ def faults_of_openmpi4(one_host: bool) -> list[str]:
         faults.append("bytes=4 *accumulate *target=struct *effect=adds*")
         # It also corrupts the heap when a long get_accumulate writes to a derived type.
         faults.append("16288+*get_accumulate *target=[os]* result=* effect=[ar]*")
-    elif INSTEAD:
-        # osc rdma, which only the MPI alone uses, often fetches garbage when it also writes.
+    elif INSTEAD or level == "multiple":
+        # osc rdma, which Ripstop uses only for threads, often fetches garbage when it also writes.
         faults.append("*window=[cd]*get_accumulate *effect=[ar]*")
     return faults
 
 
-def faults_of(mpi: Mpi, one_host: bool) -> list[str]:
+def faults_of(mpi: Mpi, one_host: bool, level: str) -> list[str]:
     """Patterns for the combinations that the MPI gets wrong on its own transport too."""
     if mpi.name == "openmpi4":
-        return faults_of_openmpi4(one_host)
+        return faults_of_openmpi4(one_host, level)
     if mpi.name == "openmpi5":
         # osc rdma hangs or crashes on a put or a get between two derived types of no size.
         shapes = "origin=[os]* target=[os]* result=*"
@@ -59,7 +59,7 @@ def check_program(mpi: Mpi, placement: Placement, name: str, *arguments: str) ->
 
 
 def check_cross(mpi: Mpi, placement: Placement, part: str, level: str) -> None:
-    left_out = [f"!{fault}" for fault in faults_of(mpi, placement == ONE_HOST)]
+    left_out = [f"!{fault}" for fault in faults_of(mpi, placement == ONE_HOST, level)]
     check_program(mpi, placement, "cross", part, level, *left_out, *ONLY)
 
 
