@@ -97,6 +97,8 @@ struct rs_node_user {
     bool (*offering)(struct rs_channel *channel);
     /* The time set by rs_channel_set_alarm has come. */
     void (*alarm)(struct rs_channel *channel);
+    /* After rs_channel_want_room: it admits operations. */
+    void (*writable)(struct rs_channel *channel);
     /* The channel has no session and no work, and may be destroyed in this call. */
     void (*at_rest)(struct rs_channel *channel);
     /* A link is up. For an inbound one this comes first as we welcome it, before the peer knows.
@@ -121,8 +123,8 @@ struct rs_node {
     struct rs_ip public_ip;  /* of the family in which a public node knows its peers */
     uint64_t last_session;
     size_t sessions; /* channels that have one */
-    bool closing;
-    bool exclusive; /* it refuses peers that have no channel yet */
+    bool closing;    /* the user sets it: channels then close for good, and new ones are refused */
+    bool exclusive;  /* it refuses peers that have no channel yet */
 };
 
 /* The stretch of a transfer that its sender has lent last; see channel/loan.h. */
@@ -172,7 +174,8 @@ struct rs_channel {
     uint64_t flushed_round;
     uint64_t burst_start;    /* where the lane ended after that round's first frame */
     struct rs_list in_dirty; /* or in the held list */
-    bool is_held;
+    bool is_held, wants_room;
+    bool held_back; /* the user keeps messages whose sends have completed */
     uint8_t burst_frames, bursts;
 
     struct rs_card card;
@@ -222,8 +225,6 @@ static inline bool rs_site_unsettled(const struct rs_site *site)
 
 void rs_node_init(struct rs_node *node, struct rs_site *site, const struct rs_node_user *user,
                   struct rs_dialer *dialer, const struct rs_card *card);
-/* Closes every channel for good, and refuses new ones. It is over when `sessions` is 0. */
-void rs_node_close(struct rs_node *node);
 /* Its channels are gone by now. */
 void rs_node_destroy(struct rs_node *node);
 struct rs_channel *rs_node_find(const struct rs_node *node, const struct rs_card *card);
@@ -235,6 +236,27 @@ void rs_channel_destroy(struct rs_channel *channel);
 /* 0 when a new operation may start. Otherwise -FI_EAGAIN while it is closing or has too much
  * unacknowledged, or the error that made it fail. */
 int rs_channel_admit(struct rs_channel *channel);
+
+/* Whether it admits operations, or will once enough is acknowledged. */
+static inline bool rs_channel_open(const struct rs_channel *channel)
+{
+    return channel->state <= RS_STATE_PARKED && channel->backlog_limit > 0;
+}
+
+static inline bool rs_channel_has_room(const struct rs_channel *channel)
+{
+    return channel->state <= RS_STATE_PARKED && !channel->error &&
+           channel->stream.end - channel->stream.start < channel->backlog_limit;
+}
+
+/* Asks for one call of `writable`. */
+void rs_channel_want_room(struct rs_channel *channel);
+
+/* While the user holds messages back, the peer is owed them as if they were in the lane. */
+static inline void rs_channel_hold_back(struct rs_channel *channel, bool any)
+{
+    channel->held_back = any;
+}
 
 /* Room for one frame of the lane, or NULL without memory. Commit follows with no call between.
  * Opens the channel if need be; once it is closing, the frame is dropped. */

@@ -115,6 +115,24 @@ static void send_output(struct rs_channel *channel)
     }
 }
 
+void rs_channel_want_room(struct rs_channel *channel)
+{
+    channel->wants_room = true;
+    if (rs_channel_has_room(channel))
+        rs_channel_touch(channel);
+}
+
+static RS_COLD void offer_room(struct rs_channel *channel)
+{
+    if (!rs_channel_has_room(channel))
+        return;
+    channel->wants_room = false;
+    channel->node->user->writable(channel);
+    /* No call of the application's is under way that would end this burst. */
+    if (channel->is_held)
+        rs_channel_touch(channel);
+}
+
 static bool close_acknowledged(const struct rs_channel *channel)
 {
     return (channel->state == RS_STATE_LOCAL_CLOSE || channel->state == RS_STATE_REMOTE_CLOSE) &&
@@ -133,6 +151,8 @@ static void settle_channel(struct rs_channel *channel)
     else if (channel->session)
         send_output(channel);
 
+    if (rs_unlikely(channel->wants_room))
+        offer_room(channel);
     if (rs_unlikely(close_acknowledged(channel)))
         rs_channel_raise(channel, RS_EVENT_ACKED);
     if (rs_unlikely(!channel->session) && rs_list_empty(&channel->in_dirty))
@@ -248,13 +268,6 @@ void rs_node_init(struct rs_node *node, struct rs_site *site, const struct rs_no
     rs_hash_init(&node->aliases);
     rs_list_init(&node->all);
     rs_hash_insert(&site->nodes, &node->in_site, rs_hash_bytes(node->id, RS_ID_SIZE));
-}
-
-void rs_node_close(struct rs_node *node)
-{
-    node->closing = true;
-    rs_list_each(member, &node->all)
-        rs_channel_close(rs_container_of(member, struct rs_channel, in_all));
 }
 
 void rs_node_destroy(struct rs_node *node)

@@ -7,12 +7,12 @@ static void held_payload_arrived(struct rs_transfer *transfer)
     struct rs_operation *holder = rs_container_of(transfer, struct rs_operation, transfer);
     struct rs_message *message = holder->context;
 
-    message->arrival.payload = message->payload;
+    message->arrival.payload = transfer->buffer.parts[0].iov_base;
     rs_answer(holder->peer, RS_FRAME_REPLY, message->arrival.id, 0);
     rs_operation_end(holder, 0, NULL);
 }
 
-static RS_NOINLINE void hold_payload(struct rs_message *message)
+RS_NOINLINE void rs_message_hold(struct rs_message *message, void *room)
 {
     struct rs_arrival *arrival = &message->arrival;
     struct rs_peer *peer = arrival->peer;
@@ -24,7 +24,7 @@ static RS_NOINLINE void hold_payload(struct rs_message *message)
     }
     arrival->holder = holder;
     rs_operation_attach(holder, peer);
-    rs_buffer_init(&holder->transfer.buffer, &(struct iovec){message->payload, arrival->size}, 1);
+    rs_buffer_init(&holder->transfer.buffer, &(struct iovec){room, arrival->size}, 1);
     holder->transfer.size = arrival->size;
     holder->transfer.id = rs_transfer_id(arrival->id, false);
     rs_channel_expect(&peer->channel, &holder->transfer, held_payload_arrived);
@@ -43,11 +43,14 @@ static bool keep(struct rs_matcher *matcher, const struct rs_arrival *arrival)
         return false;
     }
     message->arrival = *arrival;
+    message->fetched = NULL;
     if (arrival->payload) {
         rs_copy(message->payload, arrival->payload, size);
         message->arrival.payload = message->payload;
     } else if (arrival->prepaid) {
-        hold_payload(message);
+        rs_message_hold(message, message->payload);
+    } else {
+        peer->deferred.kept += arrival->deferred;
     }
     message->unexpected.tag = arrival->tag;
     message->unexpected.source = peer;
@@ -77,9 +80,15 @@ void rs_message_free(struct rs_message *message)
 
     if (rs_unlikely(message->arrival.holder))
         rs_operation_end(message->arrival.holder, 0, NULL);
-    if (message->arrival.era == peer->era && !peer->engine->node.closing)
+    if (message->arrival.era == peer->era && !peer->engine->node.closing) {
+        peer->deferred.kept -= message->arrival.deferred;
         rs_credit_free(peer, rs_arrival_cost(&message->arrival));
-    if (rs_arrival_room(&message->arrival) <= RS_SMALL_PAYLOAD)
+    }
+
+    bool pooled = message->fetched || rs_arrival_room(&message->arrival) <= RS_SMALL_PAYLOAD;
+    if (rs_unlikely(message->fetched))
+        free(message->fetched);
+    if (pooled)
         rs_pool_put(&peer->engine->small_messages, message);
     else
         free(message);
@@ -98,6 +107,7 @@ RS_INLINE void get_envelope(struct rs_peer *peer, unsigned flags, struct rs_read
     arrival->flags = flags & RS_FLAG_DATA ? FI_REMOTE_CQ_DATA : 0;
     arrival->era = peer->era;
     arrival->prepaid = false;
+    arrival->deferred = false;
     arrival->holder = NULL;
 }
 
@@ -142,6 +152,10 @@ const char *rs_on_offer(struct rs_peer *peer, unsigned flags, struct rs_reader *
     arrival.prepaid = flags & RS_FLAG_PREPAID;
     if (arrival.prepaid && (arrival.size == 0 || arrival.size > RS_PREPAID_MOST))
         return "it prepaid a message of an illegal size";
+    arrival.deferred = flags & RS_FLAG_DEFERRED;
+    if (arrival.deferred &&
+        (arrival.prepaid || arrival.size == 0 || arrival.size > RS_PAYLOAD_MOST))
+        return "it deferred a message of an illegal size";
     rs_credit_note_offer(peer, arrival.size);
     return arrive(&arrival, flags & ~(unsigned)RS_FLAG_CONFIRM);
 }

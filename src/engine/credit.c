@@ -2,7 +2,8 @@
  *
  * Peers share FI_RIPSTOP_UNEXPECTED_LIMIT. A hard limit would deadlock legal MPI programs, which
  * may send any amount before the message that the receiver is waiting for. So a peer's window also
- * grows while that peer is blocked and the application waits without consuming anything of its. */
+ * grows while that peer is blocked and the application waits without consuming anything of its.
+ * Such credit is marked as scarce, and the peer spends it on envelopes where it can. */
 #include "engine/operation.h"
 
 enum {
@@ -13,13 +14,38 @@ enum {
 };
 
 #define WINDOW_CEILING (2 * RS_GIB)
-#define PATIENCE (100 * RS_MILLISECOND)
+
+bool rs_application_waits(const struct rs_engine *engine, uint64_t empty_polls)
+{
+    const struct rs_site *site = engine->node.site;
+
+    return site->sleepers > 0 || site->empty_polls - empty_polls >= WAITING_POLLS;
+}
+
+static size_t ceiling_of(const struct rs_peer *peer)
+{
+    return rs_max(WINDOW_CEILING, peer->engine->node.site->settings->unexpected_limit);
+}
 
 static void resize_window(struct rs_peer *peer, size_t window)
 {
     peer->engine->promised += window - peer->credit.window;
     peer->credit.freed += window - peer->credit.window;
     peer->credit.window = window;
+}
+
+bool rs_credit_stretch(struct rs_peer *peer, size_t size)
+{
+    if (peer->credit.window + size > ceiling_of(peer))
+        return false;
+    peer->engine->promised += size;
+    peer->credit.window += size;
+    return true;
+}
+
+void rs_credit_waive(struct rs_peer *peer)
+{
+    rs_answer(peer, RS_FRAME_CREDIT, WINDOW_CEILING, 0);
 }
 
 void rs_credit_reset(struct rs_peer *peer)
@@ -49,6 +75,8 @@ const char *rs_on_credit(struct rs_peer *peer, RS_UNUSED unsigned flags, struct 
         return "it granted more credit than there can be";
     peer->credit.available += amount;
     peer->credit.begged = false;
+    peer->credit.scarce = rs_get_u64(body) != 0;
+    rs_pending_wake(peer);
     return NULL;
 }
 
@@ -67,13 +95,13 @@ static void move_window_toward_share(struct rs_peer *peer)
         resize_window(peer, rs_min(wanted, credit->window + unpromised));
 }
 
-static void send_grant(struct rs_peer *peer)
+static void send_grant(struct rs_peer *peer, bool scarce)
 {
     struct rs_credit *credit = &peer->credit;
 
     if (credit->freed == 0)
         return;
-    rs_answer(peer, RS_FRAME_CREDIT, credit->freed, 0);
+    rs_answer(peer, RS_FRAME_CREDIT, credit->freed, scarce);
     credit->allowed += credit->freed;
     credit->freed = 0;
     credit->starved = false;
@@ -83,7 +111,7 @@ void rs_credit_grant(struct rs_peer *peer)
 {
     peer->credit.consumed = true;
     move_window_toward_share(peer);
-    send_grant(peer);
+    send_grant(peer, false);
 }
 
 /* Offers take too little credit to bring about the first grant, which lets the peer prepay. */
@@ -93,19 +121,22 @@ void rs_credit_note_offer(struct rs_peer *peer, size_t size)
         return;
     move_window_toward_share(peer);
     if (peer->credit.window > RS_FIRST_CREDIT)
-        send_grant(peer);
+        send_grant(peer, false);
 }
 
 static void watch_starving_peer(struct rs_peer *peer)
 {
     peer->credit.consumed = false;
     peer->credit.polls_seen = peer->engine->node.site->empty_polls;
-    rs_channel_set_alarm(&peer->channel, PATIENCE);
+    rs_channel_set_alarm(&peer->channel, RS_PATIENCE);
 }
 
-const char *rs_on_starved(struct rs_peer *peer, RS_UNUSED unsigned flags,
-                          RS_UNUSED struct rs_reader *body)
+const char *rs_on_starved(struct rs_peer *peer, RS_UNUSED unsigned flags, struct rs_reader *body)
 {
+    if (rs_get_u64(body) != 0) {
+        rs_deferred_on_stuck(peer);
+        return NULL;
+    }
     /* With room for any message, it has begged before our last grant reached it. */
     if (peer->credit.allowed >= RS_MESSAGE_COST + RS_PAYLOAD_MOST)
         return NULL;
@@ -119,11 +150,11 @@ const char *rs_on_starved(struct rs_peer *peer, RS_UNUSED unsigned flags,
 static void widen(struct rs_peer *peer)
 {
     struct rs_credit *credit = &peer->credit;
-    size_t ceiling = rs_max(WINDOW_CEILING, peer->engine->node.site->settings->unexpected_limit);
+    size_t ceiling = ceiling_of(peer);
 
     if (credit->window < ceiling) {
         resize_window(peer, rs_min(2 * credit->window, ceiling));
-        send_grant(peer);
+        send_grant(peer, true);
     } else if (!credit->warned) {
         credit->warned = true;
         rs_channel_say(
@@ -135,13 +166,9 @@ static void widen(struct rs_peer *peer)
 
 void rs_credit_alarm(struct rs_peer *peer)
 {
-    const struct rs_site *site = peer->engine->node.site;
-    bool waiting =
-        site->sleepers > 0 || site->empty_polls - peer->credit.polls_seen >= WAITING_POLLS;
-
     if (!peer->credit.starved)
         return;
-    if (waiting && !peer->credit.consumed)
+    if (rs_application_waits(peer->engine, peer->credit.polls_seen) && !peer->credit.consumed)
         widen(peer);
     if (!peer->credit.starved)
         return;
@@ -149,5 +176,5 @@ void rs_credit_alarm(struct rs_peer *peer)
     if (peer->credit.consumed)
         watch_starving_peer(peer);
     else
-        rs_channel_set_alarm(&peer->channel, PATIENCE);
+        rs_channel_set_alarm(&peer->channel, RS_PATIENCE);
 }

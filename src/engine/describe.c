@@ -18,7 +18,7 @@ static void describe_peer(struct rs_json *json, const struct rs_peer *peer)
     rs_json_open(json, NULL, '{');
     rs_describe_name(json, &peer->channel);
     rs_describe_channel(json, &peer->channel);
-    rs_json_number(json, "unfinished_sends", peer->unfinished - peer->requests);
+    rs_json_number(json, "unfinished_sends", rs_peer_unfinished(peer) - peer->requests);
     rs_json_number(json, "unfinished_rma", peer->requests);
     rs_json_bool(json, "out_of_credit", peer->credit.begged);
     rs_json_bool(json, "probed", peer->probed);

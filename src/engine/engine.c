@@ -60,10 +60,11 @@ int rs_engine_cancel(struct rs_engine *engine, const void *context)
     if (cancel_receive(engine, &engine->tagged, context) ||
         cancel_receive(engine, &engine->untagged, context))
         return 0;
-    if (engine->by_id.count == 0)
+    if (engine->by_id.count == 0 && engine->pending_count == 0)
         return -FI_ENOENT;
     rs_list_each(member, &engine->node.all)
-        if (cancel_send(peer_entry(member), context))
+        if (cancel_send(peer_entry(member), context) ||
+            rs_pending_cancel(peer_entry(member), context))
             return 0;
     return -FI_ENOENT;
 }
@@ -101,7 +102,8 @@ static void discard_everything(struct rs_engine *engine)
 void rs_engine_close(struct rs_engine *engine)
 {
     discard_everything(engine);
-    rs_node_close(&engine->node);
+    rs_list_each(member, &engine->node.all)
+        rs_peer_close(peer_entry(member));
 }
 
 bool rs_engine_closed(const struct rs_engine *engine)

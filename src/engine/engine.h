@@ -2,7 +2,8 @@
  *
  * The caller holds the site's lock, has checked counts and flags against the endpoint's limits,
  * and lets the site settle after each call. Posting returns 0 or a negative FI_E* code; after an
- * error nothing has happened. An operation that was posted ends exactly once.
+ * error nothing has happened. An operation that was posted ends exactly once. Sends, reads and
+ * writes that cannot start yet wait in order; see engine/pending.h.
  *
  * Flags are libfabric's. FI_COMPLETION asks for an entry on success: the caller works it out from
  * selective completion. Errors always get an entry, and counters always count. */
@@ -17,6 +18,7 @@
 #include "channel/channel.h"
 #include "engine/collective.h"
 #include "engine/match.h"
+#include "engine/pending.h"
 #include "engine/queue.h"
 #include "engine/region.h"
 
@@ -35,6 +37,14 @@ enum rs_count {
     RS_COUNT_REMOTE_READ,
     RS_COUNT_REMOTE_WRITE,
     RS_COUNTS
+};
+
+/* Small messages that were only offered, to spare their receiver's memory; see deferred.c. */
+struct rs_deferred {
+    size_t sent; /* ours that are unfinished */
+    size_t kept; /* its that wait here for a receive */
+    size_t kept_seen;
+    uint64_t polls_as_sender, polls_as_receiver;
 };
 
 struct rs_peer {
@@ -60,9 +70,18 @@ struct rs_peer {
         size_t freed;     /* consumed here, and not yet granted again */
         uint64_t polls_seen;
         bool begged, starved, consumed, warned;
+        bool scarce; /* its last grant was past its limit, so we defer payloads */
     } credit;
+    struct rs_deferred deferred;
+    struct rs_pending pending;
     struct rs_early_frames early;
 };
+
+/* Our sends, reads, writes and atomics that are in flight or wait for their turn. */
+static inline size_t rs_peer_unfinished(const struct rs_peer *peer)
+{
+    return peer->unfinished + peer->pending.count;
+}
 
 /* News of peers, for a caller that wants it. Any may be NULL. */
 struct rs_peer_events {
@@ -91,6 +110,7 @@ struct rs_engine {
     uint64_t last_id;
     struct rs_list claimed;
     size_t promised; /* the sum of the peers' credit windows, beyond what each starts with */
+    size_t pending_count, pending_copied; /* the sums of the peers' */
     struct rs_pool operations, small_messages;
     struct rs_collectives collectives;
 

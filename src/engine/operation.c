@@ -41,6 +41,7 @@ struct rs_operation *rs_request_start(struct rs_peer *peer, enum rs_operation_ki
     request->request.credit = 0;
     request->request.bulk = false;
     request->request.accepted = false;
+    request->request.deferred = false;
     rs_hash_insert(&engine->by_id, &request->request.by_id, request->id);
     peer->unfinished++;
     peer->requests += kind != RS_OP_SEND;
@@ -62,13 +63,6 @@ void rs_request_ready_payload(struct rs_operation *request, size_t size)
     request->transfer.id = rs_transfer_id(request->id, false);
 }
 
-static enum rs_count counter_for(const struct rs_operation *request)
-{
-    if (request->kind == RS_OP_SEND)
-        return RS_COUNT_SEND;
-    return request->flags & FI_READ ? RS_COUNT_READ : RS_COUNT_WRITE;
-}
-
 static void end_request(struct rs_operation *request, int error, const char *text)
 {
     struct rs_peer *peer = request->peer;
@@ -77,6 +71,9 @@ static void end_request(struct rs_operation *request, int error, const char *tex
     rs_hash_remove(&engine->by_id, &request->request.by_id);
     peer->unfinished--;
     peer->requests -= request->kind != RS_OP_SEND;
+    peer->deferred.sent -= request->request.deferred;
+    if (rs_unlikely(peer->pending.count > 0))
+        rs_pending_wake(peer);
     if (request->queue && !engine->node.closing && (error || request->flags & FI_COMPLETION)) {
         struct rs_completion *completion =
             rs_complete(request->queue, request->context, request->flags & ~FI_COMPLETION);
@@ -84,7 +81,7 @@ static void end_request(struct rs_operation *request, int error, const char *tex
             rs_completion_fail(completion, error, text);
         request->queue = NULL;
     }
-    rs_counter_count(engine->counters[counter_for(request)], error);
+    rs_counter_count(engine->counters[rs_counter_for(request->flags)], error);
     rs_operation_free(engine, request);
 }
 
@@ -154,7 +151,10 @@ const char *rs_on_accept(struct rs_peer *peer, RS_UNUSED unsigned flags, struct 
         size == 0 || size > request->transfer.buffer.size)
         return "it asked for data that was not offered";
     rs_request_ready_payload(request, size);
-    rs_channel_push(&peer->channel, &request->transfer);
+    if (request->request.deferred)
+        rs_channel_push_behind(&peer->channel, &request->transfer);
+    else
+        rs_channel_push(&peer->channel, &request->transfer);
     return NULL;
 }
 

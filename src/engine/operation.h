@@ -13,6 +13,8 @@ enum {
     RS_SMALL_PAYLOAD = 64,
 };
 
+#define RS_MESSAGE_KINDS (FI_MSG | FI_TAGGED)
+
 enum rs_operation_kind {
     RS_OP_RECEIVE,
     RS_OP_SEND,
@@ -45,7 +47,7 @@ struct rs_operation {
             struct rs_hashed by_id;
             uint64_t position; /* of its frame */
             size_t credit;     /* that it spent */
-            bool bulk, accepted;
+            bool bulk, accepted, deferred;
         } request;
         struct {
             struct rs_list in_use;
@@ -74,7 +76,7 @@ struct rs_arrival {
     const void *payload; /* NULL if it is only offered, or still on its way */
     uint64_t id;         /* of an offer */
     uint32_t era;
-    bool prepaid;
+    bool prepaid, deferred;
     struct rs_operation *holder; /* of a prepaid payload that is on its way to a kept message */
 };
 
@@ -82,6 +84,7 @@ struct rs_message {
     struct rs_unexpected unexpected;
     struct rs_arrival arrival;
     void *claimant;
+    void *fetched; /* the room for a deferred payload that was sent for after all, or NULL */
     uint8_t payload[];
 };
 
@@ -148,6 +151,14 @@ RS_INLINE struct rs_completion *rs_complete(struct rs_queue *queue, void *contex
 /* `text` may be NULL. */
 void rs_completion_fail(struct rs_completion *completion, int error, const char *text);
 
+/* The counter of a send, read, write or atomic, by the flags of its completion. */
+static inline enum rs_count rs_counter_for(uint64_t flags)
+{
+    if (flags & FI_SEND)
+        return RS_COUNT_SEND;
+    return flags & FI_READ ? RS_COUNT_READ : RS_COUNT_WRITE;
+}
+
 /* Puts it in flight with a peer. */
 void rs_operation_attach(struct rs_operation *operation, struct rs_peer *peer);
 /* The one way that an operation in flight ends. A closing engine reports nothing. */
@@ -184,6 +195,16 @@ const char *rs_on_message(struct rs_peer *peer, unsigned flags, struct rs_reader
 const char *rs_on_offer(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
 /* For one that is on no list. */
 void rs_message_free(struct rs_message *message);
+/* Makes a kept message take the payload that is about to come, into this room. */
+void rs_message_hold(struct rs_message *message, void *room);
+
+/* deferred.c */
+
+/* Whether a small message should leave its payload here. `followed`: others wait behind it. */
+bool rs_deferred_wanted(const struct rs_peer *peer, size_t size, bool followed);
+void rs_deferred_alarm(struct rs_peer *peer);
+/* The peer's application waits, with deferred sends unfinished. */
+void rs_deferred_on_stuck(struct rs_peer *peer);
 
 /* shortcut.c */
 
@@ -209,6 +230,14 @@ RS_INLINE void rs_put_envelope(struct rs_writer *frame, enum rs_frame_type type,
 /* As rs_engine_inject, in every case. */
 int rs_send_inject(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
                    uint64_t data, uint64_t flags);
+
+/* Starts a send whose turn has come, or returns -FI_EAGAIN. `followed`: others wait behind it. */
+int rs_send_start(struct rs_peer *peer, const struct rs_send *send, bool followed);
+
+/* rma.c: the same for reads and writes. */
+
+int rs_read_start(struct rs_peer *peer, const struct rs_rma *rma);
+int rs_write_start(struct rs_peer *peer, const struct rs_rma *rma);
 
 /* receive.c */
 
@@ -250,7 +279,10 @@ static inline int rs_peer_await(struct rs_peer *peer)
 /* A peek that names it has missed, which counts as waiting for a while. */
 void rs_peer_note_probe(struct rs_peer *peer);
 
-/* Ends all its operations in flight, and returns how many were the user's. */
+/* Makes sure that the alarms of pending and deferred sends ring soon. */
+void rs_peer_set_alarm(struct rs_peer *peer);
+
+/* Ends all its operations but the injects that still wait, and returns how many were the user's. */
 size_t rs_peer_end_operations(struct rs_peer *peer, int error, const char *text);
 void rs_peer_destroy(struct rs_peer *peer);
 /* Destroys it if nothing needs it any more. */
@@ -276,6 +308,15 @@ void rs_engine_stop_sharing(struct rs_engine *engine);
 
 /* credit.c */
 
+/* How long one side must stand still before the other acts on that. */
+#define RS_PATIENCE (100 * RS_MILLISECOND)
+
+/* Whether the application has been waiting since the site had made so many empty polls. */
+bool rs_application_waits(const struct rs_engine *engine, uint64_t empty_polls);
+/* Lets the peer have so much more here, without granting it. False at the ceiling. */
+bool rs_credit_stretch(struct rs_peer *peer, size_t size);
+/* For a closing engine, which keeps nothing: lets the peer send all that it still has. */
+void rs_credit_waive(struct rs_peer *peer);
 void rs_credit_reset(struct rs_peer *peer);
 /* Tells the peer that we wait for credit. Returns -FI_EAGAIN. */
 int rs_credit_beg(struct rs_peer *peer);

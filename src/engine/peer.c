@@ -14,6 +14,7 @@ static struct rs_peer *new_peer(struct rs_engine *engine, const struct rs_card *
         return NULL;
     *peer = (struct rs_peer){.engine = engine, .address = FI_ADDR_NOTAVAIL};
     rs_list_init(&peer->operations);
+    rs_list_init(&peer->pending.operations);
     rs_list_init(&peer->early.frames);
     rs_credit_reset(peer);
     rs_channel_init(&peer->channel, &engine->node, card);
@@ -32,6 +33,7 @@ struct rs_peer *rs_engine_peer(struct rs_engine *engine, const struct rs_card *c
 
 void rs_peer_destroy(struct rs_peer *peer)
 {
+    rs_pending_end(peer, true, FI_ECANCELED, NULL);
     rs_credit_reset(peer);
     rs_channel_destroy(&peer->channel);
     free(peer);
@@ -82,6 +84,7 @@ size_t rs_peer_end_operations(struct rs_peer *peer, int error, const char *text)
             rs_request_retract(operation);
         rs_operation_end(operation, error, text);
     }
+    users += rs_pending_end(peer, false, error, text);
     rs_collectives_lose(peer);
     return users;
 }
@@ -90,7 +93,17 @@ void rs_peer_close(struct rs_peer *peer)
 {
     peer->probed = false;
     rs_peer_end_operations(peer, FI_ECANCELED, "the peer's address was removed");
-    rs_channel_close(&peer->channel);
+    peer->pending.then_close = peer->pending.count > 0;
+    if (!peer->pending.then_close)
+        rs_channel_close(&peer->channel);
+    else if (peer->engine->node.closing)
+        rs_credit_waive(peer);
+}
+
+void rs_peer_set_alarm(struct rs_peer *peer)
+{
+    if (peer->channel.alarm_at == RS_NEVER)
+        rs_channel_set_alarm(&peer->channel, RS_PATIENCE);
 }
 
 static void miss_soon(struct rs_peer *peer)
@@ -154,7 +167,8 @@ RS_NOINLINE void rs_peer_frame(struct rs_channel *channel, unsigned type, unsign
     struct rs_peer *peer = rs_peer_of(channel);
     struct rs_reader body = rs_reader_of(bytes, size);
 
-    if (rs_unlikely(channel->node->closing))
+    /* Injects may still wait for credit. */
+    if (rs_unlikely(channel->node->closing) && type != RS_FRAME_CREDIT)
         return;
 
     const char *violation = rs_likely(type == RS_FRAME_MESSAGE)
@@ -179,8 +193,11 @@ static void ended(struct rs_channel *channel, int error, const char *text)
 {
     struct rs_peer *peer = rs_peer_of(channel);
     struct rs_site *site = channel->node->site;
+    int outcome = error ? error : FI_ECONNABORTED;
+    size_t unfinished = rs_peer_end_operations(peer, outcome, text);
 
-    if (rs_peer_end_operations(peer, error ? error : FI_ECONNABORTED, text) > 0 && !error)
+    unfinished += rs_pending_end(peer, true, outcome, text);
+    if (unfinished > 0 && !error)
         site->host->say(site, text);
     if (error) {
         fail_receives(peer, &peer->engine->untagged, error, text);
@@ -188,6 +205,9 @@ static void ended(struct rs_channel *channel, int error, const char *text)
     }
     peer->probed = false;
     peer->era++;
+    peer->deferred = (struct rs_deferred){0};
+    peer->pending.then_close = false;
+    peer->pending.allowance = 0;
     rs_credit_reset(peer);
     if (peer->engine->events && peer->engine->events->ended)
         peer->engine->events->ended(peer, error, text);
@@ -197,7 +217,7 @@ static bool waiting(struct rs_channel *channel)
 {
     const struct rs_peer *peer = rs_peer_of(channel);
 
-    return peer->awaited > 0 || peer->probed || peer->watched || peer->unfinished > 0;
+    return peer->awaited > 0 || peer->probed || peer->watched || rs_peer_unfinished(peer) > 0;
 }
 
 static bool offering(struct rs_channel *channel)
@@ -213,11 +233,18 @@ static void alarm_rang(struct rs_channel *channel)
 
     if (channel->state != RS_STATE_CLOSED) {
         rs_credit_alarm(peer);
+        rs_pending_alarm(peer);
+        rs_deferred_alarm(peer);
     } else if (waiting(channel)) {
         peer->missed = true;
         rs_channel_say(channel, "it has closed its endpoint, and a receive still waits for it");
     }
     peer->probed = false;
+}
+
+static void writable(struct rs_channel *channel)
+{
+    rs_pending_start(rs_peer_of(channel));
 }
 
 static void at_rest(struct rs_channel *channel)
@@ -237,6 +264,7 @@ const struct rs_node_user rs_engine_user = {
     .waiting = waiting,
     .offering = offering,
     .alarm = alarm_rang,
+    .writable = writable,
     .at_rest = at_rest,
     .linked = rs_peer_linked,
     .answered = rs_peer_answered,

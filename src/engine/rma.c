@@ -58,7 +58,7 @@ static int start(struct rs_peer *peer, const struct rs_rma *rma, const struct sh
     return 0;
 }
 
-int rs_engine_write(struct rs_peer *peer, const struct rs_rma *rma)
+int rs_write_start(struct rs_peer *peer, const struct rs_rma *rma)
 {
     size_t size = rs_iov_size(rma->iov, rma->count);
     bool bulk = is_bulk(peer, size);
@@ -91,7 +91,7 @@ static void read_arrived(struct rs_transfer *transfer)
     rs_operation_end(request, 0, NULL);
 }
 
-int rs_engine_read(struct rs_peer *peer, const struct rs_rma *rma)
+int rs_read_start(struct rs_peer *peer, const struct rs_rma *rma)
 {
     size_t size = rs_iov_size(rma->iov, rma->count);
     const struct shape shape = {
@@ -116,6 +116,20 @@ int rs_engine_read(struct rs_peer *peer, const struct rs_rma *rma)
     return 0;
 }
 
+int rs_engine_write(struct rs_peer *peer, const struct rs_rma *rma)
+{
+    int result = peer->pending.count == 0 ? rs_write_start(peer, rma) : -FI_EAGAIN;
+
+    return result != -FI_EAGAIN ? result : rs_pending_add_rma(peer, rma, true);
+}
+
+int rs_engine_read(struct rs_peer *peer, const struct rs_rma *rma)
+{
+    int result = peer->pending.count == 0 ? rs_read_start(peer, rma) : -FI_EAGAIN;
+
+    return result != -FI_EAGAIN ? result : rs_pending_add_rma(peer, rma, false);
+}
+
 int rs_engine_atomic(struct rs_peer *peer, const struct rs_atomic *atomic)
 {
     const struct rs_rma *rma = &atomic->rma;
@@ -134,7 +148,7 @@ int rs_engine_atomic(struct rs_peer *peer, const struct rs_atomic *atomic)
     };
     struct rs_operation *request;
     struct rs_writer frame;
-    int result = start(peer, rma, &shape, &frame, &request);
+    int result = peer->pending.count == 0 ? start(peer, rma, &shape, &frame, &request) : -FI_EAGAIN;
 
     if (result)
         return result;

@@ -7,7 +7,6 @@ enum {
     OFFER_SIZE = CONFIRMED_HEADER_SIZE + sizeof(uint64_t),
 };
 
-#define KIND_FLAGS (FI_MSG | FI_TAGGED)
 #define CONFIRM_FLAGS (FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
 
 RS_INLINE int admit(struct rs_peer *peer, size_t cost)
@@ -45,8 +44,14 @@ RS_NOINLINE int rs_send_inject(struct rs_peer *peer, const void *bytes, size_t s
                                uint64_t data, uint64_t flags)
 {
     struct iovec iov = {(void *)bytes, size};
+    int result = rs_likely(peer->pending.count == 0)
+                     ? send_copied(peer, &iov, 1, size, tag, data, flags)
+                     : -FI_EAGAIN;
 
-    return send_copied(peer, &iov, 1, size, tag, data, flags);
+    if (rs_likely(result != -FI_EAGAIN))
+        return result;
+    return rs_pending_add_send(peer,
+                               &(struct rs_send){&iov, 1, tag, data, flags | FI_INJECT, NULL});
 }
 
 /* Starts a send that ends with the peer's reply, and leaves `frame` after its request number. */
@@ -54,7 +59,7 @@ static int start_request(struct rs_peer *peer, const struct rs_send *send, size_
                          struct rs_frame_header header, struct rs_writer *frame,
                          struct rs_operation **request)
 {
-    uint64_t flags = FI_SEND | (send->flags & (KIND_FLAGS | FI_COMPLETION));
+    uint64_t flags = FI_SEND | (send->flags & (RS_MESSAGE_KINDS | FI_COMPLETION));
     int refusal = admit(peer, cost);
 
     if (refusal)
@@ -88,16 +93,17 @@ static RS_NOINLINE int send_confirmed(struct rs_peer *peer, const struct rs_send
  * credit must remain for the small messages that follow. */
 static bool worth_prepaying(const struct rs_peer *peer, const struct rs_send *send, size_t size)
 {
-    return peer->unfinished == 0 && !(send->flags & FI_MATCH_COMPLETE) &&
+    return peer->unfinished == 0 && !peer->credit.scarce && !(send->flags & FI_MATCH_COMPLETE) &&
            size <= rs_channel_prepaid_most(&peer->channel) &&
            peer->credit.available >= RS_MESSAGE_COST + size + RS_FIRST_CREDIT / 2;
 }
 
-static RS_NOINLINE int send_offered(struct rs_peer *peer, const struct rs_send *send, size_t size)
+/* `manner` is RS_FLAG_PREPAID, RS_FLAG_DEFERRED or 0. */
+static RS_NOINLINE int send_offered(struct rs_peer *peer, const struct rs_send *send, size_t size,
+                                    uint8_t manner)
 {
-    bool prepaid = worth_prepaying(peer, send, size);
-    const struct rs_frame_header header = {RS_FRAME_OFFER, prepaid ? RS_FLAG_PREPAID : 0,
-                                           OFFER_SIZE};
+    bool prepaid = manner == RS_FLAG_PREPAID;
+    const struct rs_frame_header header = {RS_FRAME_OFFER, manner, OFFER_SIZE};
     struct rs_operation *request;
     struct rs_writer frame;
     int result =
@@ -112,18 +118,26 @@ static RS_NOINLINE int send_offered(struct rs_peer *peer, const struct rs_send *
     if (prepaid) {
         rs_request_ready_payload(request, size);
         rs_channel_push_behind(&peer->channel, &request->transfer);
+    } else if (manner == RS_FLAG_DEFERRED) {
+        request->request.deferred = true;
+        peer->deferred.sent++;
+        rs_peer_set_alarm(peer);
     }
     return 0;
 }
 
-int rs_engine_send(struct rs_peer *peer, const struct rs_send *send)
+RS_INLINE int start(struct rs_peer *peer, const struct rs_send *send, bool followed)
 {
     size_t size = rs_iov_size(send->iov, send->count);
     struct rs_queue *queue = send->flags & FI_COMPLETION ? peer->engine->send_queue : NULL;
 
     if (!(send->flags & FI_INJECT) &&
         (size > peer->channel.eager_size || send->flags & FI_MATCH_COMPLETE))
-        return send_offered(peer, send, size);
+        return send_offered(peer, send, size,
+                            worth_prepaying(peer, send, size) ? RS_FLAG_PREPAID : 0);
+    if (rs_unlikely(peer->credit.scarce) && !(send->flags & FI_INJECT) &&
+        rs_deferred_wanted(peer, size, followed))
+        return send_offered(peer, send, size, RS_FLAG_DEFERRED);
     if (send->flags & CONFIRM_FLAGS)
         return send_confirmed(peer, send, size);
     if (queue && !rs_queue_reserve(queue))
@@ -132,8 +146,20 @@ int rs_engine_send(struct rs_peer *peer, const struct rs_send *send)
     int result =
         send_copied(peer, send->iov, send->count, size, send->tag, send->data, send->flags);
     if (queue && result == 0)
-        rs_complete(queue, send->context, FI_SEND | (send->flags & KIND_FLAGS));
+        rs_complete(queue, send->context, FI_SEND | (send->flags & RS_MESSAGE_KINDS));
     else if (queue)
         rs_queue_unreserve(queue);
     return result;
+}
+
+int rs_send_start(struct rs_peer *peer, const struct rs_send *send, bool followed)
+{
+    return start(peer, send, followed);
+}
+
+int rs_engine_send(struct rs_peer *peer, const struct rs_send *send)
+{
+    int result = rs_likely(peer->pending.count == 0) ? start(peer, send, false) : -FI_EAGAIN;
+
+    return rs_likely(result != -FI_EAGAIN) ? result : rs_pending_add_send(peer, send);
 }

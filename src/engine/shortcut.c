@@ -14,7 +14,7 @@ RS_HOT int rs_engine_inject(struct rs_peer *peer, const void *bytes, size_t size
     void *room = rs_channel_room_at_hand(&peer->channel);
     size_t cost = RS_MESSAGE_COST + size;
 
-    if (rs_unlikely(!room || size > TINY || peer->credit.available < cost ||
+    if (rs_unlikely(!room || size > TINY || peer->credit.available < cost || peer->pending.count ||
                     peer->engine->counters[RS_COUNT_SEND]))
         return rs_send_inject(peer, bytes, size, tag, data, flags);
 

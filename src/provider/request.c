@@ -58,7 +58,7 @@ int rs_request_attempt(const struct rs_request *request)
 
     if (result < 0)
         return result;
-    if (peer && (request->flags & FI_FENCE) && peer->unfinished > 0)
+    if (peer && (request->flags & FI_FENCE) && rs_peer_unfinished(peer) > 0)
         return -FI_EAGAIN;
     switch (request->kind) {
     case RS_REQUEST_SEND:
