@@ -130,3 +130,120 @@ TEST(one_short_receive_in_a_flood_fails_alone)
     member_finish(duo.peer);
     check_runs(duo, "tcp ");
 }
+
+static void receive_in_order(struct node *self, size_t size, uint64_t count)
+{
+    uint8_t *in = buffer_blank(size);
+    for (uint64_t tag = 0; tag < count; tag++) {
+        struct op receive;
+        POST(fi_trecv(self->ep, in, size, NULL, FI_ADDR_UNSPEC, 0, ANY_TAG, expect(&receive)));
+        FINISH(&receive);
+        CHECK_EQ(receive.entry.tag, tag);
+        CHECK_PATTERN(in, size, tag);
+    }
+}
+
+static void send_to_a_stopped_receiver(const char *host)
+{
+    skip_if_sanitized();
+    set_setting("UNEXPECTED_LIMIT", "1m");
+    struct duo duo = duo_open(host);
+    converse(duo);
+    member_stop(duo.peer);
+
+    enum { SENDS = 64 * MIB / MEDIUM };
+    static struct op sends[SENDS];
+    uint8_t *out = buffer_blank((size_t)SENDS * MEDIUM);
+    double before = allocated_bytes();
+    for (size_t tag = 0; tag < SENDS; tag++) {
+        uint8_t *message = out + tag * MEDIUM;
+        fill_pattern(message, MEDIUM, tag);
+        CHECK_EQ(
+            fi_tsend(duo.self->ep, message, MEDIUM, NULL, duo.self->peer, tag, expect(&sends[tag])),
+            0);
+    }
+    CHECK_AT_MOST(allocated_bytes() - before, 8 * MIB);
+    CHECK_EQ(fi_cancel(&duo.self->ep->fid, &sends[SENDS - 1]), 0);
+    FINISH_WITH(&sends[SENDS - 1], FI_ECANCELED);
+    member_continue(duo.peer);
+    member_do(duo.peer, receive_in_order, MEDIUM, SENDS - 1);
+    for (size_t tag = 0; tag < SENDS - 1; tag++)
+        FINISH(&sends[tag]);
+}
+
+TEST(sends_to_a_stopped_local_peer_wait_without_a_copy)
+{
+    send_to_a_stopped_receiver(LOCAL);
+}
+
+TEST(sends_to_a_stopped_remote_peer_wait_without_a_copy)
+{
+    send_to_a_stopped_receiver(REMOTE);
+}
+
+static void post_all_then_one(struct node *self, size_t size, uint64_t count)
+{
+    struct op *sends = buffer_zeroed(count * sizeof *sends);
+    uint8_t *out = buffer_blank(count * size);
+    for (uint64_t tag = 0; tag < count; tag++)
+        fill_pattern(out + tag * size, size, tag);
+    for (uint64_t tag = 0; tag < count; tag++)
+        post_send(self, FI_TAGGED, out + tag * size, size, tag, &sends[tag]);
+    send_pattern(self, 8, count);
+    for (uint64_t tag = 0; tag < count; tag++)
+        FINISH(&sends[tag]);
+}
+
+TEST(a_later_message_passes_payloads_that_stay_with_their_sender)
+{
+    enum { SENDS = 64 * MIB / MEDIUM };
+    skip_if_sanitized();
+    set_setting("UNEXPECTED_LIMIT", "2m");
+    struct duo duo = duo_open(REMOTE);
+    converse(duo);
+    double before = allocated_bytes();
+    member_begin(duo.peer, post_all_then_one, MEDIUM, SENDS);
+    receive_pattern(duo.self, 8, SENDS);
+    CHECK_AT_MOST(allocated_bytes() - before, 16 * MIB);
+    receive_in_order(duo.self, MEDIUM, SENDS);
+    member_finish(duo.peer);
+}
+
+/* MPI allows this to deadlock, but no MPI's own transport does. */
+static void finish_sends_before_any_receive(const char *host)
+{
+    enum { SENDS = 24 * MIB / MEDIUM };
+    set_setting("UNEXPECTED_LIMIT", "1m");
+    struct duo duo = duo_open(host);
+    member_do(duo.peer, flood_by_send, MEDIUM, SENDS);
+    receive_in_order(duo.self, MEDIUM, SENDS);
+}
+
+TEST(small_local_sends_complete_past_the_limit_without_a_receive)
+{
+    finish_sends_before_any_receive(LOCAL);
+}
+
+TEST(small_remote_sends_complete_past_the_limit_without_a_receive)
+{
+    finish_sends_before_any_receive(REMOTE);
+}
+
+static void close_node(struct node *self, size_t size UNUSED, uint64_t number UNUSED)
+{
+    node_close(self);
+}
+
+TEST(injects_that_wait_for_credit_outlive_their_endpoint)
+{
+    enum { SENDS = 4 * MIB / INJECTED };
+    set_setting("UNEXPECTED_LIMIT", "1m");
+    struct duo duo = duo_open(REMOTE);
+    converse(duo);
+    poll_stop(duo.self);
+    member_do(duo.peer, flood_by_inject, INJECTED, SENDS);
+    member_begin(duo.peer, close_node, 0, 0);
+    poll_start(duo.self);
+    receive_in_order(duo.self, INJECTED, SENDS);
+    member_finish(duo.peer);
+}

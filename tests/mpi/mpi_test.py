@@ -7,6 +7,7 @@ own transport. That tells a fault of a test program or of the MPI from one of Ri
 
 import itertools
 import os
+import re
 import shlex
 import shutil
 import time
@@ -174,6 +175,27 @@ def burst_then_compute_one_host(mpi: Mpi) -> None:
 @suite.for_each_mpi()
 def burst_then_compute_two_hosts(mpi: Mpi) -> None:
     check_program(mpi, "burst", (1, 2))
+
+
+def check_nonblocking_sends(mpi: Mpi, placement: Placement) -> None:
+    program = mpi.build(PROGRAMS / "isends.c")
+    # The first is too large to be buffered whole, and the second small enough to be injected.
+    for count, size, most_mib in [(16000, 32768, 128), (8000, 4000, None)]:
+        rank: Command = [*wrapper("--unexpected-limit", "8MiB"), program, str(count), str(size)]
+        result = run(mpi.launch(placement, rank))
+        check_clean_run(result, "isends ok", processes=2)
+        growth = int(re.findall(r"grew by (\d+) MiB", result.stdout)[0])
+        result.require(most_mib is None or growth < most_mib, "the receiver kept the payloads")
+
+
+@suite.for_each_mpi()
+def nonblocking_sends_return_one_host(mpi: Mpi) -> None:
+    check_nonblocking_sends(mpi, ONE_HOST)
+
+
+@suite.for_each_mpi()
+def nonblocking_sends_return_two_hosts(mpi: Mpi) -> None:
+    check_nonblocking_sends(mpi, TWO_HOSTS)
 
 
 def leftovers(program: Path) -> list[str]:
