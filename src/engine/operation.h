@@ -14,6 +14,9 @@ enum {
 };
 
 #define RS_MESSAGE_KINDS (FI_MSG | FI_TAGGED)
+#define RS_CONFIRM_FLAGS (FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
+/* In the flags of a waiting inject, which was counted when it was copied. */
+#define RS_COUNTED (UINT64_C(1) << 63)
 
 enum rs_operation_kind {
     RS_OP_RECEIVE,

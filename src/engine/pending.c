@@ -79,6 +79,10 @@ static int add_copy(struct rs_peer *peer, const struct rs_send *send)
     entry->send = *send;
     entry->send.iov = entry->parts;
     entry->send.count = 1;
+    if (!(send->flags & (FI_COMPLETION | RS_CONFIRM_FLAGS))) {
+        entry->send.flags |= RS_COUNTED;
+        rs_counter_count(peer->engine->counters[RS_COUNT_SEND], 0);
+    }
     entry->copy_size = entry_size;
     pending->copied += entry_size;
     peer->engine->pending_copied += entry_size;
@@ -135,7 +139,8 @@ static void end(struct rs_peer *peer, struct entry *entry, int error, const char
         rs_queue_unreserve(entry->queue);
     else if (entry->queue)
         rs_completion_fail(rs_complete(entry->queue, context, flags), error, text);
-    rs_counter_count(engine->counters[rs_counter_for(flags)], error);
+    if (!is_send || !(entry->send.flags & RS_COUNTED))
+        rs_counter_count(engine->counters[rs_counter_for(flags)], error);
     remove_entry(peer, entry);
 }
 

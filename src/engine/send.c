@@ -7,8 +7,6 @@ enum {
     OFFER_SIZE = CONFIRMED_HEADER_SIZE + sizeof(uint64_t),
 };
 
-#define CONFIRM_FLAGS (FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
-
 RS_INLINE int admit(struct rs_peer *peer, size_t cost)
 {
     int refusal = rs_channel_admit(&peer->channel);
@@ -36,7 +34,8 @@ RS_INLINE int send_copied(struct rs_peer *peer, const struct iovec *iov, size_t 
     rs_iov_gather(frame.next, iov, count);
     rs_channel_commit(&peer->channel, frame_size);
     peer->credit.available -= RS_MESSAGE_COST + size;
-    rs_counter_count(peer->engine->counters[RS_COUNT_SEND], 0);
+    if (rs_unlikely(peer->engine->counters[RS_COUNT_SEND]) && !(flags & RS_COUNTED))
+        rs_counter_count(peer->engine->counters[RS_COUNT_SEND], 0);
     return 0;
 }
 
@@ -138,7 +137,7 @@ RS_INLINE int start(struct rs_peer *peer, const struct rs_send *send, bool follo
     if (rs_unlikely(peer->credit.scarce) && !(send->flags & FI_INJECT) &&
         rs_deferred_wanted(peer, size, followed))
         return send_offered(peer, send, size, RS_FLAG_DEFERRED);
-    if (send->flags & CONFIRM_FLAGS)
+    if (send->flags & RS_CONFIRM_FLAGS)
         return send_confirmed(peer, send, size);
     if (queue && !rs_queue_reserve(queue))
         return -FI_ENOMEM;
