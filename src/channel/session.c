@@ -101,6 +101,8 @@ bool rs_session_owes(const struct rs_session *session)
     const struct rs_channel *channel = session->channel;
     uint64_t end = rs_min(session->close_position, channel->stream.end);
 
+    if (channel->held_back)
+        return true;
     if (session->exposed == 0)
         return session->voided < end;
     return !channel->direct && session->acknowledged < end;

@@ -108,7 +108,7 @@ void rs_engine_close(struct rs_engine *engine)
 
 bool rs_engine_closed(const struct rs_engine *engine)
 {
-    return engine->node.sessions == 0;
+    return engine->node.sessions == 0 && engine->pending_count == 0;
 }
 
 void rs_engine_destroy(struct rs_engine *engine)

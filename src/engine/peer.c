@@ -53,7 +53,7 @@ static RS_COLD bool worth_keeping(struct rs_peer *peer)
 static bool is_wanted(struct rs_peer *peer)
 {
     return peer->channel.session || peer->references > 0 || peer->awaited > 0 ||
-           worth_keeping(peer);
+           peer->pending.count > 0 || worth_keeping(peer);
 }
 
 void rs_peer_collect(struct rs_peer *peer)
@@ -167,9 +167,12 @@ RS_NOINLINE void rs_peer_frame(struct rs_channel *channel, unsigned type, unsign
     struct rs_peer *peer = rs_peer_of(channel);
     struct rs_reader body = rs_reader_of(bytes, size);
 
-    /* Injects may still wait for credit. */
-    if (rs_unlikely(channel->node->closing) && type != RS_FRAME_CREDIT)
+    /* Injects may still wait for credit, on either side. */
+    if (rs_unlikely(channel->node->closing) && type != RS_FRAME_CREDIT) {
+        if (type == RS_FRAME_STARVED)
+            rs_credit_waive(peer);
         return;
+    }
 
     const char *violation = rs_likely(type == RS_FRAME_MESSAGE)
                                 ? rs_on_message(peer, flags, &body)
@@ -196,7 +199,11 @@ static void ended(struct rs_channel *channel, int error, const char *text)
     int outcome = error ? error : FI_ECONNABORTED;
     size_t unfinished = rs_peer_end_operations(peer, outcome, text);
 
-    unfinished += rs_pending_end(peer, true, outcome, text);
+    /* If only this session is over, waiting injects leave in the next. */
+    if (channel->state >= RS_STATE_CLOSED) {
+        unfinished += rs_pending_end(peer, true, outcome, text);
+        peer->pending.then_close = false;
+    }
     if (unfinished > 0 && !error)
         site->host->say(site, text);
     if (error) {
@@ -206,7 +213,6 @@ static void ended(struct rs_channel *channel, int error, const char *text)
     peer->probed = false;
     peer->era++;
     peer->deferred = (struct rs_deferred){0};
-    peer->pending.then_close = false;
     peer->pending.allowance = 0;
     rs_credit_reset(peer);
     if (peer->engine->events && peer->engine->events->ended)
