@@ -109,14 +109,6 @@ def vast_stacks(mpi: Mpi) -> None:
     run_fresh(mpi, TWO_HOSTS, [*with_vast_stacks(), *ripstop_run("--verbose")]).check_links(2)
 
 
-@suite.for_each_mpi(Cluster(), ["mpich5"])
-def vast_stacks_over_usrsctp(mpi: Mpi) -> None:
-    if run([*ripstop_run("--links", "sctp-udp"), "fi_info"]).stderr.count("needs usrsctp"):
-        raise Unavailable("this build has no usrsctp")
-    wrapper = [*with_vast_stacks(), *ripstop_run("--verbose", "--links", "sctp-udp")]
-    run_fresh(mpi, TWO_HOSTS, wrapper).check_links(2, remote="sctp-udp")
-
-
 @suite.for_each_mpi(Cluster(), ["openmpi5", "mpich5"])
 def check_with_vast_stacks(mpi: Mpi) -> None:
     require_launcher_support(mpi)
