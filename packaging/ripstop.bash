@@ -47,7 +47,7 @@ _ripstop() {
   word=${COMP_WORDS[COMP_CWORD]}
   if [[ $option == --ifaces ]]; then
     _ripstop_offer -W "all $(ls /sys/class/net 2>/dev/null)"
-  elif [[ $option =~ ^--(links|idle|copy|sctp-style|sctp-stack|verbose|clear-datagrams)$ ]]; then
+  elif [[ $option =~ ^--(links|idle|copy|mpi-job|sctp-style|sctp-stack|verbose|clear-datagrams)$ ]]; then
     _ripstop_offer_choices "$ripstop" "$option"
   elif [[ -n $option ]]; then
     return

@@ -25,6 +25,18 @@ long rs_launcher_rank(void)
     return rank;
 }
 
+bool rs_launched_for_mpi(void)
+{
+    /* Not Slurm's own, which any batch script has. PMI_ID is Hydra's with -pmi-port. */
+    static const char *const variables[] = {"PMIX_RANK", "PMI_RANK", "PMI_ID",
+                                            "OMPI_COMM_WORLD_RANK"};
+
+    for (size_t i = 0; i < rs_countof(variables); i++)
+        if (parse_rank(getenv(variables[i])) >= 0)
+            return true;
+    return false;
+}
+
 void rs_label_add_rank(char label[RS_LABEL_SIZE], long rank)
 {
     if (rank >= 0 && snprintf(NULL, 0, "%s#%ld", label, rank) < RS_LABEL_SIZE)

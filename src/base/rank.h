@@ -7,6 +7,9 @@
 /* This process's, or -1. */
 long rs_launcher_rank(void);
 
+/* Whether an MPI launcher started this process. Such a one ends the job when a rank dies. */
+bool rs_launched_for_mpi(void);
+
 /* Makes HOST:PID into HOST:PID#RANK, unless the rank is -1 or does not fit. */
 void rs_label_add_rank(char label[RS_LABEL_SIZE], long rank);
 

@@ -6,6 +6,7 @@
 
 #include "base/iface_filter.h"
 #include "base/parse.h"
+#include "base/rank.h"
 
 #define PEER_TIMEOUT_LEAST RS_SECOND
 /* Far enough from overflow that any deadline can be computed by plain addition. */
@@ -101,6 +102,17 @@ static bool parse_peer_timeout(const char *text, struct rs_settings *settings)
         timeout > PEER_TIMEOUT_MOST)
         return false;
     settings->peer_timeout = timeout;
+    return true;
+}
+
+static bool parse_mpi_job(const char *text, struct rs_settings *settings)
+{
+    static const char *const automatic[] = {"auto"};
+    unsigned index;
+
+    if (!rs_parse_choice(text, automatic, rs_countof(automatic), &index))
+        return rs_parse_bool(text, &settings->mpi_job);
+    settings->mpi_job = rs_launched_for_mpi();
     return true;
 }
 
@@ -230,9 +242,16 @@ const struct rs_setting rs_setting_table[] = {
     {
         .name = "peer_timeout",
         .accepts = "a duration from 1s to 10000h, such as 90s or 2min",
-        .fallback = "120s",
+        .fallback = "30min",
         .help = "How long a peer may be unreachable before its operations fail",
         .parse = parse_peer_timeout,
+    },
+    {
+        .name = "mpi_job",
+        .accepts = "auto, on or off",
+        .fallback = "auto",
+        .help = "Whether a launcher ends the job when one of its processes dies",
+        .parse = parse_mpi_job,
     },
     {
         .name = "unexpected_limit",

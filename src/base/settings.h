@@ -32,7 +32,8 @@ struct rs_settings {
     unsigned streams;                 /* STREAMS: 1 */
     size_t send_buffer;               /* SEND_BUFFER; 0 leaves it to the kernel */
     size_t receive_buffer;            /* RECEIVE_BUFFER; 0 leaves it to the kernel */
-    rs_time peer_timeout;             /* PEER_TIMEOUT: 120 s */
+    rs_time peer_timeout;             /* PEER_TIMEOUT: 30 min */
+    bool mpi_job;                     /* MPI_JOB: whether an MPI launcher started us */
     size_t unexpected_limit;          /* UNEXPECTED_LIMIT: 64 MiB */
     enum rs_idle idle;                /* IDLE: yield */
     enum rs_copy_choice copy;         /* COPY: auto */

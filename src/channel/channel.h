@@ -49,6 +49,7 @@ struct rs_site {
     /* The host reads these. */
     rs_time deadline; /* when rs_site_tick is next due */
     size_t transfers; /* under way; they need polling even when the application is away */
+    int job_error;    /* not 0 once a channel has spoilt the MPI job; it is that channel's error */
 
     /* A long write is due, and an offer that crosses it is likely in a moment. Its answer would
      * wait behind the write, so the host may read a little longer first. The host clears this. */
@@ -188,6 +189,7 @@ struct rs_channel {
     int error;                  /* why it failed, or is about to */
     const char *cause;          /* NULL once the user has been told */
     bool lost_messages;         /* it failed with completed sends unacknowledged */
+    bool spoilt_job;            /* a rank of our MPI job may wait for ever for what was lost */
     uint64_t last_peer_session; /* the newest of the peer's that is over */
 };
 

@@ -16,6 +16,8 @@
 #define LONGEST_BUSY_BACKOFF (64 * RS_MILLISECOND)
 /* For an address that has never led to the peer, while another does. */
 #define LONGEST_IDLE_BACKOFF (30 * RS_SECOND)
+/* For a peer that is not needed. */
+#define LONGEST_LEISURE (10 * RS_SECOND)
 
 enum rs_link_kind rs_route_target(const struct rs_channel *channel, unsigned route,
                                   struct rs_target *target)
@@ -60,6 +62,15 @@ static bool inconclusive(int error)
     return error == EPIPE || error == ECONNRESET || (passing_trouble(error) && error != EAGAIN);
 }
 
+/* It may need us, from behind a firewall that lets only us dial, so its time-out is a bound too. */
+static rs_time leisurely_backoff(const struct rs_session *session)
+{
+    struct rs_site *site = rs_site_of(session->channel);
+    rs_time longest = rs_min(site->settings->peer_timeout / 64, LONGEST_LEISURE);
+
+    return rs_max(rs_min((rs_site_now(site) - session->lost_at) / 16, longest), LONGEST_BACKOFF);
+}
+
 static rs_time backoff(const struct rs_session *session, unsigned index)
 {
     const struct rs_route *route = &session->routes[index];
@@ -70,6 +81,8 @@ static rs_time backoff(const struct rs_session *session, unsigned index)
 
     if (!session->lost_at && !proved(session, index))
         return rs_min(64 * delay, LONGEST_IDLE_BACKOFF);
+    if (session->lost_at && !session->needed_since)
+        longest = leisurely_backoff(session);
     /* A refusal that was cut short holds up the news of a death. */
     if (session->lost_at &&
         (passing_trouble(route->error) || (route->refused_since && inconclusive(route->error))))

@@ -35,8 +35,8 @@ static void note_setback(struct rs_session *session, rs_time link_since, const c
         return;
     else if (now >= session->stalled_at + rs_site_of(session->channel)->settings->peer_timeout)
         rs_channel_abort(session->channel, FI_ETIMEDOUT, cause);
-    else if (now >= session->stalled_at + RS_WARNING_TIME)
-        rs_session_warn_once(session, cause, false);
+    else if (now >= session->stalled_at + rs_session_warning_age(session))
+        rs_session_warn(session, cause, now - session->stalled_at, false);
 }
 
 /* Returns whether the path has bytes that the peer's kernel has yet to acknowledge. */
@@ -107,6 +107,8 @@ void rs_paths_review(struct rs_session *session, rs_time now)
         note_setback(session, session->broken_since,
                      "it can be dialled, but every link breaks before it delivers anything", now);
     session->broken_since = 0;
+    if (!unsettled && session->lane && rs_output_idle(session->lane))
+        session->assured = session->reported;
     report_late(session);
     rs_lane_trim(session);
     if (channel->stream.start == channel->stream.end)

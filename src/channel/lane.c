@@ -136,6 +136,32 @@ bool rs_channel_retract(struct rs_channel *channel, uint64_t position)
     return true;
 }
 
+static bool is_bookkeeping(unsigned type)
+{
+    return type == RS_FRAME_CREDIT || type == RS_FRAME_STARVED || type == RS_FRAME_CLOSE ||
+           type == RS_FRAME_VOID;
+}
+
+bool rs_lane_holds_messages(const struct rs_session *session)
+{
+    const struct rs_stream *stream = &session->channel->stream;
+    struct iovec frame;
+
+    for (uint64_t position = rs_max(session->acknowledged, stream->start);
+         position < stream->end;) {
+        if (rs_stream_view(stream, position, RS_FRAME_HEADER_SIZE, &frame, 1) == 0)
+            return true;
+
+        struct rs_reader reader = rs_reader_of(frame.iov_base, frame.iov_len);
+        struct rs_frame_header header = rs_get_header(&reader);
+        /* A bad peer may have acknowledged half a frame. */
+        if (header.size < RS_FRAME_HEADER_SIZE || !is_bookkeeping(header.type))
+            return true;
+        position += header.size;
+    }
+    return false;
+}
+
 void rs_lane_close(struct rs_channel *channel)
 {
     struct rs_session *session = channel->session;
@@ -228,15 +254,28 @@ bool rs_lane_acknowledge(struct rs_session *session, uint64_t position)
     return true;
 }
 
+static void deliver_close(struct rs_channel *channel, struct rs_frame_header header)
+{
+    struct rs_session *session = channel->session;
+
+    session->peer_closed = true;
+    if (!(header.flags & RS_FLAG_FINAL)) {
+        rs_channel_raise(channel, RS_EVENT_PEER_CLOSE);
+    } else if (rs_session_peer_may_doubt(session, channel->received - header.size)) {
+        session->peer_leaving = true;
+        rs_channel_review_soon(channel);
+    } else {
+        rs_channel_raise(channel, RS_EVENT_PEER_LEFT);
+    }
+}
+
 static RS_NOINLINE void deliver_own_frame(struct rs_channel *channel, struct rs_frame_header header,
                                           const void *body)
 {
     if (channel->session->peer_closed) {
         rs_channel_abort(channel, FI_EIO, "it went on sending after its close");
     } else if (header.type == RS_FRAME_CLOSE) {
-        channel->session->peer_closed = true;
-        rs_channel_raise(channel,
-                         header.flags & RS_FLAG_FINAL ? RS_EVENT_PEER_LEFT : RS_EVENT_PEER_CLOSE);
+        deliver_close(channel, header);
     } else if (header.type != RS_FRAME_VOID) {
         rs_loan_receive(channel, header, body);
     }

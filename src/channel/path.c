@@ -147,6 +147,9 @@ void rs_path_break(struct rs_path *path, int error)
             rs_channel_abort(channel, FI_ECONNRESET, "its process ended or dropped the connection");
     } else if (error == EFAULT) {
         rs_channel_abort(channel, FI_EFAULT, "a buffer of ours is not memory that we can use");
+    } else if (error == EPIPE && channel->session->peer_leaving) {
+        channel->session->assured = channel->received;
+        rs_path_close(path, false);
     } else {
         channel->session->broken_since = path->since;
         /* A peer that has finished closing ends its links one by one. */

@@ -103,9 +103,22 @@ bool rs_session_owes(const struct rs_session *session)
 
     if (channel->held_back)
         return true;
-    if (session->exposed == 0)
-        return session->voided < end;
-    return !channel->direct && session->acknowledged < end;
+    /* The session's positions stand still while frames are built in the link. */
+    if (channel->direct)
+        return false;
+    return (session->exposed == 0 ? session->voided : session->acknowledged) < end;
+}
+
+bool rs_session_owes_messages(const struct rs_session *session)
+{
+    return session->channel->held_back ||
+           (rs_session_owes(session) && rs_lane_holds_messages(session));
+}
+
+bool rs_session_peer_may_doubt(const struct rs_session *session, uint64_t position)
+{
+    return rs_channel_in_job(session->channel) && !session->to_self &&
+           !rs_link_kind_is_local(session->lane_kind) && session->assured < position;
 }
 
 struct rs_path *rs_session_lossless_path(const struct rs_session *session)

@@ -54,6 +54,7 @@ struct rs_session {
     uint64_t exposed;      /* how much of it any link may have seen */
     uint64_t voided;       /* bytes of it that were retracted */
     uint64_t reported;     /* of the inbound lane */
+    uint64_t assured;      /* as much of that as the peer's kernel is known to have heard of */
 
     struct rs_list sources; /* transfers with bytes not yet given to a link */
     struct rs_list resend;  /* chunks of links that broke */
@@ -77,10 +78,13 @@ struct rs_session {
     bool retired;     /* the last link to go was closed by agreement */
     bool interrupted; /* the lane's link broke, and no other has taken over yet */
     bool watching;    /* a review is due that looks at acknowledgements and silence */
-    bool announced, warned;
+    bool announced;
     bool warned_of_outage; /* and not of links that deliver nothing */
     rs_time lost_at;       /* since when there has been no healthy link; 0 if there is one */
     rs_time alive_at;      /* the last sign of life since then */
+    rs_time needed_since;  /* since when the peer has been needed in this outage; else 0 */
+    rs_time needed_at;     /* when it last was */
+    rs_time reminder;      /* at what age trouble is told of again; 0 until it has been told of */
     rs_time reviewed_at, set_back_at;
     rs_time broken_since; /* when a link came up that has broken since the last review; else 0 */
     rs_time stalled_at;   /* since when links have been lost with no progress between */
@@ -88,6 +92,7 @@ struct rs_session {
     uint64_t close_position; /* of our CLOSE frame; UINT64_MAX before there is one */
     rs_time linger_until;    /* 0 until the endpoint closes */
     bool closed_by_user, peer_closed;
+    bool peer_leaving; /* its CLOSE was final, and it has yet to hear that its messages came */
 
     uint64_t bulk_sent, bulk_received, resumptions; /* for `ripstop status` */
     struct rs_known_rails *rails; /* see channel/rails.h; NULL while there is one link */
@@ -101,6 +106,11 @@ bool rs_channel_demand(struct rs_channel *channel);
 void rs_session_free(struct rs_channel *channel);
 /* Whether completed sends or answers may not have reached the peer. */
 bool rs_session_owes(const struct rs_session *session);
+/* The same without credit, whose loss harms nobody who has left. */
+bool rs_session_owes_messages(const struct rs_session *session);
+/* Whether a rank may not have heard that so much of its lane has arrived. If we left now, it could
+ * not tell our exit from a firewall, and would wait for the whole time-out. */
+bool rs_session_peer_may_doubt(const struct rs_session *session, uint64_t position);
 /* The one that has joined or is joining, or NULL. */
 struct rs_path *rs_session_lossless_path(const struct rs_session *session);
 
@@ -125,6 +135,12 @@ static inline bool rs_channel_ranks_first(const struct rs_channel *channel)
 static inline struct rs_site *rs_site_of(const struct rs_channel *channel)
 {
     return channel->node->site;
+}
+
+/* Whether the peer is a rank of our MPI job. One that is known by socket address may be anybody. */
+static inline bool rs_channel_in_job(const struct rs_channel *channel)
+{
+    return rs_site_of(channel)->settings->mpi_job && !channel->alias && !channel->node->exclusive;
 }
 
 static inline rs_time rs_site_now(struct rs_site *site)
@@ -156,11 +172,23 @@ static inline bool rs_channel_due(struct rs_channel *channel, rs_time when, rs_t
 
 /* review.c */
 
-/* How long trouble lasts before the user is warned. */
-#define RS_WARNING_TIME (5 * RS_SECOND)
-
 void rs_channel_review(struct rs_channel *channel);
-void rs_session_warn_once(struct rs_session *session, const char *what, bool of_outage);
+
+/* outage.c */
+
+/* A channel with no link is reviewed this often, so a longer gap is our own absence. */
+#define RS_PULSE RS_SECOND
+
+/* While this process was stopped it could not try, so that time is not held against the peer. */
+void rs_outage_discount_absence(struct rs_session *session, rs_time now);
+/* Notes whether an outage has begun or ended, and whether the peer is needed in it. */
+void rs_outage_note(struct rs_session *session, rs_time now);
+/* Warns of an outage, or gives the peer up. */
+void rs_outage_judge(struct rs_session *session, rs_time now);
+
+/* How long trouble must have lasted for the next warning. */
+rs_time rs_session_warning_age(const struct rs_session *session);
+void rs_session_warn(struct rs_session *session, const char *what, rs_time age, bool of_outage);
 
 /* health.c */
 
@@ -186,6 +214,8 @@ void rs_lane_choose_path(struct rs_session *session);
 /* The peer has this much. False if it cannot have. */
 bool rs_lane_acknowledge(struct rs_session *session, uint64_t position);
 void rs_lane_trim(struct rs_session *session);
+/* Whether a frame that is not yet acknowledged is anything but credit, our CLOSE or void. */
+bool rs_lane_holds_messages(const struct rs_session *session);
 /* Appends our CLOSE frame. */
 void rs_lane_close(struct rs_channel *channel);
 /* Takes the next frame of the inbound lane. The session may be gone afterwards. */

@@ -55,6 +55,7 @@ static void forget(struct rs_channel *channel)
 {
     channel->error = 0;
     channel->lost_messages = false;
+    channel->spoilt_job = false;
     channel->cause = NULL;
     if (channel->node->user->waiting(channel))
         rs_channel_await(channel);
@@ -70,12 +71,28 @@ static void finish_close(struct rs_channel *channel)
 static void see_off(struct rs_channel *channel)
 {
     /* A parked peer that is found gone may as well have been killed. */
-    if (channel->error != FI_ECONNREFUSED) {
+    if (channel->error != FI_ECONNREFUSED || channel->session->peer_leaving) {
         channel->error = FI_ESHUTDOWN;
         channel->cause = "it has closed its endpoint";
     }
     tell_user(channel, channel->cause);
     end_session(channel);
+}
+
+/* Whether a rank, this one or the peer, may now wait for ever for a send that has completed. */
+static bool spoils_job(const struct rs_channel *channel)
+{
+    int error = channel->error;
+
+    if (!rs_channel_in_job(channel))
+        return false;
+    /* What the peer has sent is lost as well. */
+    if (error == FI_ENOMEM || error == FI_EIO || error == FI_EFAULT)
+        return true;
+    /* A rank that has closed or ended waits for nothing. One that has forgotten us as we close has
+     * either had it all, or has met an error of its own. */
+    return rs_session_owes_messages(channel->session) && error != FI_ESHUTDOWN &&
+           error != FI_ECONNREFUSED && !(error == FI_ECONNRESET && channel->node->closing);
 }
 
 static void fail(struct rs_channel *channel)
@@ -87,6 +104,9 @@ static void fail(struct rs_channel *channel)
     channel->lost_messages = rs_session_owes(channel->session);
     if (channel->lost_messages)
         rs_append(line, sizeof line, "; the last messages to it may not have arrived");
+    channel->spoilt_job = spoils_job(channel);
+    if (channel->spoilt_job)
+        site->job_error = channel->error;
     site->host->say(site, line);
     channel->cause = NULL;
     channel->node->user->ended(channel, channel->error, line);

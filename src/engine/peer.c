@@ -126,7 +126,7 @@ int rs_peer_await_slowly(struct rs_peer *peer)
 void rs_peer_note_probe(struct rs_peer *peer)
 {
     /* A channel with a link learns of a death by itself. */
-    if (peer->channel.state < RS_STATE_IDLE)
+    if (peer->channel.state == RS_STATE_ACTIVE)
         return;
     peer->probed = true;
     if (peer->channel.alarm_at == RS_NEVER && !peer->missed)
@@ -192,6 +192,13 @@ static void fail_receives(struct rs_peer *peer, struct rs_matcher *matcher, int 
     }
 }
 
+/* The lost sends have no operation left to fail, and Open MPI 5 ignores an error entry without. */
+static void fail_next_read(struct rs_queue *queue, int error)
+{
+    if (queue && rs_queue_reserve(queue))
+        rs_completion_fail(rs_complete(queue, NULL, 0), -error, NULL);
+}
+
 static void ended(struct rs_channel *channel, int error, const char *text)
 {
     struct rs_peer *peer = rs_peer_of(channel);
@@ -210,6 +217,8 @@ static void ended(struct rs_channel *channel, int error, const char *text)
         fail_receives(peer, &peer->engine->untagged, error, text);
         fail_receives(peer, &peer->engine->tagged, error, text);
     }
+    if (channel->spoilt_job)
+        fail_next_read(peer->engine->send_queue, error);
     peer->probed = false;
     peer->era++;
     peer->deferred = (struct rs_deferred){0};
@@ -223,7 +232,9 @@ static bool waiting(struct rs_channel *channel)
 {
     const struct rs_peer *peer = rs_peer_of(channel);
 
-    return peer->awaited > 0 || peer->probed || peer->watched || rs_peer_unfinished(peer) > 0;
+    /* A peer that has credit to give ends the parking itself. */
+    return peer->awaited > 0 || peer->probed || peer->watched || rs_peer_unfinished(peer) > 0 ||
+           (peer->credit.begged && channel->state != RS_STATE_PARKED);
 }
 
 static bool offering(struct rs_channel *channel)

@@ -15,7 +15,9 @@ struct rs_listener {
 struct rs_completion {
     struct fi_cq_tagged_entry entry;
     fi_addr_t source;
-    int error; /* 0, or a positive FI_E* code, and only then are the next two set */
+    /* 0, or an FI_E* code, and only then are the next two set. A negative one belongs to no
+     * operation: the read that comes to it returns it. */
+    int error;
     size_t overflow;
     char *text; /* may be NULL; whoever removes the entry frees it */
 };

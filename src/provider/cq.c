@@ -28,7 +28,17 @@ struct threshold {
     size_t count;
 };
 
-/* Each format is a prefix of the tagged one. Returns the number taken, -FI_EAGAIN or -FI_EAVAIL. */
+static RS_COLD ssize_t meet_error(struct rs_queue *queue)
+{
+    int error = rs_queue_first(queue)->error;
+
+    if (error > 0)
+        return -FI_EAVAIL;
+    rs_queue_remove_first(queue);
+    return error;
+}
+
+/* Each format is a prefix of the tagged one. Returns the number taken, or a negative code. */
 RS_INLINE ssize_t take(struct rs_queue *queue, void *entries, size_t count, fi_addr_t *sources,
                        size_t entry_size)
 {
@@ -38,7 +48,7 @@ RS_INLINE ssize_t take(struct rs_queue *queue, void *entries, size_t count, fi_a
     if (!first)
         return -FI_EAGAIN;
     if (rs_unlikely(first->error))
-        return -FI_EAVAIL;
+        return meet_error(queue);
     for (; taken < count && first && !first->error; first = rs_queue_first(queue)) {
         memcpy((char *)entries + taken * entry_size, &first->entry, entry_size);
         if (sources)
@@ -208,7 +218,7 @@ static ssize_t read_error(struct fid_cq *fid, struct fi_cq_err_entry *report,
         return -FI_EINVAL;
     rs_loop_enter(&cq->domain->loop);
     first = rs_queue_first(&cq->queue);
-    found = first && first->error;
+    found = first && first->error > 0;
     if (found) {
         report_error(cq, first, report);
         free(first->text);

@@ -256,9 +256,11 @@ static int close_endpoint(struct fid *fid)
     rs_loop_enter_control(last.loop);
     rs_trigger_discard(endpoint_of(fid));
     last.kind->close(endpoint_of(fid));
+    /* MPICH reads no queue after its last send, so only this can make MPI_Finalize fail. */
+    int error = last.loop->site.job_error;
     rs_loop_leave_control(last.loop);
     release_bindings(&last);
-    return 0;
+    return -error;
 }
 
 static ssize_t cancel(fid_t fid, void *context)

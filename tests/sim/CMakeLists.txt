@@ -11,5 +11,6 @@ if(RIPSTOP_SANITIZE OR CMAKE_CROSSCOMPILING)
 else()
   ripstop_add_test(sim seeds sim --seeds 25000 --every-cell)
 endif()
+ripstop_add_test(sim long_outages sim --long-outage --seeds 100)
 # A reset takes only the reply to a transfer, and another follows seconds later.
 ripstop_add_test(sim a_late_reply_ends_a_stall sim --seed 805313)

@@ -17,7 +17,7 @@ enum { SECONDS_PER_SEED = 60, USAGE = 2 };
 bool sim_tracing;
 
 static uint64_t first = 1, seeds = 1, allowed = (1 << SIM_TROUBLE_KINDS) - 1;
-static bool every_cell, keep_going;
+static bool every_cell, keep_going, long_outage;
 static char replay[512];
 static jmp_buf failed;
 
@@ -79,13 +79,11 @@ static bool read_number(uint64_t *number)
 
 static bool read_options(int count, char **arguments)
 {
-    static const struct option options[] = {{"seed", required_argument, NULL, 's'},
-                                            {"seeds", required_argument, NULL, 'n'},
-                                            {"troubles", required_argument, NULL, 'm'},
-                                            {"trace", no_argument, NULL, 't'},
-                                            {"every-cell", no_argument, NULL, 'c'},
-                                            {"keep-going", no_argument, NULL, 'k'},
-                                            {NULL, 0, NULL, 0}};
+    static const struct option options[] = {
+        {"seed", required_argument, NULL, 's'},     {"seeds", required_argument, NULL, 'n'},
+        {"troubles", required_argument, NULL, 'm'}, {"trace", no_argument, NULL, 't'},
+        {"every-cell", no_argument, NULL, 'c'},     {"keep-going", no_argument, NULL, 'k'},
+        {"long-outage", no_argument, NULL, 'o'},    {NULL, 0, NULL, 0}};
 
     for (int option; (option = getopt_long(count, arguments, "", options, NULL)) != -1;) {
         uint64_t *number = option == 's'   ? &first
@@ -98,6 +96,7 @@ static bool read_options(int count, char **arguments)
         sim_tracing |= option == 't';
         every_cell |= option == 'c';
         keep_going |= option == 'k';
+        long_outage |= option == 'o';
     }
     return optind == count;
 }
@@ -105,12 +104,15 @@ static bool read_options(int count, char **arguments)
 static bool passes(const char *program, uint64_t seed)
 {
     snprintf(replay, sizeof replay,
-             "FAILED; replay: %s --seed %" PRIu64 " --troubles %#" PRIx64 " --trace\n", program,
-             seed, allowed);
+             "FAILED; replay: %s --seed %" PRIu64 " --troubles %#" PRIx64 "%s --trace\n", program,
+             seed, allowed, long_outage ? " --long-outage" : "");
     alarm(SECONDS_PER_SEED);
     if (setjmp(failed))
         return false;
-    sim_run(seed, allowed);
+    if (long_outage)
+        sim_run_outage(seed);
+    else
+        sim_run(seed, allowed);
     return true;
 }
 
@@ -121,7 +123,7 @@ int main(int count, char **arguments)
 
     if (!read_options(count, arguments)) {
         fputs("usage: sim [--seed FIRST] [--seeds COUNT] [--troubles MASK] [--trace]\n"
-              "           [--every-cell] [--keep-going]\n",
+              "           [--every-cell] [--keep-going] [--long-outage]\n",
               stderr);
         return USAGE;
     }

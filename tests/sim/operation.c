@@ -145,10 +145,26 @@ static struct sim_operation *find(const struct sim_process *process, void *conte
     return operation;
 }
 
+static void check_job_failure(const struct sim_process *process)
+{
+    bool excused = sim_has(SIM_FATAL);
+
+    sim_each_process(other)
+    {
+        excused |= other->life != SIM_RUNNING || process->contacts[other->number].closes > 0;
+    }
+    sim_check(sim_plan.settings.mpi_job && excused, "p%u fails its job for no reason",
+              process->number);
+}
+
 void sim_operation_completed(struct sim_process *process, const struct rs_completion *completion)
 {
     int error = completion->error;
 
+    if (error < 0) {
+        check_job_failure(process);
+        return;
+    }
     if (completion->entry.flags & FI_REMOTE_WRITE) {
         sim_access_reported(process, completion);
         return;

@@ -38,12 +38,16 @@ static void site_say(struct rs_site *site, const char *line)
     sim_check(may_complain() || sim_is_asking(process), "p%u troubles its user for no reason",
               process->number);
     process->complained = true;
+    process->lines++;
 }
 
 static int dial(struct rs_dialer *dialer, enum rs_link_kind kind, const struct rs_target *target,
                 struct rs_link **link)
 {
-    return sim_dial(rs_container_of(dialer, struct sim_process, dialer), kind, target, link);
+    struct sim_process *process = rs_container_of(dialer, struct sim_process, dialer);
+
+    process->dials++;
+    return sim_dial(process, kind, target, link);
 }
 
 static fi_addr_t identify(struct rs_engine *engine RS_UNUSED, const struct rs_card *card)

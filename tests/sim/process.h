@@ -21,6 +21,7 @@ struct sim_process {
     enum { SIM_RUNNING, SIM_CLOSING, SIM_GONE } life;
     rs_time left_at; /* when it ceased to run */
     bool killed, departed, complained;
+    unsigned lines, dials; /* that it has said and tried */
     struct sim_host *host;
     struct rs_card card;
     struct sim_contact contacts[SIM_PROCESSES_MOST];

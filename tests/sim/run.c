@@ -56,6 +56,8 @@ static void start_job(void)
 /* Mostly on one host, where the lane then moves to a local link. */
 static void start_pair(void)
 {
+    /* The peers of connected endpoints are no ranks. */
+    sim_plan.settings.mpi_job = false;
     start_on(0);
     start_on(sim_one_in(3));
     /* The move then comes late, when the session has more links and more in flight. */
@@ -75,19 +77,23 @@ static void begin(void)
         sim_pass(sim_below(8 * sim_plan.latency));
 }
 
-static void set_up(uint64_t seed, unsigned allowed)
+static void set_up(uint64_t seed, unsigned allowed, bool by_default)
 {
     sim_seed(seed);
     sim_heap_reset();
     sim_clock_reset();
     draw_plan(allowed);
+    /* The launcher of an MPI job would end it at the first death. */
+    sim_plan.settings.mpi_job = seed % 4 == 0 && !sim_has(SIM_KILLS);
+    if (by_default)
+        rs_settings_default(&sim_plan.settings);
     sim_network_reset();
     sim_pipes_reset();
     sim_faults_reset();
     sim_processes_reset();
     sim_operation_count = 0;
     sim_request_reset();
-    if (sim_one_in(4))
+    if (!by_default && sim_one_in(4))
         start_pair();
     else
         start_job();
@@ -115,12 +121,22 @@ static void storm(void)
 void sim_run(uint64_t seed, unsigned allowed)
 {
     sim_stormy = true;
-    set_up(seed, allowed);
+    set_up(seed, allowed, false);
     storm();
     sim_heap_fail(0, 0);
     sim_stormy = false;
     sim_drain();
     sim_stormy = true;
+    sim_close_all();
+    sim_audit();
+}
+
+void sim_run_outage(uint64_t seed)
+{
+    sim_stormy = false;
+    set_up(seed, 0, true);
+    sim_long_outage();
+    sim_drain();
     sim_close_all();
     sim_audit();
 }

@@ -47,6 +47,8 @@ static inline bool sim_has(unsigned troubles)
 
 /* Plays one seed with the troubles it draws from those allowed. */
 void sim_run(uint64_t seed, unsigned allowed);
+/* The same with default settings and no trouble but one long outage. */
+void sim_run_outage(uint64_t seed);
 
 /* Ends the run as failed. */
 _Noreturn void sim_fail(const char *format, ...) RS_PRINTF(1, 2);

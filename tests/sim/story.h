@@ -21,6 +21,9 @@ void sim_die_parked(struct sim_process *process, struct sim_process *survivor);
 /* When the last stop or outage that ends will have ended. */
 rs_time sim_calm_at(void);
 
+/* outage.c: cuts all hosts off for a long time, which must cost no operation. */
+void sim_long_outage(void);
+
 /* ending.c */
 /* By when all that is under way now must have ended. */
 rs_time sim_last_moment(void);

@@ -35,7 +35,7 @@ static void defaults_hold_for_an_empty_variable(void **state RS_UNUSED)
     assert_int_equal(settings.streams, 1);
     assert_int_equal(settings.send_buffer, 0);
     assert_int_equal(settings.receive_buffer, 0);
-    assert_int_equal(settings.peer_timeout, 120 * RS_SECOND);
+    assert_int_equal(settings.peer_timeout, 1800 * RS_SECOND);
     assert_int_equal(settings.unexpected_limit, 64 * RS_MIB);
     assert_int_equal(settings.idle, RS_IDLE_YIELD);
     assert_int_equal(settings.copy, RS_COPY_AUTO);

@@ -242,6 +242,7 @@ int rs_tool_bench(char **argv)
     if (!parse(argv, &request, &status))
         return status;
     setenv("FI_RIPSTOP_PEER_TIMEOUT", PEER_TIMEOUT, 0);
+    setenv("FI_RIPSTOP_MPI_JOB", "off", 1);
     bool ready = strcmp(request.provider, "ripstop") == 0 ? rs_tool_use_ripstop()
                                                           : rs_environment_set("FI_PROVIDER", NULL);
 

@@ -68,9 +68,11 @@ static void prepare_process(const struct request *request)
     struct rlimit limit;
     char text[32];
 
-    /* Closing an endpoint waits for its failed peers, by default for minutes. */
+    /* Closing an endpoint waits for its failed peers, by default for half an hour. */
     snprintf(text, sizeof text, "%" PRIu64 "s", seconds);
     setenv("FI_RIPSTOP_PEER_TIMEOUT", text, 0);
+    /* A peer that cannot be reached is a finding here, and the other pairs go on. */
+    setenv("FI_RIPSTOP_MPI_JOB", "off", 1);
     /* Running out of descriptors would look like a fault of the network. */
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
         limit.rlim_cur = limit.rlim_max;
