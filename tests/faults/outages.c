@@ -138,6 +138,8 @@ static void let_answers_through(struct node *self UNUSED, size_t size UNUSED,
 {
     let_pass(2);
     CHECK(firewall_hits(LOCAL) > 0);
+    /* Or the kernel would deliver them for a process that has left. */
+    reset_connections(LOCAL);
     firewall_clear(LOCAL);
 }
 
