@@ -31,9 +31,6 @@ static const struct variable common[] = {
     {"OMPI_MCA_btl_ofi_provider_exclude", NULL},
 
     {"MPIR_CVAR_CH4_NETMOD", "ofi"},
-    /* One-sided calls on types with gaps become messages. Over libfabric's RMA, MPI_Rget completes
-     * before such a type has its data. */
-    {"MPIR_CVAR_CH4_IOV_DENSITY_MIN", "2147483647"},
 };
 
 /* Open MPI 5 has no osc pt2pt. Excluding in place of listing leaves that to an Open MPI 4 that was

@@ -8,8 +8,6 @@
 #include "guard/start.h"
 #include "guard/symbol.h"
 
-#define EXPORTED __attribute__((visibility("default")))
-
 /* MPI_THREAD_MULTIPLE in Open MPI and MPICH, and in the standard ABI. */
 enum { MULTIPLE = 3, STANDARD_MULTIPLE = 4096 };
 
@@ -18,9 +16,9 @@ static bool is_multiple(long level)
     return level == MULTIPLE || level == STANDARD_MULTIPLE;
 }
 
-static rs_function *real(const char *name)
+static void *real(const char *name)
 {
-    rs_function *function = rs_symbol_next(name);
+    void *function = rs_symbol_next(name);
 
     if (!function) {
         rs_say("the program calls %s, which none of its libraries has", name);
@@ -75,41 +73,41 @@ static int init_tools(const char *name, int level, int *provided)
     return ((int (*)(int, int *))real(name))(level, provided);
 }
 
-static rs_function *real_shmem(const char *name)
+static void *real_shmem(const char *name)
 {
     rs_start_reject("OpenSHMEM has a transport of its own");
     return real(name);
 }
 
 /* Fortran and profiling tools enter by the names that start with P. */
-#define MPI_ENTRIES(prefix)                                                              \
-    EXPORTED int prefix##_Init(int *argc, char ***argv)                                  \
-    {                                                                                    \
-        return init(__func__, argc, argv);                                               \
-    }                                                                                    \
-    EXPORTED int prefix##_Init_thread(int *argc, char ***argv, int level, int *provided) \
-    {                                                                                    \
-        return init_thread(__func__, argc, argv, level, provided);                       \
-    }                                                                                    \
-    EXPORTED int prefix##_Session_init(uintptr_t info, uintptr_t handler, void *session) \
-    {                                                                                    \
-        return init_session(__func__, info, handler, session);                           \
-    }                                                                                    \
-    EXPORTED int prefix##_T_init_thread(int level, int *provided)                        \
-    {                                                                                    \
-        return init_tools(__func__, level, provided);                                    \
+#define MPI_ENTRIES(prefix)                                                                 \
+    RS_EXPORTED int prefix##_Init(int *argc, char ***argv)                                  \
+    {                                                                                       \
+        return init(__func__, argc, argv);                                                  \
+    }                                                                                       \
+    RS_EXPORTED int prefix##_Init_thread(int *argc, char ***argv, int level, int *provided) \
+    {                                                                                       \
+        return init_thread(__func__, argc, argv, level, provided);                          \
+    }                                                                                       \
+    RS_EXPORTED int prefix##_Session_init(uintptr_t info, uintptr_t handler, void *session) \
+    {                                                                                       \
+        return init_session(__func__, info, handler, session);                              \
+    }                                                                                       \
+    RS_EXPORTED int prefix##_T_init_thread(int level, int *provided)                        \
+    {                                                                                       \
+        return init_tools(__func__, level, provided);                                       \
     }
 
 #define SHMEM_ENTRIES(prefix)                                                \
-    EXPORTED void prefix##shmem_init(void)                                   \
+    RS_EXPORTED void prefix##shmem_init(void)                                \
     {                                                                        \
-        real_shmem(__func__)();                                              \
+        ((void (*)(void))real_shmem(__func__))();                            \
     }                                                                        \
-    EXPORTED int prefix##shmem_init_thread(int level, int *provided)         \
+    RS_EXPORTED int prefix##shmem_init_thread(int level, int *provided)      \
     {                                                                        \
         return ((int (*)(int, int *))real_shmem(__func__))(level, provided); \
     }                                                                        \
-    EXPORTED void prefix##start_pes(int count)                               \
+    RS_EXPORTED void prefix##start_pes(int count)                            \
     {                                                                        \
         ((void (*)(int))real_shmem(__func__))(count);                        \
     }
@@ -121,7 +119,7 @@ SHMEM_ENTRIES(p)
 
 /* AddressSanitizer's shared runtime would otherwise refuse to run behind a preloaded library. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-EXPORTED const char *__asan_default_options(void)
+RS_EXPORTED const char *__asan_default_options(void)
 {
     return "verify_asan_link_order=0";
 }

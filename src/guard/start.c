@@ -48,6 +48,8 @@ static void prepare_for_threads(void)
         setenv("OMPI_MCA_osc", RS_ONE_SIDED_BY_RMA, 1);
         /* Below sm's, which then serves the windows that MPI allocates within one host. */
         setenv("OMPI_MCA_osc_rdma_priority", "50", 0);
+        /* By network atomics, MPI_Get_accumulate fetches garbage for a piece of a few words. */
+        setenv("OMPI_MCA_osc_rdma_network_max_amo", "0", 1);
     }
 }
 

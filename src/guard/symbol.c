@@ -22,7 +22,7 @@ static void *find_in(const struct link_map *object, const char *name)
     return symbol;
 }
 
-rs_function *rs_symbol_next(const char *name)
+void *rs_symbol_next(const char *name)
 {
     static const char here;
     const struct link_map *guard = object_of(&here);
@@ -32,5 +32,5 @@ rs_function *rs_symbol_next(const char *name)
         symbol = object == guard ? NULL : find_in(object, name);
     /* The program must not take our misses for its own. */
     dlerror();
-    return (rs_function *)symbol;
+    return symbol;
 }

@@ -22,30 +22,26 @@ suite = Suite()
 
 
 def faults_of_openmpi4(one_host: bool, level: str) -> list[str]:
-    # Above its transport's eager size, pml ob1 restarts a buffered send from the copy that it made
-    # the first time, unless that send is still under way.
-    faults = [f"{4048 if one_host else 65484}+*send=bsend_init *"]
-    if not one_host:
-        # osc pt2pt adds a padded record of one word at its lower bound, where the word is not.
-        faults.append("bytes=4 *accumulate *target=struct *effect=adds*")
-        # It also corrupts the heap when a long get_accumulate writes to a derived type.
-        faults.append("16288+*get_accumulate *target=[os]* result=* effect=[ar]*")
-    elif INSTEAD or level == "multiple":
-        # osc rdma, which Ripstop uses only for threads, often fetches garbage when it also writes.
-        faults.append("*window=[cd]*get_accumulate *effect=[ar]*")
-    return faults
+    if level == "multiple":
+        # Open MPI alone gives threads no window at all between hosts.
+        return [] if one_host else ["*window=dynamic*"]
+    # osc pt2pt corrupts the heap when a long get_accumulate writes to a derived type. On one host
+    # Open MPI alone uses osc rdma, which fetches garbage for these.
+    return ["16288+*get_accumulate *target=[os]* result=* effect=[ar]*"]
 
 
 def faults_of(mpi: Mpi, one_host: bool, level: str) -> list[str]:
-    """Patterns for the combinations that the MPI gets wrong on its own transport too."""
+    """Patterns for the combinations that the MPI gets wrong with Ripstop as without it.
+
+    The MPIs alone have more such faults, so RIPSTOP_TEST_INSTEAD shows failures.
+    """
     if mpi.name == "openmpi4":
         return faults_of_openmpi4(one_host, level)
     if mpi.name == "openmpi5":
         # osc rdma hangs or crashes on a put or a get between two derived types of no size.
         shapes = "origin=[os]* target=[os]* result=*"
         return [f"bytes=0 *call={call} {shapes}" for call in ("put", "get", "rput", "rget")]
-    # Over libfabric, MPICH completes the request of a get before a type with gaps has its data.
-    return [] if one_host else ["*call=rget origin=str*"]
+    return []
 
 
 def check_program(mpi: Mpi, placement: Placement, name: str, *arguments: str) -> None:
