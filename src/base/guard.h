@@ -22,10 +22,8 @@
 /* Set by --no-check: without a key, the guard says nothing. */
 #define RS_GUARD_QUIET "RIPSTOP_NO_CHECK"
 
-/* Open MPI 4's one-sided components. pt2pt turns the calls into messages, but refuses
- * MPI_THREAD_MULTIPLE. There the guard puts rdma in its place, as Open MPI alone would. */
+/* Open MPI 4's one-sided components. pt2pt turns the calls into messages. */
 #define RS_ONE_SIDED_BY_MESSAGES "sm,pt2pt"
-#define RS_ONE_SIDED_BY_RMA "sm,rdma"
 /* All that any version has, but for those with a transport of their own. */
 #define RS_ONE_SIDED_BUT_FOREIGN "^ucx,portals4"
 

@@ -97,10 +97,15 @@ static bool spans_hosts(uintptr_t comm)
     enum { TYPE_SHARED = 0 };
     int (*size_of)(uintptr_t, int *) = RS_NEXT(__typeof__(size_of), "PMPI_Comm_size");
     int all = 0, here = 0;
-    uintptr_t host;
+    uintptr_t info, host;
 
-    if (RS_NEXT(int (*)(uintptr_t, int, int, void *, uintptr_t *), "PMPI_Comm_split_type")(
-            comm, TYPE_SHARED, 0, RS_NEXT(void *, "ompi_mpi_info_null"), &host))
+    if (RS_NEXT(int (*)(uintptr_t *), "PMPI_Info_create")(&info))
+        return false;
+
+    int error = RS_NEXT(int (*)(uintptr_t, int, int, uintptr_t, uintptr_t *),
+                        "PMPI_Comm_split_type")(comm, TYPE_SHARED, 0, info, &host);
+    RS_NEXT(int (*)(uintptr_t *), "PMPI_Info_free")(&info);
+    if (error)
         return false;
     size_of(comm, &all);
     size_of(host, &here);

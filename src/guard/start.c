@@ -38,19 +38,25 @@ void rs_start_unlatch(void)
         rs_bypass_close();
 }
 
+/* Open MPI 4's osc pt2pt refuses threads, which get osc rdma as they would without Ripstop. */
+static void give_windows_to_threads(void)
+{
+    if (!has_value("OMPI_MCA_osc", RS_ONE_SIDED_BY_MESSAGES))
+        return;
+    setenv("OMPI_MCA_osc", "sm,rdma", 1);
+    /* Below sm's, which then serves the windows that MPI allocates within one host. */
+    setenv("OMPI_MCA_osc_rdma_priority", "50", 0);
+    /* By network atomics, MPI_Get_accumulate fetches garbage for a piece of a few words. */
+    setenv("OMPI_MCA_osc_rdma_network_max_amo", "0", 1);
+}
+
 static void prepare_for_threads(void)
 {
     atomic_store(&ripstop_guard.threaded, true);
     /* The provider must not yield inside the MPI's lock. Open MPI can, outside it. */
     if (!has_value("FI_RIPSTOP_IDLE", "spin"))
         setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
-    if (has_value("OMPI_MCA_osc", RS_ONE_SIDED_BY_MESSAGES)) {
-        setenv("OMPI_MCA_osc", RS_ONE_SIDED_BY_RMA, 1);
-        /* Below sm's, which then serves the windows that MPI allocates within one host. */
-        setenv("OMPI_MCA_osc_rdma_priority", "50", 0);
-        /* By network atomics, MPI_Get_accumulate fetches garbage for a piece of a few words. */
-        setenv("OMPI_MCA_osc_rdma_network_max_amo", "0", 1);
-    }
+    give_windows_to_threads();
 }
 
 void rs_start_prepare(bool threaded)

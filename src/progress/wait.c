@@ -70,10 +70,11 @@ bool rs_loop_prepare_sleep(struct rs_loop *loop)
 }
 
 /* An MPI polls under a lock. If its other threads need that, they would spin through every turn
- * that we gave them. */
-static bool may_give_way(void)
+ * that we gave them. Only the guard can tell that an MPI has none. */
+static bool may_give_way(const struct rs_loop *loop)
 {
-    return !&ripstop_guard || !atomic_load_explicit(&ripstop_guard.threaded, memory_order_relaxed);
+    return &ripstop_guard ? !atomic_load_explicit(&ripstop_guard.threaded, memory_order_relaxed)
+                          : !loop->settings.mpi_job;
 }
 
 static long switches_so_far(void)
@@ -109,7 +110,7 @@ static RS_NOINLINE void leave_crowded(struct rs_loop *loop)
     if (takes_stock)
         loop->until_sweep = 1;
     rs_loop_leave(loop);
-    if (!may_give_way())
+    if (!may_give_way(loop))
         atomic_store_explicit(&loop->crowding, 0, memory_order_relaxed);
     else if (takes_stock)
         yield_and_measure(loop, CROWDING_STEP / 2);
@@ -124,7 +125,7 @@ static RS_NOINLINE void leave_after_pause(struct rs_loop *loop)
     if (loop->idle_polls == POLLS_PER_PAUSE)
         loop->next_yield = now + TEST_YIELD_AFTER;
 
-    bool yields = loop->settings.idle != RS_IDLE_SPIN && may_give_way() &&
+    bool yields = loop->settings.idle != RS_IDLE_SPIN && may_give_way(loop) &&
                   (now >= loop->next_yield || crowding_of(loop) > 0);
     if (yields)
         loop->next_yield = now + TEST_YIELD_AFTER;
@@ -145,7 +146,7 @@ void rs_loop_leave_idle(struct rs_loop *loop)
     loop->site.empty_polls++;
     loop->idle_polls++;
     if (rs_unlikely(loop->settings.idle == RS_IDLE_SLEEP) &&
-        loop->idle_polls >= POLLS_BEFORE_SLEEP && may_give_way())
+        loop->idle_polls >= POLLS_BEFORE_SLEEP && may_give_way(loop))
         leave_after_nap(loop);
     else if (rs_unlikely(crowding_of(loop) >= CROWDED))
         leave_crowded(loop);
