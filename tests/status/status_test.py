@@ -93,7 +93,8 @@ def call(pid: int) -> socket.socket:
     return caller
 
 
-@suite.for_each_mpi(ALONE)
+# Open MPI matches its messages itself, so its receives and tags do not show.
+@suite.for_each_mpi(ALONE, ["mpich5"])
 def wrong_tag(mpi: Mpi) -> None:
     with Job(mpi.launch(ONE_HOST, [*ripstop_run(), mpi.build(WRONG_TAG)]), SECONDS) as job:
         job.wait_for("stuck")
@@ -110,7 +111,7 @@ def wrong_tag(mpi: Mpi) -> None:
         require([each["pid"] for each in only] == [receiver["pid"]], "not that process alone", only)
 
 
-@suite.for_each_mpi(ALONE)
+@suite.for_each_mpi(ALONE, ["mpich5"])
 def barrier_is_no_wrong_tag(mpi: Mpi) -> None:
     def is_stuck() -> bool:
         text = status().stdout
