@@ -86,14 +86,14 @@ bool rs_environment_prepare(const char *provider_folder, enum rs_mpi_family fami
     return rs_environment_set("OMPI_MCA_osc", one_sided_components(family));
 }
 
-static bool put_first(const char *name, const char *item)
+static bool put_first(const char *name, const char *item, char separator)
 {
     const char *others = getenv(name);
     char *list;
 
     if (!others || !*others)
         return rs_environment_set(name, item);
-    if (asprintf(&list, "%s:%s", item, others) < 0)
+    if (asprintf(&list, "%s%c%s", item, separator, others) < 0)
         return report_failure(name);
     bool done = rs_environment_set(name, list);
 
@@ -105,8 +105,17 @@ static bool put_first(const char *name, const char *item)
 static bool preload(const char *folder, const char *path)
 {
     if (!strchr(path, ' '))
-        return put_first("LD_PRELOAD", path);
-    return put_first("LD_LIBRARY_PATH", folder) && put_first("LD_PRELOAD", RS_GUARD_FILE);
+        return put_first("LD_PRELOAD", path, ':');
+    return put_first("LD_LIBRARY_PATH", folder, ':') && put_first("LD_PRELOAD", RS_GUARD_FILE, ':');
+}
+
+/* valgrind splits its variable at white space. */
+static bool spare_valgrind(const char *folder)
+{
+    char option[PATH_MAX + sizeof "--suppressions=/valgrind.supp"];
+
+    snprintf(option, sizeof option, "--suppressions=%s/valgrind.supp", folder);
+    return strpbrk(option, " \t\n") || put_first("VALGRIND_OPTS", option, ' ');
 }
 
 static bool latch(void)
@@ -128,6 +137,6 @@ bool rs_environment_guard(bool keyed, bool quiet)
     char folder[PATH_MAX];
     char path[PATH_MAX];
 
-    return rs_path_of_guard(folder, path) && preload(folder, path) && (!keyed || latch()) &&
-           rs_environment_set(RS_GUARD_QUIET, quiet ? "1" : NULL);
+    return rs_path_of_guard(folder, path) && preload(folder, path) && spare_valgrind(folder) &&
+           (!keyed || latch()) && rs_environment_set(RS_GUARD_QUIET, quiet ? "1" : NULL);
 }

@@ -8,3 +8,6 @@ target_link_libraries(ripstop-guard PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(ripstop-guard PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ripstop)
 install(TARGETS ripstop-guard DESTINATION lib/ripstop)
+
+configure_file(valgrind.supp ${PROJECT_BINARY_DIR}/lib/ripstop/valgrind.supp COPYONLY)
+install(FILES valgrind.supp DESTINATION lib/ripstop)

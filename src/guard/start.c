@@ -59,16 +59,6 @@ static void prepare_for_threads(void)
     give_windows_to_threads();
 }
 
-/* Open MPI 4's cache of registrations raises false alarms in memcheck, and messages need none. */
-static void spare_valgrind(void)
-{
-    const char *preloaded = getenv("LD_PRELOAD");
-
-    if (preloaded && strstr(preloaded, "vgpreload_memcheck") &&
-        has_value("OMPI_MCA_osc", RS_ONE_SIDED_BY_MESSAGES))
-        setenv("OMPI_MCA_btl_ofi_mode", "1", 1);
-}
-
 void rs_start_prepare(bool threaded)
 {
     rs_start_unlatch();
@@ -77,7 +67,6 @@ void rs_start_prepare(bool threaded)
         atomic_store(&ripstop_guard.listeners, 0);
     if (threaded)
         prepare_for_threads();
-    spare_valgrind();
 }
 
 void rs_start_reject(const char *cause)

@@ -70,7 +70,7 @@ def under_memcheck(mpi: Mpi) -> None:
     result = run_fresh(mpi, ONE_HOST, [*ripstop_run("--verbose", "--copy", "direct"), *valgrind()])
     result.check_links(2)
     # The MPIs have alarms of their own.
-    for ours in ("inspect_received", "process_vm_"):
+    for ours in ("inspect_received", "process_vm_", "opal_interval_tree"):
         result.require(ours not in result.stderr, "memcheck raised a false alarm")
 
 
