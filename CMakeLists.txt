@@ -22,7 +22,7 @@ add_subdirectory(packaging)
 add_subdirectory(bench)
 
 install(FILES LICENSE DESTINATION share/doc/ripstop)
-install(FILES README.md CONTRIBUTING.md DESTINATION share/doc/ripstop OPTIONAL)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION share/doc/ripstop OPTIONAL)
 install(DIRECTORY docs examples DESTINATION share/doc/ripstop OPTIONAL)
 
 if(RIPSTOP_TESTS)
