@@ -22,19 +22,21 @@ else()
   list(FILTER link_sources EXCLUDE REGEX /link/sctp/user/)
   set_property(TARGET rs_link PROPERTY SOURCES ${link_sources})
 endif()
-ripstop_layer(datagram rs_base)
 ripstop_layer(channel rs_wire OpenSSL::Crypto)
 ripstop_layer(engine rs_channel)
+# Collectives run on the engine's peers, and the engine hands them their frames.
+file(GLOB coll_sources CONFIGURE_DEPENDS coll/*.c)
+target_sources(rs_engine PRIVATE ${coll_sources})
 # Reductions are vectorised at -O2, and round alike with and without fused multiply-add.
-set_source_files_properties(engine/collective/reduction.c PROPERTIES
+set_source_files_properties(coll/reduction.c PROPERTIES
                             COMPILE_OPTIONS "-fopenmp-simd;-ffp-contract=off")
-ripstop_layer(progress rs_engine rs_link)
+ripstop_layer(core rs_engine rs_link)
 
-file(GLOB provider_sources CONFIGURE_DEPENDS provider/*.c)
+file(GLOB_RECURSE provider_sources CONFIGURE_DEPENDS front/ofi/*.c)
 add_library(ripstop-fi MODULE ${provider_sources})
-target_link_libraries(ripstop-fi PRIVATE rs_datagram rs_engine rs_progress PkgConfig::FABRIC)
+target_link_libraries(ripstop-fi PRIVATE rs_core PkgConfig::FABRIC)
 target_link_options(ripstop-fi PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/provider/exports.map)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/front/ofi/exports.map)
 set_target_properties(ripstop-fi PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/libfabric)
 install(TARGETS ripstop-fi DESTINATION lib/libfabric)

@@ -1,11 +1,12 @@
 /* Channels: virtual connections that outlive their links.
  *
- * A site is all that one poll loop serves, a node is an endpoint's identity, and a channel joins a
- * node to one peer. This layer makes no system call and reads no clock: links, time and randomness
- * come from its host, which is the progress layer or the simulator. One lock covers a site.
+ * A scheduler is all that one poll loop serves, a node is an endpoint's identity, and a channel
+ * joins a node to one peer. This layer makes no system call and reads no clock: links, time and
+ * randomness come from its host, which is the progress layer or the simulator. One lock covers a
+ * scheduler.
  *
  * Calls from above only note what is to be done, and never call back. Output, changes of state and
- * the callbacks they cause happen in rs_site_settle, which the host runs after every call from
+ * the callbacks they cause happen in rs_scheduler_settle, which the host runs after every call from
  * above, batch of link events and tick. */
 #ifndef RS_CHANNEL_CHANNEL_H
 #define RS_CHANNEL_CHANNEL_H
@@ -13,9 +14,9 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/pool.h"
-#include "channel/ranges.h"
-#include "channel/state.h"
-#include "channel/stream.h"
+#include "channel/bulk/ranges.h"
+#include "channel/lane/stream.h"
+#include "channel/life/state.h"
 #include "link/link.h"
 #include "wire/card.h"
 #include "wire/frame.h"
@@ -24,19 +25,19 @@ enum { RS_ID_SIZE = 16 };
 
 struct rs_channel;
 struct rs_node;
-struct rs_note;
-struct rs_site;
+struct rs_conn_data;
+struct rs_scheduler;
 
-struct rs_site_host {
-    rs_time (*now)(struct rs_site *site);
+struct rs_scheduler_host {
+    rs_time (*now)(struct rs_scheduler *scheduler);
     /* Unpredictable bytes. */
-    void (*random)(struct rs_site *site, void *bytes, size_t size);
+    void (*random)(struct rs_scheduler *scheduler, void *bytes, size_t size);
     /* One line for the user. */
-    void (*say)(struct rs_site *site, const char *line);
+    void (*say)(struct rs_scheduler *scheduler, const char *line);
 };
 
-struct rs_site {
-    struct rs_list dirty; /* channels with work for rs_site_settle */
+struct rs_scheduler {
+    struct rs_list dirty; /* channels with work for rs_scheduler_settle */
     struct rs_list held;  /* channels whose output is being gathered */
 
     /* The host writes these. */
@@ -47,7 +48,7 @@ struct rs_site {
     unsigned sleepers;    /* application threads that are blocked, waiting for us */
 
     /* The host reads these. */
-    rs_time deadline; /* when rs_site_tick is next due */
+    rs_time deadline; /* when rs_scheduler_tick is next due */
     size_t transfers; /* under way; they need polling even when the application is away */
     int job_error;    /* not 0 once a channel has spoilt the MPI job; it is that channel's error */
 
@@ -55,7 +56,7 @@ struct rs_site {
      * wait behind the write, so the host may read a little longer first. The host clears this. */
     bool awaits_offer;
 
-    const struct rs_site_host *host;
+    const struct rs_scheduler_host *host;
     const struct rs_settings *settings;
     char label[RS_LABEL_SIZE];
     struct rs_hash nodes;     /* by ID */
@@ -76,9 +77,9 @@ struct rs_dialer {
                 struct rs_link **link);
     /* Optional: takes over a link that came through another dialer's listener, if it can. */
     bool (*take_over)(struct rs_dialer *dialer, struct rs_link *link);
-    /* Who answers a knock at its listeners; see channel/knock.h. Both may be NULL. */
+    /* Who answers an inquiry at its listeners; see channel/connect/inquiry.h. Both may be NULL. */
     struct rs_node *resident;
-    struct rs_porter *porter;
+    struct rs_request_handler *request_handler;
 };
 
 /* The layer above. */
@@ -105,22 +106,22 @@ struct rs_node_user {
     /* A link is up. For an inbound one this comes first as we welcome it, before the peer knows.
      * It may send, and so may abort the channel. */
     void (*linked)(struct rs_channel *channel);
-    /* A passive endpoint has answered the request of the channel's alias. */
-    void (*answered)(struct rs_channel *channel, bool accepted, const struct rs_note *note);
-    /* Its alias leads to a peer that has a channel already. It may be destroyed in this call. */
+    /* A passive endpoint has answered the request of the channel's lookup. */
+    void (*answered)(struct rs_channel *channel, bool accepted, const struct rs_conn_data *note);
+    /* Its lookup leads to a peer that has a channel already. It may be destroyed in this call. */
     void (*merged)(struct rs_channel *channel, struct rs_channel *known);
 };
 
 struct rs_node {
-    struct rs_site *site;
+    struct rs_scheduler *scheduler;
     const struct rs_node_user *user;
     struct rs_dialer *dialer;
     struct rs_card card;
     uint8_t id[RS_ID_SIZE];
-    struct rs_hashed in_site;
+    struct rs_hashed in_scheduler;
     struct rs_hash channels; /* by secret */
     struct rs_list all;      /* the same channels */
-    struct rs_hash aliases;  /* by socket address */
+    struct rs_hash lookups;  /* by socket address */
     struct rs_ip public_ip;  /* of the family in which a public node knows its peers */
     uint64_t last_session;
     size_t sessions; /* channels that have one */
@@ -128,11 +129,11 @@ struct rs_node {
     bool exclusive;  /* it refuses peers that have no channel yet */
 };
 
-/* The stretch of a transfer that its sender has lent last; see channel/loan.h. */
+/* The stretch of a transfer that its sender has granted last; see channel/bulk/grant.h. */
 struct rs_borrowing {
-    struct rs_loan loan;
+    struct rs_grant grant;
     size_t offset;
-    size_t helped_from; /* where in it our own loan starts */
+    size_t helped_from; /* where in it our own grant starts */
     bool sound;         /* no read of it has failed */
 };
 
@@ -146,16 +147,16 @@ struct rs_transfer {
     struct rs_channel *channel; /* NULL unless under way */
     /* A receiver's: all bytes are in place and the transfer is already detached. */
     void (*arrived)(struct rs_transfer *transfer);
-    size_t lent; /* bytes of the buffer that the peer may be copying */
+    size_t granted; /* bytes of the buffer that the peer may be copying */
     union {
         struct {
-            struct rs_list in_queue; /* among the session's sources or lenders */
+            struct rs_list in_queue; /* among the session's sources or granters */
             size_t assigned;
-            size_t sinks_ended;   /* at the site, when it started */
-            bool timed, by_loans; /* for the session's contest */
+            size_t sinks_ended;    /* at the scheduler, when it started */
+            bool timed, by_grants; /* for the session's copy tuner */
         } source;
         struct {
-            struct rs_hashed in_site;
+            struct rs_hashed in_scheduler;
             struct rs_ranges received;
             struct rs_borrowing borrowing;
         } sink;
@@ -181,7 +182,7 @@ struct rs_channel {
 
     struct rs_card card;
     struct rs_hashed in_node;
-    struct rs_alias *alias; /* NULL unless the peer is known by socket address */
+    struct rs_lookup *lookup; /* NULL unless the peer is known by socket address */
     struct rs_list in_all, in_timed;
     rs_time deadline, alarm_at, dial_at;
     uint32_t proved_routes;     /* those at which the peer has ever proved its identity */
@@ -195,38 +196,40 @@ struct rs_channel {
 
 /* The host's side. */
 
-/* The label names this process to its peers. The settings outlive the site. */
-void rs_site_init(struct rs_site *site, const struct rs_site_host *host,
-                  const struct rs_settings *settings, const char *label);
+/* The label names this process to its peers. The settings outlive the scheduler. */
+void rs_scheduler_init(struct rs_scheduler *scheduler, const struct rs_scheduler_host *host,
+                       const struct rs_settings *settings, const char *label);
 /* Its nodes are gone by now. */
-void rs_site_destroy(struct rs_site *site);
+void rs_scheduler_destroy(struct rs_scheduler *scheduler);
 /* Takes an inbound link. `dialer` is that of the listener it came through. */
-void rs_site_accept(struct rs_site *site, struct rs_dialer *dialer, struct rs_link *link);
+void rs_scheduler_accept(struct rs_scheduler *scheduler, struct rs_dialer *dialer,
+                         struct rs_link *link);
 /* Closes the links that came through a listener and have not joined a channel. */
-void rs_site_dismiss(struct rs_site *site, const struct rs_dialer *dialer);
-void rs_site_settle(struct rs_site *site);
+void rs_scheduler_dismiss(struct rs_scheduler *scheduler, const struct rs_dialer *dialer);
+void rs_scheduler_settle(struct rs_scheduler *scheduler);
 /* Ends the gathering of held channels: the next settle sends their output. */
-void rs_site_release(struct rs_site *site);
-void rs_site_tick(struct rs_site *site);
+void rs_scheduler_release(struct rs_scheduler *scheduler);
+void rs_scheduler_tick(struct rs_scheduler *scheduler);
 /* Whether a peer may still lack a message whose send has completed. */
-bool rs_site_owes(const struct rs_site *site);
+bool rs_scheduler_owes(const struct rs_scheduler *scheduler);
 /* Makes the next settle tell peers what has arrived, which could otherwise wait a while. */
-void rs_site_acknowledge(struct rs_site *site);
+void rs_scheduler_acknowledge(struct rs_scheduler *scheduler);
 /* Ends what local peers can do with buffers unaided; their transfers go on in chunks. The
  * patience is for all of them together, and finite. */
-void rs_site_recall_loans(struct rs_site *site, rs_time patience);
+void rs_scheduler_revoke_grants(struct rs_scheduler *scheduler, rs_time patience);
 /* Starts to free a descriptor or two. */
-void rs_site_make_room(struct rs_site *site);
+void rs_scheduler_make_room(struct rs_scheduler *scheduler);
 
-static inline bool rs_site_unsettled(const struct rs_site *site)
+static inline bool rs_scheduler_unsettled(const struct rs_scheduler *scheduler)
 {
-    return !rs_list_empty(&site->dirty);
+    return !rs_list_empty(&scheduler->dirty);
 }
 
 /* The user's side. */
 
-void rs_node_init(struct rs_node *node, struct rs_site *site, const struct rs_node_user *user,
-                  struct rs_dialer *dialer, const struct rs_card *card);
+void rs_node_init(struct rs_node *node, struct rs_scheduler *scheduler,
+                  const struct rs_node_user *user, struct rs_dialer *dialer,
+                  const struct rs_card *card);
 /* Its channels are gone by now. */
 void rs_node_destroy(struct rs_node *node);
 struct rs_channel *rs_node_find(const struct rs_node *node, const struct rs_card *card);

@@ -1,7 +1,7 @@
 #include "channel/describe.h"
 
-#include "base/rank.h"
-#include "channel/rails.h"
+#include "base/config/rank.h"
+#include "channel/life/rails.h"
 
 static const char *const state_names[RS_STATES] = {
     [RS_STATE_ACTIVE] = "active",         [RS_STATE_CONNECTING] = "connecting",
@@ -29,7 +29,7 @@ void rs_describe_name(struct rs_json *json, const struct rs_channel *channel)
     uint16_t port = rs_card_port(&channel->card);
 
     if (rs_card_same_endpoint(&channel->card, &channel->node->card)) {
-        describe_label(json, rs_site_of(channel)->label);
+        describe_label(json, rs_scheduler_of(channel)->label);
     } else if (session && session->peer_label[0]) {
         describe_label(json, session->peer_label);
     } else if (rs_card_addresses(&channel->card, ips) > 0) {

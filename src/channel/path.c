@@ -1,10 +1,11 @@
 /* How paths come and go. */
 #include <errno.h>
 
-#include "channel/rails.h"
+#include "channel/life/rails.h"
 #include "channel/session.h"
 
-struct rs_path *rs_path_new(struct rs_site *site, struct rs_link *link, enum rs_path_state state)
+struct rs_path *rs_path_new(struct rs_scheduler *scheduler, struct rs_link *link,
+                            enum rs_path_state state)
 {
     struct rs_path *path = malloc(sizeof *path);
 
@@ -15,9 +16,9 @@ struct rs_path *rs_path_new(struct rs_site *site, struct rs_link *link, enum rs_
     *path = (struct rs_path){
         .state = state,
         .link = link,
-        .site = site,
+        .scheduler = scheduler,
         .route = RS_ROUTE_NONE,
-        .since = rs_site_now(site),
+        .since = rs_scheduler_now(scheduler),
     };
     path->in.frame = path->in.small_frame;
     rs_list_init(&path->out.unwritten);
@@ -33,12 +34,12 @@ static void come_up(struct rs_path *path)
     struct rs_session *session = channel->session;
 
     path->state = RS_PATH_UP;
-    path->since = rs_site_now(path->site);
+    path->since = rs_scheduler_now(path->scheduler);
     session->confirmed = true;
     session->paths_up++;
     session->retired = false;
     if (rs_list_empty(&session->in_linked))
-        rs_list_append(&path->site->linked, &session->in_linked);
+        rs_list_append(&path->scheduler->linked, &session->in_linked);
     /* Striping starts from what each link really has in flight. */
     rs_list_each(member, &session->paths)
         rs_path_entry(member)->out.status_due = true;
@@ -85,11 +86,11 @@ struct rs_link *rs_path_give_up_link(struct rs_path *path)
     if (path->channel)
         leave_session(path);
     else
-        path->site->stranger_count--;
+        path->scheduler->stranger_count--;
     path->link = NULL;
     path->channel = NULL;
     path->state = RS_PATH_CLOSED;
-    rs_list_move(&path->site->spent, &path->in_owner);
+    rs_list_move(&path->scheduler->spent, &path->in_owner);
     return link;
 }
 

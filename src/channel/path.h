@@ -13,7 +13,7 @@ enum rs_path_state {
     RS_PATH_DIALLING,
     RS_PATH_AWAIT_CHALLENGE,
     RS_PATH_AWAIT_WELCOME,
-    RS_PATH_AWAIT_ANSWER, /* to a knock */
+    RS_PATH_AWAIT_ANSWER, /* to an inquiry */
     /* Accepted. It is a stranger in the first two. */
     RS_PATH_AWAIT_HELLO,
     RS_PATH_AWAIT_JOIN,
@@ -92,8 +92,8 @@ struct rs_path {
     struct rs_output out;
     struct rs_pace pace;
 
-    struct rs_site *site;
-    struct rs_list in_owner; /* in its session, or among the site's strangers or spent paths */
+    struct rs_scheduler *scheduler;
+    struct rs_list in_owner; /* in its session, or among the scheduler's strangers or spent paths */
     const struct rs_dialer *listener;
     unsigned route;
     uint64_t number; /* the same at both ends */
@@ -108,7 +108,7 @@ struct rs_path {
     uint8_t target[RS_ID_SIZE];
     uint8_t nonces[2 * RS_NONCE_SIZE]; /* the dialler's, then the listener's */
     uint64_t joined_session;           /* the peer's, as our JOIN named it */
-    bool offered;                      /* our KNOCK, to keep the link */
+    bool offered;                      /* our INQUIRY, to keep the link */
 };
 
 #define rs_path_entry(member) rs_container_of(member, struct rs_path, in_owner)
@@ -117,7 +117,8 @@ struct rs_path {
 /* path.c */
 
 /* Takes the link, and closes it if there is no memory. The caller puts the path on a list. */
-struct rs_path *rs_path_new(struct rs_site *site, struct rs_link *link, enum rs_path_state state);
+struct rs_path *rs_path_new(struct rs_scheduler *scheduler, struct rs_link *link,
+                            enum rs_path_state state);
 void rs_path_set_up(struct rs_path *path);
 /* The same for the link of a request, at whose start both lanes begin. It calls nothing above. */
 void rs_path_set_up_first(struct rs_path *path);

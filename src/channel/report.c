@@ -1,8 +1,8 @@
 /* The words in which the user hears about a peer. */
 #include <errno.h>
 
-#include "base/rank.h"
-#include "channel/rails.h"
+#include "base/config/rank.h"
+#include "channel/life/rails.h"
 
 static void name_peer(const struct rs_channel *channel, char line[RS_LINE_SIZE])
 {
@@ -125,11 +125,11 @@ static bool may_move_to_local(const struct rs_session *session)
 void rs_report_link(const struct rs_session *session, bool resumed)
 {
     const struct rs_link *link = session->lane->link;
-    struct rs_site *site = rs_site_of(session->channel);
+    struct rs_scheduler *scheduler = rs_scheduler_of(session->channel);
     char address[RS_ADDRESS_TEXT_SIZE];
     char line[RS_LINE_SIZE];
 
-    if (!site->settings->verbose)
+    if (!scheduler->settings->verbose)
         return;
     name_peer(session->channel, line);
     rs_append(line, sizeof line, "%s over %s", resumed ? " resumed" : "",
@@ -141,7 +141,7 @@ void rs_report_link(const struct rs_session *session, bool resumed)
         rs_append(line, sizeof line, " (encrypted)");
     if (may_move_to_local(session))
         rs_append(line, sizeof line, " at first");
-    site->host->say(site, line);
+    scheduler->host->say(scheduler, line);
 }
 
 static const char *cause_of_loss(const struct rs_known_rail *rail)
@@ -160,11 +160,11 @@ static const char *cause_of_loss(const struct rs_known_rail *rail)
 
 void rs_report_rail(const struct rs_session *session, const struct rs_known_rail *rail)
 {
-    struct rs_site *site = rs_site_of(session->channel);
+    struct rs_scheduler *scheduler = rs_scheduler_of(session->channel);
     char address[RS_ADDRESS_TEXT_SIZE];
     char line[RS_LINE_SIZE];
 
-    if (!site->settings->verbose)
+    if (!scheduler->settings->verbose)
         return;
     name_peer(session->channel, line);
     rs_append(line, sizeof line, " rail %s: %s %s", rail->down ? "lost" : "taken back",
@@ -172,7 +172,7 @@ void rs_report_rail(const struct rs_session *session, const struct rs_known_rail
               rs_ip_text(&rail->remote_ip, rs_card_port(&session->channel->card), address));
     if (rail->down)
         rs_append(line, sizeof line, " (%s)", cause_of_loss(rail));
-    site->host->say(site, line);
+    scheduler->host->say(scheduler, line);
 }
 
 void rs_report_relief(const struct rs_session *session, rs_time now)
@@ -189,10 +189,10 @@ void rs_report_relief(const struct rs_session *session, rs_time now)
 
 void rs_channel_say(struct rs_channel *channel, const char *text)
 {
-    struct rs_site *site = rs_site_of(channel);
+    struct rs_scheduler *scheduler = rs_scheduler_of(channel);
     char line[RS_LINE_SIZE];
 
     name_peer(channel, line);
     rs_append(line, sizeof line, ": %s", text);
-    site->host->say(site, line);
+    scheduler->host->say(scheduler, line);
 }

@@ -1,7 +1,7 @@
 /* Channels and their sessions: making, opening, closing and freeing them. */
 #include "channel/session.h"
 
-#include "channel/alias.h"
+#include "channel/connect/lookup.h"
 
 enum { DEFAULT_EAGER_SIZE = 32 * RS_KIB };
 
@@ -32,11 +32,11 @@ void rs_channel_destroy(struct rs_channel *channel)
 {
     if (channel->session)
         rs_session_free(channel);
-    rs_stream_clear(&channel->stream, &rs_site_of(channel)->blocks);
+    rs_stream_clear(&channel->stream, &rs_scheduler_of(channel)->blocks);
     rs_list_remove(&channel->in_dirty);
     rs_list_remove(&channel->in_timed);
     rs_list_remove(&channel->in_all);
-    rs_alias_detach(channel);
+    rs_lookup_detach(channel);
     rs_hash_remove(&channel->node->channels, &channel->in_node);
 }
 
@@ -52,13 +52,13 @@ static bool open_session(struct rs_channel *channel)
         .ours = ++node->last_session,
         .to_self = rs_card_same_endpoint(&channel->card, &node->card),
         .close_position = UINT64_MAX,
-        .streams = node->site->settings->streams,
+        .streams = node->scheduler->settings->streams,
     };
     rs_list_init(&session->paths);
     rs_list_init(&session->in_linked);
     rs_list_init(&session->sources);
     rs_list_init(&session->resend);
-    rs_list_init(&session->lenders);
+    rs_list_init(&session->granters);
     channel->session = session;
     node->sessions++;
     return true;
@@ -89,7 +89,7 @@ void rs_session_free(struct rs_channel *channel)
     channel->session = NULL;
     channel->node->sessions--;
 
-    rs_stream_clear(&channel->stream, &rs_site_of(channel)->blocks);
+    rs_stream_clear(&channel->stream, &rs_scheduler_of(channel)->blocks);
     channel->stream = (struct rs_stream){0};
     channel->received = 0;
     channel->alarm_at = RS_NEVER;
@@ -136,19 +136,19 @@ static RS_COLD int put_off(struct rs_channel *channel)
     return !rs_channel_unbound(channel) || rs_channel_demand(channel) ? -FI_EAGAIN : -FI_ENOMEM;
 }
 
-/* Another endpoint may come to have an alias, so a failure there is reported only once. */
+/* Another endpoint may come to have a lookup, so a failure there is reported only once. */
 static RS_COLD int explain_refusal(struct rs_channel *channel)
 {
     int error = channel->error;
 
     if (channel->state < RS_STATE_CLOSED)
         return -FI_EAGAIN;
-    if (channel->state == RS_STATE_CLOSED && rs_alias_renew(channel))
+    if (channel->state == RS_STATE_CLOSED && rs_lookup_renew(channel))
         return put_off(channel);
     if (channel->cause)
         rs_channel_say(channel, channel->cause);
     channel->cause = NULL;
-    rs_alias_renew(channel);
+    rs_lookup_renew(channel);
     return -error;
 }
 
@@ -166,7 +166,7 @@ static RS_COLD void dial_soon(struct rs_channel *channel)
 
     if (channel->node->closing || channel->dial_at != RS_NEVER)
         return;
-    channel->dial_at = rs_site_now(rs_site_of(channel)) + delay;
+    channel->dial_at = rs_scheduler_now(rs_scheduler_of(channel)) + delay;
     /* By way of a settle, so that the host learns of the new deadline. */
     rs_channel_review_soon(channel);
 }
@@ -179,7 +179,7 @@ void rs_channel_await(struct rs_channel *channel)
 
 void rs_channel_set_alarm(struct rs_channel *channel, rs_time delay)
 {
-    channel->alarm_at = rs_site_now(rs_site_of(channel)) + delay;
+    channel->alarm_at = rs_scheduler_now(rs_scheduler_of(channel)) + delay;
     rs_channel_review_soon(channel);
 }
 

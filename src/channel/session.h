@@ -4,8 +4,8 @@
 
 #include <rdma/fi_errno.h>
 
+#include "channel/bulk/copy_tuner.h"
 #include "channel/channel.h"
-#include "channel/contest.h"
 #include "channel/path.h"
 
 /* Route 0 is the peer's local listener, and the rest are the addresses of its card. */
@@ -56,12 +56,12 @@ struct rs_session {
     uint64_t reported;     /* of the inbound lane */
     uint64_t assured;      /* as much of that as the peer's kernel is known to have heard of */
 
-    struct rs_list sources; /* transfers with bytes not yet given to a link */
-    struct rs_list resend;  /* chunks of links that broke */
-    size_t unassigned;      /* the bytes of both */
-    struct rs_list lenders; /* transfers that wait for a loan to come back */
-    struct rs_contest contest;
-    bool crossed;     /* the site was receiving too during our last transfer to it */
+    struct rs_list sources;  /* transfers with bytes not yet given to a link */
+    struct rs_list resend;   /* chunks of links that broke */
+    size_t unassigned;       /* the bytes of both */
+    struct rs_list granters; /* transfers that wait for a grant to come back */
+    struct rs_copy_tuner copy_tuner;
+    bool crossed;     /* the scheduler was receiving too during our last transfer to it */
     bool helped_last; /* the peer wrote the last short stretch for us */
     size_t transfers;
     uint64_t followed; /* no chunk may arrive before this much of the outbound lane has */
@@ -95,7 +95,7 @@ struct rs_session {
     bool peer_leaving; /* its CLOSE was final, and it has yet to hear that its messages came */
 
     uint64_t bulk_sent, bulk_received, resumptions; /* for `ripstop status` */
-    struct rs_known_rails *rails; /* see channel/rails.h; NULL while there is one link */
+    struct rs_known_rails *rails; /* see channel/life/rails.h; NULL while there is one link */
 };
 
 /* session.c */
@@ -132,29 +132,30 @@ static inline bool rs_channel_ranks_first(const struct rs_channel *channel)
     return memcmp(channel->node->card.secret, channel->card.secret, RS_SECRET_SIZE) < 0;
 }
 
-static inline struct rs_site *rs_site_of(const struct rs_channel *channel)
+static inline struct rs_scheduler *rs_scheduler_of(const struct rs_channel *channel)
 {
-    return channel->node->site;
+    return channel->node->scheduler;
 }
 
 /* Whether the peer is a rank of our MPI job. One that is known by socket address may be anybody. */
 static inline bool rs_channel_in_job(const struct rs_channel *channel)
 {
-    return rs_site_of(channel)->settings->mpi_job && !channel->alias && !channel->node->exclusive;
+    return rs_scheduler_of(channel)->settings->mpi_job && !channel->lookup &&
+           !channel->node->exclusive;
 }
 
-static inline rs_time rs_site_now(struct rs_site *site)
+static inline rs_time rs_scheduler_now(struct rs_scheduler *scheduler)
 {
-    return site->host->now(site);
+    return scheduler->host->now(scheduler);
 }
 
-/* site.c */
+/* scheduler.c */
 
 /* Asks for output at the next settle. */
 static inline void rs_channel_touch(struct rs_channel *channel)
 {
     channel->is_held = false;
-    rs_list_move(&rs_site_of(channel)->dirty, &channel->in_dirty);
+    rs_list_move(&rs_scheduler_of(channel)->dirty, &channel->in_dirty);
 }
 
 /* Asks for rs_channel_review at the next settle, or at a time. A review asks anew for every time

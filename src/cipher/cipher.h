@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "base/key.h"
+#include "base/config/key.h"
 
 enum {
     RS_TLS_RECORD_MOST = 16384, /* of plaintext */

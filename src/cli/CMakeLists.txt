@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c run/*.c keygen/*.c)
 add_executable(ripstop ${sources})
 target_link_libraries(ripstop PRIVATE rs_base)
 target_compile_definitions(ripstop PRIVATE RS_CLI_VERSION="${PROJECT_VERSION}")

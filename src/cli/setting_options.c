@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/config/misspelt.h"
 #include "base/log.h"
-#include "base/misspelt.h"
 #include "cli/cli.h"
 #include "cli/environment.h"
 

@@ -2,7 +2,7 @@
 #ifndef RS_CLI_SETTING_OPTIONS_H
 #define RS_CLI_SETTING_OPTIONS_H
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 
 #include "base/util.h"
 

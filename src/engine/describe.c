@@ -1,7 +1,7 @@
 #include "engine/describe.h"
 
 #include "channel/describe.h"
-#include "engine/collective/group.h"
+#include "coll/group.h"
 
 enum { OLDEST_SHOWN = 8 };
 
@@ -120,11 +120,11 @@ static void describe_engine(struct rs_json *json, const struct rs_engine *engine
     rs_json_close(json, '}');
 }
 
-void rs_describe_engines(struct rs_json *json, const struct rs_site *site)
+void rs_describe_engines(struct rs_json *json, const struct rs_scheduler *scheduler)
 {
-    for (uint64_t bucket = 0; bucket <= site->nodes.mask; bucket++) {
-        rs_hash_each(member, &site->nodes, bucket) {
-            const struct rs_node *node = rs_hash_entry(member, struct rs_node, in_site);
+    for (uint64_t bucket = 0; bucket <= scheduler->nodes.mask; bucket++) {
+        rs_hash_each(member, &scheduler->nodes, bucket) {
+            const struct rs_node *node = rs_hash_entry(member, struct rs_node, in_scheduler);
             if (node->user == &rs_engine_user)
                 describe_engine(json, rs_container_of(node, struct rs_engine, node));
         }

@@ -5,7 +5,8 @@
 #include "base/json.h"
 #include "channel/channel.h"
 
-/* Adds an object for each of the site's engines to an open array. The caller holds the lock. */
-void rs_describe_engines(struct rs_json *json, const struct rs_site *site);
+/* Adds an object for each of the scheduler's engines to an open array. The caller holds the lock.
+ */
+void rs_describe_engines(struct rs_json *json, const struct rs_scheduler *scheduler);
 
 #endif

@@ -3,8 +3,9 @@
 
 enum { OPERATIONS_KEPT = 131072, MESSAGES_KEPT = 8192, LEAST_MULTI_RECEIVE = 64 };
 
-void rs_engine_init(struct rs_engine *engine, struct rs_site *site, struct rs_dialer *dialer,
-                    const struct rs_card *card, struct rs_regions *regions)
+void rs_engine_init(struct rs_engine *engine, struct rs_scheduler *scheduler,
+                    struct rs_dialer *dialer, const struct rs_card *card,
+                    struct rs_regions *regions)
 {
     *engine = (struct rs_engine){
         .least_multi_receive = LEAST_MULTI_RECEIVE,
@@ -19,7 +20,7 @@ void rs_engine_init(struct rs_engine *engine, struct rs_site *site, struct rs_di
     rs_pool_init(&engine->small_messages, sizeof(struct rs_message) + RS_SMALL_PAYLOAD,
                  MESSAGES_KEPT);
     rs_collectives_init(&engine->collectives);
-    rs_node_init(&engine->node, site, &rs_engine_user, dialer, card);
+    rs_node_init(&engine->node, scheduler, &rs_engine_user, dialer, card);
 }
 
 static const void *context_of(struct rs_posted *posted)

@@ -1,9 +1,9 @@
 /* The engine: what an endpoint's operations mean. It does no I/O and reads no clock.
  *
- * The caller holds the site's lock, has checked counts and flags against the endpoint's limits,
- * and lets the site settle after each call. Posting returns 0 or a negative FI_E* code; after an
- * error nothing has happened. An operation that was posted ends exactly once. Sends, reads and
- * writes that cannot start yet wait in order; see engine/pending.h.
+ * The caller holds the scheduler's lock, has checked counts and flags against the endpoint's
+ * limits, and lets the scheduler settle after each call. Posting returns 0 or a negative FI_E*
+ * code; after an error nothing has happened. An operation that was posted ends exactly once. Sends,
+ * reads and writes that cannot start yet wait in order; see engine/pending.h.
  *
  * Flags are libfabric's. FI_COMPLETION asks for an entry on success: the caller works it out from
  * selective completion. Errors always get an entry, and counters always count. */
@@ -14,13 +14,13 @@
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
 
-#include "channel/alias.h"
 #include "channel/channel.h"
-#include "engine/collective.h"
-#include "engine/match.h"
+#include "channel/connect/lookup.h"
+#include "coll/collective.h"
+#include "engine/message/match.h"
 #include "engine/pending.h"
 #include "engine/queue.h"
-#include "engine/region.h"
+#include "engine/rma/region.h"
 
 enum {
     RS_INJECT_SIZE = 4096,
@@ -87,7 +87,7 @@ static inline size_t rs_peer_unfinished(const struct rs_peer *peer)
 struct rs_peer_events {
     /* These are as in rs_node_user. */
     void (*linked)(struct rs_peer *peer);
-    void (*answered)(struct rs_peer *peer, bool accepted, const struct rs_note *note);
+    void (*answered)(struct rs_peer *peer, bool accepted, const struct rs_conn_data *note);
     void (*ended)(struct rs_peer *peer, int error, const char *text);
     /* Two peers have turned out to be one. The caller lets go of the first. */
     void (*merged)(struct rs_peer *from, struct rs_peer *to);
@@ -160,8 +160,9 @@ struct rs_atomic {
     enum fi_op op;
 };
 
-void rs_engine_init(struct rs_engine *engine, struct rs_site *site, struct rs_dialer *dialer,
-                    const struct rs_card *card, struct rs_regions *regions);
+void rs_engine_init(struct rs_engine *engine, struct rs_scheduler *scheduler,
+                    struct rs_dialer *dialer, const struct rs_card *card,
+                    struct rs_regions *regions);
 /* Discards, with no completion, all that has not completed, and starts to close every channel.
  * Queues and counters are not used again. */
 void rs_engine_close(struct rs_engine *engine);
@@ -173,9 +174,9 @@ void rs_engine_destroy(struct rs_engine *engine);
 /* The peer with this usable card, held for the caller; NULL without memory. No dial yet. */
 struct rs_peer *rs_engine_peer(struct rs_engine *engine, const struct rs_card *card);
 /* The same for a socket address. Operations give -FI_EAGAIN until it is known who is there.
- * `request` is as for rs_alias_attach. */
-struct rs_peer *rs_engine_peer_at(struct rs_engine *engine, const struct rs_place *place,
-                                  const struct rs_note *request);
+ * `request` is as for rs_lookup_attach. */
+struct rs_peer *rs_engine_peer_at(struct rs_engine *engine, const struct rs_ip_port *place,
+                                  const struct rs_conn_data *request);
 void rs_peer_release(struct rs_peer *peer);
 /* Closes the channel in order. Operations in flight to the peer end with FI_ECANCELED; posted
  * receives stay. The peer can be used again, and gives -FI_EAGAIN until the close is over. */

@@ -140,7 +140,7 @@ static struct rs_operation *find_request(struct rs_peer *peer, uint64_t id)
     return NULL;
 }
 
-const char *rs_on_accept(struct rs_peer *peer, RS_UNUSED unsigned flags, struct rs_reader *body)
+const char *rs_on_cts(struct rs_peer *peer, RS_UNUSED unsigned flags, struct rs_reader *body)
 {
     struct rs_operation *request = find_request(peer, rs_get_u64(body));
     uint64_t size = rs_get_u64(body);
@@ -172,7 +172,7 @@ static const char *refusal_text(uint64_t status)
     }
 }
 
-const char *rs_on_reply(struct rs_peer *peer, RS_UNUSED unsigned flags, struct rs_reader *body)
+const char *rs_on_ack(struct rs_peer *peer, RS_UNUSED unsigned flags, struct rs_reader *body)
 {
     struct rs_operation *request = find_request(peer, rs_get_u64(body));
     uint64_t status = rs_get_u64(body);

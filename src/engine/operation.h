@@ -189,13 +189,13 @@ static inline size_t rs_answer_size(size_t size)
 }
 
 /* Each handler of a frame returns NULL, or how the peer broke the protocol. */
-const char *rs_on_accept(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
-const char *rs_on_reply(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+const char *rs_on_cts(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+const char *rs_on_ack(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
 
 /* arrive.c */
 
 const char *rs_on_message(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
-const char *rs_on_offer(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+const char *rs_on_rts(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
 /* For one that is on no list. */
 void rs_message_free(struct rs_message *message);
 /* Makes a kept message take the payload that is about to come, into this room. */
@@ -218,7 +218,7 @@ void rs_shortcut_frame(struct rs_channel *channel, unsigned type, unsigned flags
 
 enum { RS_MESSAGE_HEADER_SIZE = RS_FRAME_HEADER_SIZE + 2 * sizeof(uint64_t) };
 
-/* Starts a MESSAGE or OFFER that fills the writer. */
+/* Starts a MESSAGE or RTS that fills the writer. */
 RS_INLINE void rs_put_envelope(struct rs_writer *frame, enum rs_frame_type type,
                                unsigned more_flags, uint64_t tag, uint64_t data, uint64_t flags)
 {
@@ -295,10 +295,10 @@ void rs_peer_frame(struct rs_channel *channel, unsigned type, unsigned flags, co
                    size_t size);
 extern const struct rs_node_user rs_engine_user;
 
-/* alias.c: as in rs_node_user. */
+/* lookup.c: as in rs_node_user. */
 
 void rs_peer_linked(struct rs_channel *channel);
-void rs_peer_answered(struct rs_channel *channel, bool accepted, const struct rs_note *note);
+void rs_peer_answered(struct rs_channel *channel, bool accepted, const struct rs_conn_data *note);
 void rs_peer_merged(struct rs_channel *channel, struct rs_channel *known);
 
 /* share.c */
@@ -314,7 +314,7 @@ void rs_engine_stop_sharing(struct rs_engine *engine);
 /* How long one side must stand still before the other acts on that. */
 #define RS_PATIENCE (100 * RS_MILLISECOND)
 
-/* Whether the application has been waiting since the site had made so many empty polls. */
+/* Whether the application has been waiting since the scheduler had made so many empty polls. */
 bool rs_application_waits(const struct rs_engine *engine, uint64_t empty_polls);
 /* Lets the peer have so much more here, without granting it. False at the ceiling. */
 bool rs_credit_stretch(struct rs_peer *peer, size_t size);

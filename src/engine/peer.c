@@ -144,8 +144,8 @@ static const struct handler {
     size_t body_size; /* the least */
     const char *(*handle)(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
 } handlers[RS_FRAME_TYPES] = {
-    [RS_FRAME_OFFER] = {32, rs_on_offer},   [RS_FRAME_ACCEPT] = {16, rs_on_accept},
-    [RS_FRAME_REPLY] = {16, rs_on_reply},   [RS_FRAME_RELEASE] = {16, rs_on_release},
+    [RS_FRAME_RTS] = {32, rs_on_rts},       [RS_FRAME_CTS] = {16, rs_on_cts},
+    [RS_FRAME_ACK] = {16, rs_on_ack},       [RS_FRAME_RELEASE] = {16, rs_on_release},
     [RS_FRAME_CREDIT] = {16, rs_on_credit}, [RS_FRAME_STARVED] = {16, rs_on_starved},
     [RS_FRAME_WRITE] = {24, rs_on_write},   [RS_FRAME_READ] = {24, rs_on_read},
     [RS_FRAME_ATOMIC] = {24, rs_on_atomic}, [RS_FRAME_COLLECTIVE] = {24, rs_on_collective},
@@ -202,7 +202,7 @@ static void fail_next_read(struct rs_queue *queue, int error)
 static void ended(struct rs_channel *channel, int error, const char *text)
 {
     struct rs_peer *peer = rs_peer_of(channel);
-    struct rs_site *site = channel->node->site;
+    struct rs_scheduler *scheduler = channel->node->scheduler;
     int outcome = error ? error : FI_ECONNABORTED;
     size_t unfinished = rs_peer_end_operations(peer, outcome, text);
 
@@ -212,7 +212,7 @@ static void ended(struct rs_channel *channel, int error, const char *text)
         peer->pending.then_close = false;
     }
     if (unfinished > 0 && !error)
-        site->host->say(site, text);
+        scheduler->host->say(scheduler, text);
     if (error) {
         fail_receives(peer, &peer->engine->untagged, error, text);
         fail_receives(peer, &peer->engine->tagged, error, text);

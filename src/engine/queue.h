@@ -8,8 +8,8 @@
 
 /* Tells the owner of a queue or counter that it has changed. It runs deep inside the engine, so it
  * may signal a sleeper or leave a note, and must not call the engine. */
-struct rs_listener {
-    void (*changed)(struct rs_listener *listener);
+struct rs_notifier {
+    void (*changed)(struct rs_notifier *notifier);
 };
 
 struct rs_completion {
@@ -28,12 +28,12 @@ struct rs_queue {
     size_t capacity; /* a power of two */
     size_t first, end;
     size_t spare; /* room that is neither filled nor reserved */
-    struct rs_listener *listener;
+    struct rs_notifier *notifier;
 };
 
 struct rs_counter {
     uint64_t successes, errors;
-    struct rs_listener *listener;
+    struct rs_notifier *notifier;
 };
 
 /* Frees the entries. Nothing is reserved any more. */
@@ -53,7 +53,7 @@ static inline void rs_queue_unreserve(struct rs_queue *queue)
     queue->spare++;
 }
 
-/* As rs_queue_add, for a queue that has no listener. */
+/* As rs_queue_add, for a queue that has no notifier. */
 static inline struct rs_completion *rs_queue_add_unheard(struct rs_queue *queue)
 {
     return &queue->entries[queue->end++ & (queue->capacity - 1)];
@@ -62,8 +62,8 @@ static inline struct rs_completion *rs_queue_add_unheard(struct rs_queue *queue)
 /* Uses up a reservation. The caller fills the entry in before it gives up the lock. */
 static inline struct rs_completion *rs_queue_add(struct rs_queue *queue)
 {
-    if (rs_unlikely(queue->listener))
-        queue->listener->changed(queue->listener);
+    if (rs_unlikely(queue->notifier))
+        queue->notifier->changed(queue->notifier);
     return rs_queue_add_unheard(queue);
 }
 
@@ -89,8 +89,8 @@ static inline void rs_counter_count(struct rs_counter *counter, int error)
         counter->errors++;
     else
         counter->successes++;
-    if (counter->listener)
-        counter->listener->changed(counter->listener);
+    if (counter->notifier)
+        counter->notifier->changed(counter->notifier);
 }
 
 #endif

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/config/parse.h"
 #include "base/guard.h"
-#include "base/parse.h"
 #include "guard/symbol.h"
 
 /* Open MPI's frameworks that move data, with the components that stay within a host or go through

@@ -5,8 +5,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/config/rank.h"
 #include "base/guard.h"
-#include "base/rank.h"
 #include "guard/bypass.h"
 
 struct ripstop_guard ripstop_guard;

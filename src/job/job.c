@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "base/fd.h"
+#include "base/os/fd.h"
 
 void rs_job_init(struct ripstop_job *job, const struct rs_job_ops *ops, uint32_t rank,
                  uint32_t size)

@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <string.h>
 
-#include "base/fd.h"
+#include "base/os/fd.h"
 #include "job/deadline.h"
 
 enum { KEEPALIVES_MOST = 127 }; /* the kernel's limit */

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "base/address.h"
+#include "base/net/address.h"
 
 /* Listens on the first free port of the range, or on any for 0 and 0, and returns the socket. An
  * `any` address stands for all of both families. */

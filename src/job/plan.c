@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "base/parse.h"
-#include "base/settings.h"
+#include "base/config/parse.h"
+#include "base/config/settings.h"
 #include "job/error.h"
 #include "job/round.h"
 

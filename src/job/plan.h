@@ -2,7 +2,7 @@
 #ifndef RS_JOB_PLAN_H
 #define RS_JOB_PLAN_H
 
-#include "base/key.h"
+#include "base/config/key.h"
 
 enum {
     RS_JOB_NAME_SIZE = 65,

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/fd.h"
+#include "base/os/fd.h"
 
 enum { ACCEPTS_AT_ONCE = 16 };
 

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "base/fd.h"
-#include "base/ifaces.h"
-#include "base/socket_buffers.h"
+#include "base/net/ifaces.h"
+#include "base/net/socket_buffers.h"
+#include "base/os/fd.h"
 
 /* Options only tune, so a kernel that lacks one is no reason to give up. */
 void rs_set_option(int fd, int level, int name, int value)

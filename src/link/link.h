@@ -9,9 +9,9 @@
 #include <sys/types.h>
 #include <sys/uio.h>
 
-#include "base/address.h"
+#include "base/config/settings.h"
 #include "base/iov.h"
-#include "base/settings.h"
+#include "base/net/address.h"
 
 struct rs_driver;
 struct rs_link;
@@ -40,27 +40,27 @@ struct rs_link_health {
     rs_time round_trip;
 };
 
-enum rs_loan_use { RS_LOAN_TO_READ, RS_LOAN_TO_WRITE, RS_LOAN_USES };
+enum rs_grant_use { RS_GRANT_TO_READ, RS_GRANT_TO_WRITE, RS_GRANT_USES };
 
 /* Memory that its owner lets the other end of a link read, or write. The pass fits it alone. */
-struct rs_loan {
+struct rs_grant {
     uint64_t address, size, pass;
 };
 
-/* For ends that can copy each other's memory. Closing the link recalls all loans. */
-struct rs_loan_ops {
-    /* Whether to lend. It turns false once the peer has been forbidden to copy. */
+/* For ends that can copy each other's memory. Closing the link revokes all grants. */
+struct rs_grant_ops {
+    /* Whether to grant. It turns false once the peer has been forbidden to copy. */
     bool (*possible)(struct rs_link *link);
-    struct rs_loan (*lend)(struct rs_link *link, enum rs_loan_use use, struct iovec memory);
-    /* Makes void all our loans for a use. It waits, for up to `patience`, while the peer is in the
+    struct rs_grant (*grant)(struct rs_link *link, enum rs_grant_use use, struct iovec memory);
+    /* Makes void all our grants for a use. It waits, for up to `patience`, while the peer is in the
      * middle of a write. */
-    void (*recall)(struct rs_link *link, enum rs_loan_use use, rs_time patience);
-    /* Copies from or into a loan of the peer's, from an offset in it. After a failure, which a
-     * recall is too, the bytes read or written are worthless. */
-    bool (*copy)(struct rs_link *link, enum rs_loan_use use, const struct rs_loan *loan,
+    void (*revoke)(struct rs_link *link, enum rs_grant_use use, rs_time patience);
+    /* Copies from or into a grant of the peer's, from an offset in it. After a failure, which a
+     * revoke is too, the bytes read or written are worthless. */
+    bool (*copy)(struct rs_link *link, enum rs_grant_use use, const struct rs_grant *grant,
                  size_t offset, const struct iovec *parts, size_t count);
-    /* The most to lend at once, and the least for which one copy beats two on busy processors. */
-    size_t loan_size, least_when_busy;
+    /* The most to grant at once, and the least for which one copy beats two on busy processors. */
+    size_t grant_size, least_when_busy;
 };
 
 struct rs_link_ops {
@@ -79,7 +79,7 @@ struct rs_link_ops {
     bool (*affordable)(struct rs_link *link);
     int (*move)(struct rs_link *link, struct rs_driver *driver);
     /* Optional, and for lossless links only. */
-    const struct rs_loan_ops *loans;
+    const struct rs_grant_ops *grants;
     /* What was written can be read to its end even after the writer has died. */
     bool lossless;
     /* Links of a rail share its connection, and one does not wait for another's lost packets. So a

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/fd.h"
-#include "base/fence.h"
+#include "base/os/fd.h"
+#include "base/os/fence.h"
 
 enum {
     /* Past this, one epoll_wait is cheaper than trying them all. */

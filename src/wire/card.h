@@ -2,7 +2,7 @@
 #ifndef RS_WIRE_CARD_H
 #define RS_WIRE_CARD_H
 
-#include "base/address.h"
+#include "base/net/address.h"
 
 enum {
     RS_CARD_SIZE = 48,

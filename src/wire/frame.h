@@ -18,19 +18,19 @@ enum rs_frame_type {
     RS_FRAME_DROP,
     RS_FRAME_RETIRE,
     RS_FRAME_CHUNK,
-    RS_FRAME_KNOCK,
+    RS_FRAME_INQUIRY,
     RS_FRAME_ANSWER,
 
     /* These make up the ordered lane. The channel handles those up to VOID itself. */
     RS_FRAME_FIRST_IN_LANE = 14,
-    RS_FRAME_LEND = RS_FRAME_FIRST_IN_LANE,
+    RS_FRAME_GRANT = RS_FRAME_FIRST_IN_LANE,
     RS_FRAME_RETURN,
     RS_FRAME_CLOSE,
     RS_FRAME_VOID,
     RS_FRAME_MESSAGE,
-    RS_FRAME_OFFER,
-    RS_FRAME_ACCEPT,
-    RS_FRAME_REPLY,
+    RS_FRAME_RTS,
+    RS_FRAME_CTS,
+    RS_FRAME_ACK,
     RS_FRAME_RELEASE,
     RS_FRAME_CREDIT,
     RS_FRAME_STARVED,
@@ -43,21 +43,21 @@ enum rs_frame_type {
 
 /* What a bit means depends on the type. */
 enum rs_frame_flag {
-    RS_FLAG_TAGGED = 1,    /* MESSAGE, OFFER */
-    RS_FLAG_DATA = 2,      /* MESSAGE, OFFER, WRITE, ATOMIC: the data field is valid */
+    RS_FLAG_TAGGED = 1,    /* MESSAGE, RTS */
+    RS_FLAG_DATA = 2,      /* MESSAGE, RTS, WRITE, ATOMIC: the data field is valid */
     RS_FLAG_CONFIRM = 4,   /* MESSAGE, CHUNK: answer at once */
     RS_FLAG_BULK = 8,      /* WRITE, READ: the payload moves as a transfer */
-    RS_FLAG_PREPAID = 8,   /* OFFER: the payload follows unasked, and takes credit */
-    RS_FLAG_DEFERRED = 16, /* OFFER: a small payload, which the receiver may send for unmatched */
+    RS_FLAG_PREPAID = 8,   /* RTS: the payload follows unasked, and takes credit */
+    RS_FLAG_DEFERRED = 16, /* RTS: a small payload, which the receiver may send for unmatched */
     RS_FLAG_FETCH = 16,    /* ATOMIC: return the old values */
     RS_FLAG_FINAL = 1,     /* CLOSE: the endpoint is going away. RETIRE: it has had the peer's */
-    RS_FLAG_REQUEST = 1,   /* KNOCK: for a connection, and not only for a card */
-    RS_FLAG_KEEP = 2,      /* KNOCK, ANSWER: the link stays, as the first of the session */
-    RS_FLAG_TO_WRITE = 1,  /* LEND, RETURN: the memory is the receiver's */
-    RS_FLAG_BUSY = 2,      /* LEND: the sender has no time to help */
+    RS_FLAG_REQUEST = 1,   /* INQUIRY: for a connection, and not only for a card */
+    RS_FLAG_KEEP = 2,      /* INQUIRY, ANSWER: the link stays, as the first of the session */
+    RS_FLAG_TO_WRITE = 1,  /* GRANT, RETURN: the memory is the receiver's */
+    RS_FLAG_BUSY = 2,      /* GRANT: the sender has no time to help */
     RS_FLAG_UNUSED = 2,    /* RETURN: the bytes were not copied */
-    RS_FLAG_AGAIN = 4,     /* RETURN: lend it again. LEND: do not ask for that */
-    RS_FLAG_QUEUED = 8,    /* LEND: earlier loans are still out */
+    RS_FLAG_AGAIN = 4,     /* RETURN: grant it again. GRANT: do not ask for that */
+    RS_FLAG_QUEUED = 8,    /* GRANT: earlier grants are still out */
 };
 
 enum {

@@ -68,7 +68,8 @@ static void run_trial(struct pair pair, uint8_t *memory, struct trial trial, uin
     trial.result = buffer_blank(size);
     fill_blank(memory, size + 2 * MARGIN);
     memcpy(memory + MARGIN, trial.before, size);
-    poll_all(); /* Takes the target's lock, which orders us and its keeper for a sanitizer. */
+    poll_all(); /* Takes the target's lock, which orders us and its progress thread for a sanitizer.
+                 */
     struct op op;
     POST(issue(pair.a, &trial, expect(&op)));
     FINISH(&op);

@@ -45,8 +45,8 @@ static void wait_on_counter_descriptor(struct node *node, uint64_t round)
         block_on(node, &node->counters[COUNTER_RECV]->fid);
 }
 
-/* Most pauses sweep the moment at which the other side goes to sleep. The long ones let the keeper
- * take over, so that it is the one to find the message. */
+/* Most pauses sweep the moment at which the other side goes to sleep. The long ones let the
+ * progress thread take over, so that it is the one to find the message. */
 static void pause_before_sending(uint64_t round, uint64_t *state)
 {
     if (round % 100 == 99)

@@ -54,7 +54,7 @@ TEST(the_kernel_is_no_bar_to_a_guarded_buffer)
     for_each_scenario(pair_open(NULL), pass_between_guarded_buffers);
 }
 
-TEST(the_keeper_fills_a_guarded_buffer)
+TEST(the_progress_thread_fills_a_guarded_buffer)
 {
     struct pair pair = pair_open(NULL);
     uint8_t *in = guarded_pattern(SMALL, 2);

@@ -43,7 +43,8 @@ static void write_and_read_back(struct pair pair)
     for (size_t i = 0; i < COUNT(sizes); i++) {
         trying("%zu bytes", sizes[i]);
         write_expecting(0, pair.a, sizes[i], MARGIN, KEY);
-        poll_all(); /* Takes the target's lock, which orders its keeper's writes for a sanitizer. */
+        poll_all(); /* Takes the target's lock, which orders its progress thread's writes for a
+                       sanitizer. */
         CHECK_BLANK(target, MARGIN);
         CHECK_PATTERN(target + MARGIN, sizes[i], sizes[i]);
         CHECK_BLANK(target + MARGIN + sizes[i], MARGIN);

@@ -76,7 +76,7 @@ TEST(a_receive_that_completes_as_it_is_posted_sets_off_a_send)
     post_sendmsg(pair.b, FI_TAGGED, buffer_patterned(SMALL, 2), SMALL, 2, FI_TRIGGER,
                  when(&send, pair.b->counters[COUNTER_RECV], 1));
     poll_stop(pair.b);
-    /* Long enough for the keeper to take over, and for the channel's timers to run out. */
+    /* Long enough for the progress thread to take over, and for the channel's timers to run out. */
     for (double end = now() + 0.3; now() < end;)
         poll_all();
     CHECK_OK(fi_recv(pair.b->ep, NULL, 0, NULL, FI_ADDR_UNSPEC, expect(&receive)));

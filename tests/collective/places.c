@@ -54,7 +54,7 @@ TEST(members_join_and_agree)
     team_close(&team);
 }
 
-/* The keeper begins and ends this join in one go, and fi_mc_addr takes no lock. */
+/* The progress thread begins and ends this join in one go, and fi_mc_addr takes no lock. */
 TEST(a_group_has_its_address_before_its_event)
 {
     struct team team = open_by_place(1, "10.77.0.1");

@@ -188,7 +188,8 @@ TEST(accepting_a_caller_that_has_gone_is_an_error_event)
     listener_close(&listener);
 }
 
-/* Should the caller's keeper read the answer first, the connection is made and shut down. */
+/* Should the caller's progress thread read the answer first, the connection is made and shut down.
+ */
 TEST(so_is_accepting_one_that_gives_up_while_the_answer_is_on_its_way)
 {
     struct listener listener = listener_open(HOST, NULL);

@@ -51,9 +51,9 @@ size_t await_hang_up(int fd)
 
 size_t start_knock(uint8_t *frame, uint32_t size, bool is_request)
 {
-    enum { KNOCK = 11 };
+    enum { INQUIRY = 11 };
     const uint8_t start[] = {
-        KNOCK,
+        INQUIRY,
         is_request,
         0,
         0,

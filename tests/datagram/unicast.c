@@ -72,7 +72,8 @@ static void send_more_and_exit(int names)
 
 TEST(a_held_burst_survives_close_and_exit)
 {
-    /* ThreadSanitizer lets a child start a keeper only if its parent had no thread at the fork. */
+    /* ThreadSanitizer lets a child start a progress thread only if its parent had no thread at the
+     * fork. */
     int names[2];
     CHECK_EQ(pipe(names), 0);
     if (fork() == 0) {

@@ -92,7 +92,7 @@ TEST(a_directed_receive_dials_though_the_program_only_computes)
     struct duo duo = duo_open(REMOTE);
     struct op receive;
     poll_stop(duo.self);
-    /* Long enough for the keeper to have gone to sleep with nothing to do. */
+    /* Long enough for the progress thread to have gone to sleep with nothing to do. */
     let_pass(0.2);
     post_directed(duo.self, SMALL, 1, &receive);
     member_do(duo.peer, send_for_delivery, SMALL, 1);

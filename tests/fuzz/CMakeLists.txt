@@ -19,8 +19,8 @@ target_link_libraries(fuzz_scene PUBLIC rs_engine)
 
 ripstop_add_fuzzer(card rs_wire)
 ripstop_add_fuzzer(address rs_job PkgConfig::FABRIC)
-target_sources(fuzz_address PRIVATE ${PROJECT_SOURCE_DIR}/src/provider/format.c
-                                    ${PROJECT_SOURCE_DIR}/src/provider/object.c)
+target_sources(fuzz_address PRIVATE ${PROJECT_SOURCE_DIR}/src/front/ofi/format.c
+                                    ${PROJECT_SOURCE_DIR}/src/front/ofi/object.c)
 ripstop_add_fuzzer(settings rs_base)
 ripstop_add_fuzzer(job rs_job)
 ripstop_add_fuzzer(endpoint fuzz_scene)

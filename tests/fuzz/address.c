@@ -1,13 +1,13 @@
 /* Addresses as text and as socket addresses: in libfabric's formats, a port's name, RIPSTOP_ROOT
  * and FI_RIPSTOP_IFACES. Nothing here looks a name up. */
-#include "base/iface_filter.h"
+#include "base/net/iface_filter.h"
+#include "front/ofi/format.h"
 #include "fuzz.h"
-#include "job/port_name.h"
-#include "provider/format.h"
+#include "job/root/port_name.h"
 
 static void try_format(uint32_t format, const void *bytes, size_t size)
 {
-    struct rs_place place, again;
+    struct rs_ip_port place, again;
     char written[RS_FORMATTED_SIZE];
 
     if (rs_format_read(format, bytes, size, &place))

@@ -1,4 +1,4 @@
-/* A live endpoint, fed anything by a peer at any point of their knock or handshake, or after it.
+/* A live endpoint, fed anything by a peer at any point of their inquiry or handshake, or after it.
  * The first byte sets the scene, and the rest is a run of steps. */
 #include <errno.h>
 

@@ -1,12 +1,12 @@
 /* The job protocols: a live root fed by three members, what a member reads, and PMI-1's text.
  * The input is a run of messages, each after one byte for its sender and one for its length. */
 #include "fuzz.h"
-#include "job/hub.h"
-#include "job/pmi_text.h"
+#include "job/pmi/pmi_text.h"
+#include "job/root/hub.h"
 
 enum { MEMBERS = 3 };
 
-static void read_as_member(const struct rs_message *message)
+static void read_as_member(const struct rs_root_message *message)
 {
     struct ripstop_blob blobs[MEMBERS];
     struct rs_greeting greeting;
@@ -24,7 +24,7 @@ static void read_as_member(const struct rs_message *message)
 static void drain(struct rs_hub *hub, uint32_t rank)
 {
     struct ripstop_blob output;
-    struct rs_message message;
+    struct rs_root_message message;
 
     while (rs_hub_is_seated(hub, rank) && (output = rs_hub_output(hub, rank)).size > 0) {
         REQUIRE(rs_message_parse(output.data, output.size, UINT32_MAX, &message) == 0);
@@ -33,7 +33,7 @@ static void drain(struct rs_hub *hub, uint32_t rank)
     }
 }
 
-static void tell_root(struct rs_hub *hub, uint32_t rank, const struct rs_message *message)
+static void tell_root(struct rs_hub *hub, uint32_t rank, const struct rs_root_message *message)
 {
     struct rs_failure refusal;
     struct rs_hello hello;
@@ -56,7 +56,7 @@ static void take_step(struct rs_hub *hub, struct rs_reader *input)
     uint32_t rank = (choice & 3U) % MEMBERS;
     size_t size = rs_get_u8(input);
     uint8_t *body = malloc(rs_max(size, 1));
-    struct rs_message message = {(choice >> 2 & 7U) % 5 + 1, body, rs_min(size, input->left)};
+    struct rs_root_message message = {(choice >> 2 & 7U) % 5 + 1, body, rs_min(size, input->left)};
 
     REQUIRE(body);
     rs_get_bytes(input, body, message.size);
@@ -89,7 +89,7 @@ static void read_as_pmi(const char *line)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct rs_reader input = rs_reader_of(data, size);
-    struct rs_message message;
+    struct rs_root_message message;
     struct rs_hub hub;
     char *line = text_of(data, size);
 

@@ -29,21 +29,21 @@ static const struct lie {
     {NONE, 0, {RS_FRAME_STATUS, 0, 2, {1000, 0}, 0}, "acknowledged more"},
     {NONE, 0, {RS_FRAME_STATUS, 0, 2, {0, 1}, 0}, "acknowledged more"},
     {NONE, 0, {RS_FRAME_CREDIT, 0, 2, {UINT64_MAX}, 0}, "more credit"},
-    {NONE, 0, {RS_FRAME_OFFER, RS_FLAG_PREPAID, 4, {0, 0, 1, UINT64_MAX - 3}, 0}, "illegal size"},
-    {NONE, 0, {RS_FRAME_OFFER, RS_FLAG_PREPAID, 4, {0, 0, 1, RS_MIB}, 0}, "more than its credit"},
+    {NONE, 0, {RS_FRAME_RTS, RS_FLAG_PREPAID, 4, {0, 0, 1, UINT64_MAX - 3}, 0}, "illegal size"},
+    {NONE, 0, {RS_FRAME_RTS, RS_FLAG_PREPAID, 4, {0, 0, 1, RS_MIB}, 0}, "more than its credit"},
     {NONE, 0, {RS_FRAME_WRITE, 0, 6, {1, 0, 1, OPEN, 0, 8}, 9}, "malformed"},
     {NONE, 0, {RS_FRAME_WRITE, 0, 6, {1, 0, RS_IOV_MOST + 1, OPEN, 0, 8}, 200}, "malformed"},
     {NONE, 0, {RS_FRAME_ATOMIC, 0, 6, {1, 0, SUM_OF_BYTES, OPEN, 0, 16}, 8}, "malformed"},
     {NONE, 0, {RS_FRAME_COLLECTIVE, 9, 5, {1}, 0}, "malformed"},
     {NONE, 0, {RS_FRAME_COLLECTIVE, 1, 4, {1}, 0}, "malformed"},
     {NONE, 0, {RS_FRAME_COLLECTIVE, 0, 3, {1}, RS_STEP_EAGER_SIZE + 1}, "malformed"},
-    {SCENE_SEND, SCENE_LARGE, {RS_FRAME_ACCEPT, 0, 2, {1, SCENE_LARGE + 1}, 0}, "not offered"},
-    {SCENE_READ, SCENE_SMALL, {RS_FRAME_REPLY, 0, 2, {1, 0}, SCENE_SMALL + 1}, "wrong size"},
+    {SCENE_SEND, SCENE_LARGE, {RS_FRAME_CTS, 0, 2, {1, SCENE_LARGE + 1}, 0}, "not offered"},
+    {SCENE_READ, SCENE_SMALL, {RS_FRAME_ACK, 0, 2, {1, 0}, SCENE_SMALL + 1}, "wrong size"},
     {SCENE_READ, SCENE_LARGE, {RS_FRAME_CHUNK, 0, 2, {3, SCENE_LARGE - 7}, 8}, "does not fit"},
     {SCENE_READ, SCENE_LARGE, {RS_FRAME_CHUNK, 0, 2, {3, UINT64_MAX - 3}, 8}, "does not fit"},
-    {SCENE_READ, SCENE_LARGE, {RS_FRAME_LEND, 0, 5, {3, SCENE_LARGE - 7, 8}, 0}, "does not fit"},
-    {SCENE_READ, SCENE_LARGE, {RS_FRAME_LEND, 0, 5, {3, UINT64_MAX - 3, 8}, 0}, "does not fit"},
-    {SCENE_READ, SCENE_LARGE, {RS_FRAME_LEND, 0, 4, {3, 0, 8}, 0}, "short frame"},
+    {SCENE_READ, SCENE_LARGE, {RS_FRAME_GRANT, 0, 5, {3, SCENE_LARGE - 7, 8}, 0}, "does not fit"},
+    {SCENE_READ, SCENE_LARGE, {RS_FRAME_GRANT, 0, 5, {3, UINT64_MAX - 3, 8}, 0}, "does not fit"},
+    {SCENE_READ, SCENE_LARGE, {RS_FRAME_GRANT, 0, 4, {3, 0, 8}, 0}, "short frame"},
     {SCENE_READ, SCENE_LARGE, {RS_FRAME_RETURN, RS_FLAG_TO_WRITE, 1, {3}, 0}, "not lent"},
 };
 
@@ -109,12 +109,12 @@ static void hoarding_transfers_costs_the_channel(void **state RS_UNUSED)
     close_condemned("malformed");
 }
 
-static void asking_for_more_than_was_lent_costs_the_channel(void **state RS_UNUSED)
+static void asking_for_more_than_was_granted_costs_the_channel(void **state RS_UNUSED)
 {
     open_connected(true);
     scene_post(SCENE_SEND, SCENE_LARGE);
-    say(&(struct frame){RS_FRAME_ACCEPT, 0, 2, {1, SCENE_LARGE}, 0});
-    say(&(struct frame){RS_FRAME_LEND, RS_FLAG_TO_WRITE, 5, {2, SCENE_LARGE - 8, 8}, 0});
+    say(&(struct frame){RS_FRAME_CTS, 0, 2, {1, SCENE_LARGE}, 0});
+    say(&(struct frame){RS_FRAME_GRANT, RS_FLAG_TO_WRITE, 5, {2, SCENE_LARGE - 8, 8}, 0});
     close_condemned("not offered");
 }
 
@@ -138,7 +138,7 @@ int main(void)
         cmocka_unit_test(a_lie_costs_the_channel),
         cmocka_unit_test(sending_without_credit_costs_the_channel),
         cmocka_unit_test(hoarding_transfers_costs_the_channel),
-        cmocka_unit_test(asking_for_more_than_was_lent_costs_the_channel),
+        cmocka_unit_test(asking_for_more_than_was_granted_costs_the_channel),
         cmocka_unit_test(a_wrong_key_or_range_is_refused),
     };
 

@@ -2,20 +2,20 @@
 
 #include <errno.h>
 
-#include "channel/knock.h"
+#include "channel/connect/inquiry.h"
 
 enum role { VICTIM, SUSPECT, BYSTANDER, ROLES };
 enum { WIRES_MOST = 64, POSTS_MOST = 32, BLANK = 0x5a, BYSTANDERS_TAG = 77 };
 
 struct party {
-    struct rs_site site;
+    struct rs_scheduler scheduler;
     struct rs_dialer dialer;
     struct rs_regions regions;
     struct rs_engine engine;
     struct rs_queue queue;
     struct rs_card card;
-    struct rs_porter porter;
-    struct rs_visitor visitor; /* it waits for the next step */
+    struct rs_request_handler request_handler;
+    struct rs_incoming incoming; /* it waits for the next step */
 };
 
 /* One end of a link. */
@@ -70,7 +70,7 @@ static void note_replies(const uint8_t *bytes, size_t size)
         if (header.size < RS_FRAME_HEADER_SIZE || header.size > size)
             return;
         rs_get_u64(&reader);
-        if (header.type == RS_FRAME_REPLY)
+        if (header.type == RS_FRAME_ACK)
             scene.last_reply = (int64_t)rs_get_u64(&reader);
         bytes += header.size;
         size -= header.size;
@@ -121,42 +121,42 @@ static bool take_over(RS_UNUSED struct rs_dialer *dialer, RS_UNUSED struct rs_li
     return true;
 }
 
-static bool may_lend(RS_UNUSED struct rs_link *link)
+static bool may_grant(RS_UNUSED struct rs_link *link)
 {
     return true;
 }
 
-static struct rs_loan lend(RS_UNUSED struct rs_link *link, RS_UNUSED enum rs_loan_use use,
-                           struct iovec memory)
+static struct rs_grant grant(RS_UNUSED struct rs_link *link, RS_UNUSED enum rs_grant_use use,
+                             struct iovec memory)
 {
-    return (struct rs_loan){(uintptr_t)memory.iov_base, memory.iov_len, 0};
+    return (struct rs_grant){(uintptr_t)memory.iov_base, memory.iov_len, 0};
 }
 
-static void recall(RS_UNUSED struct rs_link *link, RS_UNUSED enum rs_loan_use use,
+static void revoke(RS_UNUSED struct rs_link *link, RS_UNUSED enum rs_grant_use use,
                    RS_UNUSED rs_time patience)
 {
 }
 
 /* The suspect's addresses are made up, but our side of each copy is still done. */
-static bool copy(struct rs_link *link, enum rs_loan_use use, const struct rs_loan *loan,
+static bool copy(struct rs_link *link, enum rs_grant_use use, const struct rs_grant *grant,
                  size_t offset, const struct iovec *parts, size_t count)
 {
     static uint8_t made_up[RS_CHUNK_MOST];
     bool honest = wire_of(link)->to != suspect && wire_of(link)->from != suspect;
-    uint8_t *theirs = honest ? (uint8_t *)(uintptr_t)loan->address + offset : made_up;
+    uint8_t *theirs = honest ? (uint8_t *)(uintptr_t)grant->address + offset : made_up;
 
-    REQUIRE(offset + rs_iov_size(parts, count) <= loan->size);
-    if (use == RS_LOAN_TO_WRITE)
+    REQUIRE(offset + rs_iov_size(parts, count) <= grant->size);
+    if (use == RS_GRANT_TO_WRITE)
         rs_iov_gather(theirs, parts, count);
-    for (size_t i = 0; use == RS_LOAN_TO_READ && i < count; theirs += parts[i++].iov_len)
+    for (size_t i = 0; use == RS_GRANT_TO_READ && i < count; theirs += parts[i++].iov_len)
         memcpy(parts[i].iov_base, honest ? theirs : memset(theirs, 0, parts[i].iov_len),
                parts[i].iov_len);
-    return loan->pass % 2 == 0;
+    return grant->pass % 2 == 0;
 }
 
 static struct wire *new_wire(struct party *from, struct party *to)
 {
-    static const struct rs_loan_ops loans = {may_lend, lend, recall, copy, 65536, 1};
+    static const struct rs_grant_ops grants = {may_grant, grant, revoke, copy, 65536, 1};
     static const struct rs_link_ops ops[2] = {
         {.write = write_bytes,
          .close = close_link,
@@ -168,7 +168,7 @@ static struct wire *new_wire(struct party *from, struct party *to)
          .reserve = reserve,
          .commit = commit,
          .close = close_link,
-         .loans = &loans,
+         .grants = &grants,
          .lossless = true,
          .eager_size = 1024,
          .chunk_size = 65536},
@@ -209,7 +209,7 @@ static int dial(struct rs_dialer *dialer, RS_UNUSED enum rs_link_kind kind,
 
 static void accept_wire(struct wire *wire)
 {
-    rs_site_accept(&wire->from->site, &wire->from->dialer, &wire->link);
+    rs_scheduler_accept(&wire->from->scheduler, &wire->from->dialer, &wire->link);
 }
 
 /* From an allocation of just that size, and into place where the owner knows it. */
@@ -254,21 +254,21 @@ static void serve_wire(struct wire *wire)
 
 /* Parties. */
 
-static rs_time host_now(RS_UNUSED struct rs_site *site)
+static rs_time host_now(RS_UNUSED struct rs_scheduler *scheduler)
 {
     return scene.now;
 }
 
-static void host_random(RS_UNUSED struct rs_site *site, void *bytes, size_t size)
+static void host_random(RS_UNUSED struct rs_scheduler *scheduler, void *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
         ((uint8_t *)bytes)[i] = (uint8_t)rs_mix(++scene.chance);
 }
 
-static void host_say(struct rs_site *site, const char *line)
+static void host_say(struct rs_scheduler *scheduler, const char *line)
 {
     REQUIRE(is_printable(line));
-    if (site == &victim->site)
+    if (scheduler == &victim->scheduler)
         snprintf(scene.last_line, sizeof scene.last_line, "%s", line);
 }
 
@@ -290,34 +290,34 @@ static void take_completions(struct party *party)
     }
 }
 
-static const struct rs_note note = {4, "note"};
+static const struct rs_conn_data note = {4, "note"};
 
-static void knocked(struct rs_porter *porter, struct rs_visitor *visitor,
-                    const struct rs_note *theirs)
+static void inquired(struct rs_request_handler *request_handler, struct rs_incoming *incoming,
+                     const struct rs_conn_data *theirs)
 {
-    struct party *party = rs_container_of(porter, struct party, porter);
+    struct party *party = rs_container_of(request_handler, struct party, request_handler);
 
-    REQUIRE(theirs->size <= RS_NOTE_MOST);
-    if (party->visitor.link) {
-        rs_visitor_refuse(visitor, RS_VERDICT_BUSY, NULL);
+    REQUIRE(theirs->size <= RS_CONN_DATA_MOST);
+    if (party->incoming.link) {
+        rs_incoming_refuse(incoming, RS_VERDICT_BUSY, NULL);
         return;
     }
-    party->visitor = *visitor;
-    rs_visitor_seat(&party->visitor);
+    party->incoming = *incoming;
+    rs_incoming_seat(&party->incoming);
 }
 
 /* A real accepting endpoint is a new one, with a secret that nobody has seen. */
-static void answer_visitor(struct party *party)
+static void answer_incoming(struct party *party)
 {
-    struct rs_visitor *visitor = &party->visitor;
-    struct rs_peer *peer = rs_engine_peer(&party->engine, &visitor->card);
+    struct rs_incoming *incoming = &party->incoming;
+    struct rs_peer *peer = rs_engine_peer(&party->engine, &incoming->card);
 
     REQUIRE(peer);
-    if (peer->channel.state == RS_STATE_IDLE && !peer->channel.alias &&
-        !rs_card_same_endpoint(&visitor->card, &party->card))
-        rs_visitor_accept(visitor, &peer->channel, &note);
+    if (peer->channel.state == RS_STATE_IDLE && !peer->channel.lookup &&
+        !rs_card_same_endpoint(&incoming->card, &party->card))
+        rs_incoming_accept(incoming, &peer->channel, &note);
     else
-        rs_visitor_refuse(visitor, RS_VERDICT_REJECTED, &note);
+        rs_incoming_refuse(incoming, RS_VERDICT_REJECTED, &note);
     rs_peer_release(peer);
 }
 
@@ -326,11 +326,11 @@ static void settle(void)
     for (struct party *party = scene.parties; party < scene.parties + ROLES; party++) {
         if (!is_honest(party))
             continue;
-        if (party->visitor.link)
-            answer_visitor(party);
-        if (scene.now >= party->site.deadline)
-            rs_site_tick(&party->site);
-        rs_site_settle(&party->site);
+        if (party->incoming.link)
+            answer_incoming(party);
+        if (scene.now >= party->scheduler.deadline)
+            rs_scheduler_tick(&party->scheduler);
+        rs_scheduler_settle(&party->scheduler);
         take_completions(party);
     }
 }
@@ -350,28 +350,29 @@ static void run(unsigned steps)
 
 static void open_party(enum role role)
 {
-    static const struct rs_site_host host = {host_now, host_random, host_say};
+    static const struct rs_scheduler_host host = {host_now, host_random, host_say};
     struct party *party = &scene.parties[role];
     static const uint8_t secrets[ROLES][RS_SECRET_SIZE] = {{1}, {2}, "a bystander"};
     const struct rs_ip ip = rs_ip_from_v4((const uint8_t[]){192, 0, 2, (uint8_t)(role + 1)});
 
     party->dialer = (struct rs_dialer){.dial = dial, .take_over = take_over};
-    party->porter.knocked = knocked;
+    party->request_handler.inquired = inquired;
     rs_card_init(&party->card, secrets[role], 1U << (scene.lossless ? RS_LINK_SHM : RS_LINK_TCP),
                  (uint16_t)(role + 1));
     rs_card_add_address(&party->card, &ip);
-    rs_site_init(&party->site, &host, &scene.settings, "party");
+    rs_scheduler_init(&party->scheduler, &host, &scene.settings, "party");
     rs_regions_init(&party->regions);
-    rs_engine_init(&party->engine, &party->site, &party->dialer, &party->card, &party->regions);
+    rs_engine_init(&party->engine, &party->scheduler, &party->dialer, &party->card,
+                   &party->regions);
     party->engine.send_queue = party->engine.receive_queue = &party->queue;
     party->engine.remote_access = FI_REMOTE_READ | FI_REMOTE_WRITE;
 }
 
 static void close_party(struct party *party)
 {
-    rs_visitor_refuse(&party->visitor, RS_VERDICT_NOBODY, NULL);
+    rs_incoming_refuse(&party->incoming, RS_VERDICT_NOBODY, NULL);
     rs_engine_destroy(&party->engine);
-    rs_site_destroy(&party->site);
+    rs_scheduler_destroy(&party->scheduler);
     rs_regions_destroy(&party->regions);
     take_completions(party);
     rs_queue_destroy(&party->queue);
@@ -413,9 +414,9 @@ static void send_text(struct party *from, struct party *to, const char *text, ui
 }
 
 /* Returns the caller's peer. */
-static struct rs_peer *knock(struct party *from, struct party *to, enum scene_contact contact)
+static struct rs_peer *inquiry(struct party *from, struct party *to, enum scene_contact contact)
 {
-    const struct rs_place place = rs_card_place(&to->card, &(struct rs_ip){0});
+    const struct rs_ip_port place = rs_card_ip_port(&to->card, &(struct rs_ip){0});
     struct rs_peer *peer =
         rs_engine_peer_at(&from->engine, &place, contact == SCENE_BY_ADDRESS ? NULL : &note);
 
@@ -423,7 +424,7 @@ static struct rs_peer *knock(struct party *from, struct party *to, enum scene_co
     if (contact == SCENE_BY_ADDRESS)
         rs_node_publish(&to->engine.node, &place.ip);
     else
-        to->dialer.porter = &to->porter;
+        to->dialer.request_handler = &to->request_handler;
     return peer;
 }
 
@@ -432,7 +433,7 @@ static void make_contact(struct scene_options options)
     struct party *from = options.victim_dials ? victim : suspect;
     struct party *to = options.victim_dials ? suspect : victim;
     struct rs_peer *called =
-        options.contact == SCENE_BY_CARD ? NULL : knock(from, to, options.contact);
+        options.contact == SCENE_BY_CARD ? NULL : inquiry(from, to, options.contact);
 
     scene.suspect =
         called && from == victim ? called : rs_engine_peer(&victim->engine, &suspect->card);

@@ -14,7 +14,7 @@ enum {
     SCENE_LARGE = 70000, /* moves as a transfer */
 };
 
-/* How the victim and the suspect first meet. All but the first begin with a knock. */
+/* How the victim and the suspect first meet. All but the first begin with an inquiry. */
 enum scene_contact {
     SCENE_BY_CARD,
     SCENE_BY_ADDRESS,
@@ -60,7 +60,7 @@ void scene_wait(rs_time span);
 int scene_verdict(void);
 /* The victim's last line for the user. */
 const char *scene_last_line(void);
-/* The status in the victim's last REPLY to the suspect, or -1. */
+/* The status in the victim's last ACK to the suspect, or -1. */
 int64_t scene_last_reply(void);
 bool scene_open_region_untouched(void);
 

@@ -1,5 +1,5 @@
 /* The value of every setting, and the content of a key file. */
-#include "base/settings.h"
+#include "base/config/settings.h"
 
 #include "fuzz.h"
 

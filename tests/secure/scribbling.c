@@ -131,7 +131,8 @@ TEST(spoilt_loans_only_send_a_payload_through_the_ring)
     CHECK(arena_is_untouched(shared));
 
     for (size_t side = 0; side < 2; side++)
-        fill_pattern((uint8_t *)&shared->doorbells[side].board, sizeof(struct rs_loan_board), side);
+        fill_pattern((uint8_t *)&shared->doorbells[side].board, sizeof(struct rs_grant_board),
+                     side);
     pass(pair.a, pair.b, LARGE);
     CHECK(!arena_is_untouched(shared));
     CHECK_EQ(log_count_complaints(), 0);

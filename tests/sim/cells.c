@@ -15,8 +15,8 @@ static const char *const events[RS_EVENTS] = {"demand", "link-up",    "links-los
 static const char *const milestones[SIM_MILESTONES] = {
     [SIM_KEPT_LINK] = "a session on the link of its request",
     [SIM_MOVED_LANE] = "a lane that moves to a local link",
-    [SIM_RECALLED_READ] = "the recall of a loan to read",
-    [SIM_RECALLED_WRITE] = "the recall of a loan to write"};
+    [SIM_REVOKED_READ] = "the recall of a loan to read",
+    [SIM_REVOKED_WRITE] = "the recall of a loan to write"};
 
 /* What is reached less often than this is reached by luck, and the next change may lose it. */
 enum { OFTEN = 10 };

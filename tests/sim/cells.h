@@ -11,8 +11,8 @@ void sim_cells_watch(void);
 enum sim_milestone {
     SIM_KEPT_LINK,
     SIM_MOVED_LANE,
-    SIM_RECALLED_READ,
-    SIM_RECALLED_WRITE,
+    SIM_REVOKED_READ,
+    SIM_REVOKED_WRITE,
     SIM_MILESTONES
 };
 

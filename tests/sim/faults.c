@@ -174,8 +174,8 @@ static void close_channel(struct sim_process *process)
     }
 }
 
-/* A loan is out for only microseconds. */
-static void close_under_loan(struct sim_process *process)
+/* A grant is out for only microseconds. */
+static void close_under_grant(struct sim_process *process)
 {
     struct sim_process *sender = sim_any_process();
 
@@ -185,10 +185,10 @@ static void close_under_loan(struct sim_process *process)
     sim_receive_any(process, FI_TAGGED);
     sim_send(sender, process, sim_plan.largest);
     for (unsigned i = 0; i < 500; i++) {
-        sim_lender = NULL;
+        sim_granter = NULL;
         sim_pass(RS_MICROSECOND);
-        if (sim_lender && sim_lender->other && sim_one_in(2)) {
-            close_one_way(sim_lender->process, sim_lender->other->process);
+        if (sim_granter && sim_granter->other && sim_one_in(2)) {
+            close_one_way(sim_granter->process, sim_granter->other->process);
             return;
         }
     }
@@ -282,7 +282,7 @@ void sim_disturb(unsigned troubles)
         {SIM_SILENCES, silence},     {SIM_OUTAGES, outage},    {SIM_STOPS, stop},
         {SIM_PARKING, park},         {SIM_PARKING, park},      {SIM_EMFILE, crowd},
         {SIM_CLOSES, close_channel}, {SIM_DEPARTURES, depart}, {SIM_KILLS, kill_and_restart},
-        {SIM_BLACKOUTS, blackout},   {SIM_NO_MEMORY, starve},  {SIM_CLOSES, close_under_loan},
+        {SIM_BLACKOUTS, blackout},   {SIM_NO_MEMORY, starve},  {SIM_CLOSES, close_under_grant},
     };
     size_t choice = sim_below(rs_countof(faults));
     struct sim_process *process = sim_any_process();

@@ -164,7 +164,7 @@ void sim_pipes_reset(void)
                                      .reserve = link_reserve,
                                      .commit = link_commit,
                                      .close = link_close,
-                                     .loans = sim_choose_loans(),
+                                     .grants = sim_choose_grants(),
                                      .lossless = true};
     choose_sizes(&stream_ops);
     choose_sizes(&local_ops);
@@ -258,7 +258,7 @@ static void announce(struct sim_end *end)
     if (end->link.events)
         end->link.events->connected(end->link.owner);
     else
-        rs_site_accept(&end->process->site, &end->process->dialer, &end->link);
+        rs_scheduler_accept(&end->process->scheduler, &end->process->dialer, &end->link);
 }
 
 /* The lane has to wait for the chunks that a blocked link has been promised. */

@@ -28,7 +28,7 @@ struct sim_end {
     bool unannounced; /* the owner has yet to hear that it is connected, or accepted */
     bool blocked, broken, closed;
     bool forbidden; /* to copy the other end's memory */
-    unsigned recalls[RS_LOAN_USES];
+    unsigned revokes[RS_GRANT_USES];
 
     struct sim_timer transit, doom, keepalive;
     rs_time silent_since, silent_until;
@@ -43,10 +43,10 @@ struct sim_end {
 extern struct rs_list sim_ends;
 
 void sim_pipes_reset(void);
-/* The end that made the latest loan. Anyone may clear it. */
-extern struct sim_end *sim_lender;
+/* The end that made the latest grant. Anyone may clear it. */
+extern struct sim_end *sim_granter;
 /* NULL in a run whose local links have none. */
-const struct rs_loan_ops *sim_choose_loans(void);
+const struct rs_grant_ops *sim_choose_grants(void);
 /* The link is open. */
 struct sim_end *sim_end_of(struct rs_link *link);
 struct sim_end *sim_end_new(struct sim_process *process, enum rs_link_kind kind);

@@ -8,12 +8,12 @@
 struct sim_process *sim_processes, *sim_current;
 unsigned sim_process_count;
 
-static rs_time site_now(struct rs_site *site RS_UNUSED)
+static rs_time scheduler_now(struct rs_scheduler *scheduler RS_UNUSED)
 {
     return sim_now;
 }
 
-static void site_random(struct rs_site *site RS_UNUSED, void *bytes, size_t size)
+static void scheduler_random(struct rs_scheduler *scheduler RS_UNUSED, void *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
         ((uint8_t *)bytes)[i] = (uint8_t)sim_random();
@@ -30,9 +30,9 @@ static bool may_complain(void)
     return sim_has(~(SIM_RESETS | SIM_PARKING));
 }
 
-static void site_say(struct rs_site *site, const char *line)
+static void scheduler_say(struct rs_scheduler *scheduler, const char *line)
 {
-    struct sim_process *process = rs_container_of(site, struct sim_process, site);
+    struct sim_process *process = rs_container_of(scheduler, struct sim_process, scheduler);
 
     sim_trace("p%u says: %s", process->number, line);
     sim_check(may_complain() || sim_is_asking(process), "p%u troubles its user for no reason",
@@ -80,8 +80,8 @@ static void take_down(struct sim_process *process)
     sim_request_forget(process);
     rs_engine_destroy(&process->engine);
     sim_operations_discard(process);
-    rs_site_dismiss(&process->site, &process->dialer);
-    rs_site_destroy(&process->site);
+    rs_scheduler_dismiss(&process->scheduler, &process->dialer);
+    rs_scheduler_destroy(&process->scheduler);
     rs_regions_destroy(&process->regions);
     rs_queue_destroy(&process->queue);
     shut_links(process);
@@ -104,9 +104,9 @@ static void reap(struct sim_process *process)
 
 void sim_process_settle(struct sim_process *process)
 {
-    struct rs_site *site = &process->site;
+    struct rs_scheduler *scheduler = &process->scheduler;
 
-    rs_site_settle(site);
+    rs_scheduler_settle(scheduler);
     reap(process);
     if (sim_request_failed(process)) {
         sim_process_leave(process);
@@ -117,9 +117,10 @@ void sim_process_settle(struct sim_process *process)
         take_down(process);
         return;
     }
-    if (!rs_list_empty(&site->held) || rs_site_unsettled(site) || process->wants_room)
+    if (!rs_list_empty(&scheduler->held) || rs_scheduler_unsettled(scheduler) ||
+        process->wants_room)
         sim_timer_set(&process->poll, sim_now + sim_spread(RS_MICROSECOND, RS_MILLISECOND));
-    sim_timer_set(&process->poll, rs_max(site->deadline, sim_now + 1));
+    sim_timer_set(&process->poll, rs_max(scheduler->deadline, sim_now + 1));
 }
 
 static void serve_links(struct sim_process *process)
@@ -135,23 +136,23 @@ static void serve_links(struct sim_process *process)
 static void run_poll(struct sim_timer *timer)
 {
     struct sim_process *process = rs_container_of(timer, struct sim_process, poll);
-    struct rs_site *site = &process->site;
+    struct rs_scheduler *scheduler = &process->scheduler;
 
     if (sim_now < process->stopped_until) {
         sim_timer_set(timer, process->stopped_until);
         return;
     }
     sim_current = process;
-    site->round++;
-    site->empty_polls += rs_list_empty(&process->ready);
-    rs_site_release(site);
+    scheduler->round++;
+    scheduler->empty_polls += rs_list_empty(&process->ready);
+    rs_scheduler_release(scheduler);
     serve_links(process);
     if (process->wants_room)
-        rs_site_make_room(site);
+        rs_scheduler_make_room(scheduler);
     process->wants_room = false;
-    rs_site_settle(site);
-    if (site->deadline <= sim_now)
-        rs_site_tick(site);
+    rs_scheduler_settle(scheduler);
+    if (scheduler->deadline <= sim_now)
+        rs_scheduler_tick(scheduler);
     sim_process_settle(process);
 }
 
@@ -171,7 +172,7 @@ static void make_card(struct sim_process *process, uint16_t port)
 {
     uint8_t secret[RS_SECRET_SIZE];
 
-    site_random(NULL, secret, sizeof secret);
+    scheduler_random(NULL, secret, sizeof secret);
     rs_card_init(&process->card, secret, sim_plan.settings.links, port);
     for (unsigned i = 0; i < process->host->address_count; i++)
         rs_card_add_address(&process->card, &process->host->addresses[i].ip);
@@ -191,7 +192,8 @@ static void open_endpoint(struct sim_process *process)
     struct rs_engine *engine = &process->engine;
 
     rs_regions_init(&process->regions);
-    rs_engine_init(engine, &process->site, &process->dialer, &process->card, &process->regions);
+    rs_engine_init(engine, &process->scheduler, &process->dialer, &process->card,
+                   &process->regions);
     engine->send_queue = engine->receive_queue = &process->queue;
     /* A counter turns the engine's shortcuts off. */
     if (sim_one_in(2)) {
@@ -206,7 +208,8 @@ static void open_endpoint(struct sim_process *process)
 
 void sim_process_start(struct sim_host *host, uint16_t port)
 {
-    static const struct rs_site_host site_host = {site_now, site_random, site_say};
+    static const struct rs_scheduler_host scheduler_host = {scheduler_now, scheduler_random,
+                                                            scheduler_say};
     struct sim_process *process = &sim_processes[sim_process_count];
     char label[RS_LABEL_SIZE] = {'p', '0' + sim_process_count};
 
@@ -215,8 +218,8 @@ void sim_process_start(struct sim_host *host, uint16_t port)
     sim_trace("%s starts on host %td, port %u", label, host - sim_hosts, port);
     rs_list_init(&process->ready);
     make_card(process, port);
-    rs_site_init(&process->site, &site_host, &sim_plan.settings, label);
-    process->site.gathering = sim_one_in(2);
+    rs_scheduler_init(&process->scheduler, &scheduler_host, &sim_plan.settings, label);
+    process->scheduler.gathering = sim_one_in(2);
     open_endpoint(process);
 }
 

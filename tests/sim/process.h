@@ -1,4 +1,4 @@
-/* A simulated process: one site with one endpoint, and the poll loop that serves them. */
+/* A simulated process: one scheduler with one endpoint, and the poll loop that serves them. */
 #ifndef SIM_PROCESS_H
 #define SIM_PROCESS_H
 
@@ -26,7 +26,7 @@ struct sim_process {
     struct rs_card card;
     struct sim_contact contacts[SIM_PROCESSES_MOST];
 
-    struct rs_site site;
+    struct rs_scheduler scheduler;
     struct rs_dialer dialer;
     struct rs_engine engine;
     struct rs_regions regions;

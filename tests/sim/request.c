@@ -1,7 +1,7 @@
 #include "request.h"
 
 #include "cells.h"
-#include "channel/knock.h"
+#include "channel/connect/inquiry.h"
 
 static struct request {
     struct sim_process *caller, *server;
@@ -9,9 +9,9 @@ static struct request {
     bool accepted;
     bool cut_short;       /* an answer has met a link that takes only part of a write */
     struct rs_peer *peer; /* the caller's, until the answer */
-    struct rs_note question, answer;
-    struct rs_porter porter;
-    struct rs_visitor visitor;
+    struct rs_conn_data question, answer;
+    struct rs_request_handler request_handler;
+    struct rs_incoming incoming;
     struct sim_timer decision;
 } request;
 
@@ -32,14 +32,14 @@ bool sim_is_stranger(const struct sim_process *process, const struct sim_process
     return sim_is_asking(process) && other == request.server;
 }
 
-static void write_note(struct rs_note *note)
+static void write_note(struct rs_conn_data *note)
 {
-    note->size = sim_spread(0, RS_NOTE_MOST);
+    note->size = sim_spread(0, RS_CONN_DATA_MOST);
     for (size_t i = 0; i < note->size; i++)
         note->bytes[i] = (uint8_t)sim_random();
 }
 
-static void check_note(const struct rs_note *note, const struct rs_note *sent)
+static void check_note(const struct rs_conn_data *note, const struct rs_conn_data *sent)
 {
     sim_check(note->size == sent->size && memcmp(note->bytes, sent->bytes, sent->size) == 0,
               "connection data arrives with wrong bytes");
@@ -59,11 +59,12 @@ static void decide(struct sim_timer *timer)
     sim_current = server;
 
     /* An accepting endpoint has no channel yet, but a server may have named a caller that left. */
-    bool is_new = !rs_node_find(&server->engine.node, &request.visitor.card);
-    struct rs_peer *peer = is_new ? rs_engine_peer(&server->engine, &request.visitor.card) : NULL;
-    request.accepted = peer && rs_visitor_accept(&request.visitor, &peer->channel, &request.answer);
+    bool is_new = !rs_node_find(&server->engine.node, &request.incoming.card);
+    struct rs_peer *peer = is_new ? rs_engine_peer(&server->engine, &request.incoming.card) : NULL;
+    request.accepted =
+        peer && rs_incoming_accept(&request.incoming, &peer->channel, &request.answer);
     request.cut_short |= !request.accepted;
-    rs_visitor_refuse(&request.visitor, RS_VERDICT_NOBODY, NULL);
+    rs_incoming_refuse(&request.incoming, RS_VERDICT_NOBODY, NULL);
     if (request.accepted)
         server->contacts[request.caller->number].peer = peer;
     else if (peer)
@@ -72,17 +73,17 @@ static void decide(struct sim_timer *timer)
 }
 
 /* A caller whose link fell silent asks again. */
-static void knocked(struct rs_porter *porter RS_UNUSED, struct rs_visitor *visitor,
-                    const struct rs_note *note)
+static void inquired(struct rs_request_handler *request_handler RS_UNUSED,
+                     struct rs_incoming *incoming, const struct rs_conn_data *note)
 {
     check_note(note, &request.question);
     if (request.accepted) {
-        rs_visitor_refuse(visitor, RS_VERDICT_REJECTED, NULL);
+        rs_incoming_refuse(incoming, RS_VERDICT_REJECTED, NULL);
         return;
     }
-    rs_visitor_refuse(&request.visitor, RS_VERDICT_BUSY, NULL);
-    request.visitor = *visitor;
-    rs_visitor_seat(&request.visitor);
+    rs_incoming_refuse(&request.incoming, RS_VERDICT_BUSY, NULL);
+    request.incoming = *incoming;
+    rs_incoming_seat(&request.incoming);
     sim_timer_set(&request.decision, sim_now + sim_spread(1, 4 * sim_plan.latency));
 }
 
@@ -100,7 +101,7 @@ static void give_up(void)
     request.stage = FAILED;
 }
 
-void sim_request_answered(struct rs_peer *peer, bool accepted, const struct rs_note *note)
+void sim_request_answered(struct rs_peer *peer, bool accepted, const struct rs_conn_data *note)
 {
     if (!accepted) {
         give_up();
@@ -129,14 +130,14 @@ void sim_request_start(struct sim_process *caller, struct sim_process *server)
     request = (struct request){.caller = caller,
                                .server = server,
                                .stage = ASKING,
-                               .porter.knocked = knocked,
+                               .request_handler.inquired = inquired,
                                .decision.fire = decide};
     write_note(&request.question);
     write_note(&request.answer);
-    server->dialer.porter = &request.porter;
+    server->dialer.request_handler = &request.request_handler;
     server->dialer.take_over = take_over;
 
-    struct rs_place place = {.ip = address->ip, .port = rs_card_port(&server->card)};
+    struct rs_ip_port place = {.ip = address->ip, .port = rs_card_port(&server->card)};
     sim_trace("p%u asks p%u for a connection", caller->number, server->number);
     sim_current = caller;
     caller->engine.node.exclusive = true;
@@ -156,7 +157,7 @@ void sim_request_forget(const struct sim_process *process)
 {
     if (process != request.server)
         return;
-    request.server->dialer.porter = NULL;
-    rs_visitor_refuse(&request.visitor, RS_VERDICT_NOBODY, NULL);
+    request.server->dialer.request_handler = NULL;
+    rs_incoming_refuse(&request.incoming, RS_VERDICT_NOBODY, NULL);
     sim_timer_cancel(&request.decision);
 }

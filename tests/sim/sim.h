@@ -3,7 +3,7 @@
 #ifndef SIM_SIM_H
 #define SIM_SIM_H
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 
 /* A run has only some of these, so that one kind of trouble does not always mask another. */
 enum sim_trouble {

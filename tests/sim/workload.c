@@ -25,14 +25,14 @@ static void flood(struct sim_process *process, struct sim_process *to)
 {
     rs_time deadline = sim_last_moment();
 
-    to->site.sleepers++;
+    to->scheduler.sleepers++;
     for (uint64_t left = sim_below(FLOOD_MOST); left > 0; left--) {
         size_t size = rs_min(sim_plan.largest, RS_INJECT_SIZE) - sim_below(100);
 
         for (rs_time waited = 0; !sim_send(process, to, size); waited = sim_wait_longer(waited))
             sim_check(sim_now < deadline, "p%u is blocked for good", process->number);
     }
-    to->site.sleepers--;
+    to->scheduler.sleepers--;
 }
 
 /* Cancels, claims or takes the region from an operation that is probably still under way. */
@@ -76,7 +76,7 @@ void sim_work(void)
     else if (sim_one_in(8) && !sim_is_asking(process))
         flood(process, other);
     else
-        process->site.gathering = !process->site.gathering;
+        process->scheduler.gathering = !process->scheduler.gathering;
 }
 
 static bool has_session(const struct sim_process *process, const struct sim_process *other)

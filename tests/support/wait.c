@@ -120,7 +120,7 @@ size_t poll_all(void)
 }
 
 /* ThreadSanitizer cannot see that a link orders what we did to a target's memory before the
- * keeper's part in our next write. A call that takes the target's lock shows it. */
+ * progress thread's part in our next write. A call that takes the target's lock shows it. */
 static void touch_locks(void)
 {
 #ifdef __SANITIZE_THREAD__

@@ -1,7 +1,7 @@
 # Each NAME_test.c is one cmocka program, linked with every layer.
 
 set(layers)
-foreach(layer IN ITEMS job provider progress engine channel link datagram wire base)
+foreach(layer IN ITEMS job core engine channel link wire base)
   if(TARGET rs_${layer})
     list(APPEND layers rs_${layer})
   endif()

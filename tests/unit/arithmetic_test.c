@@ -1,4 +1,4 @@
-#include "engine/arithmetic.h"
+#include "engine/rma/arithmetic.h"
 
 #include <complex.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 /* The domain lock over a membarrier(2) that is slow, or starts to fail. The call and the clock are
  * this file's own. Each case is a process, because the verdict is for good. */
-#include "base/fence.h"
+#include "base/os/fence.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "progress/lock.h"
+#include "core/lock.h"
 #include "unit.h"
 
 #define REQUIRE(holds) ((holds) ? (void)0 : (fputs("not true: " #holds "\n", stderr), _exit(1)))

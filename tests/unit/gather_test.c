@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "progress/gather.h"
+#include "core/gather.h"
 
 enum { BURSTS = 100 };
 

@@ -1,4 +1,4 @@
-#include "base/iface_filter.h"
+#include "base/net/iface_filter.h"
 
 #include <arpa/inet.h>
 

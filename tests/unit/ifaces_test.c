@@ -1,5 +1,5 @@
 /* Lists real interfaces, made in a network namespace that is private to this test. */
-#include "base/ifaces.h"
+#include "base/net/ifaces.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

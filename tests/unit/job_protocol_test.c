@@ -2,14 +2,14 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "job/hub.h"
-#include "job/pmi_text.h"
-#include "job/port_name.h"
+#include "job/pmi/pmi_text.h"
+#include "job/root/hub.h"
+#include "job/root/port_name.h"
 #include "unit.h"
 
-static struct rs_message parsed(const struct rs_bytes *bytes)
+static struct rs_root_message parsed(const struct rs_bytes *bytes)
 {
-    struct rs_message message;
+    struct rs_root_message message;
 
     assert_int_equal(rs_message_parse(bytes->data, bytes->size, RS_MESSAGE_SHORT, &message), 0);
     return message;
@@ -19,7 +19,7 @@ static void a_message_is_incomplete_until_its_last_byte(void **state RS_UNUSED)
 {
     struct rs_hello sent = {.rank = 2, .size = 3, .patience = RS_NEVER, .label = "h\033:1"}, got;
     struct rs_bytes bytes = {0};
-    struct rs_message message;
+    struct rs_root_message message;
 
     assert_true(rs_hello_write(&bytes, &sent));
     for (size_t size = 0; size < bytes.size; size++)
@@ -43,7 +43,7 @@ static void a_result_must_account_for_every_byte(void **state RS_UNUSED)
     struct rs_bytes bytes = {0};
 
     assert_true(rs_result_write(&bytes, blobs, 2));
-    struct rs_message message = parsed(&bytes);
+    struct rs_root_message message = parsed(&bytes);
 
     assert_false(rs_result_read(&message, views, 1));
     assert_false(rs_result_read(&message, views, 3));
@@ -60,7 +60,7 @@ static void a_greeting_of_another_version_is_recognised(void **state RS_UNUSED)
     struct rs_bytes bytes = {0};
 
     assert_true(rs_greeting_write(&bytes, &greeting));
-    struct rs_message message = parsed(&bytes);
+    struct rs_root_message message = parsed(&bytes);
 
     assert_true(rs_greeting_read(&message, &greeting));
     assert_int_equal(greeting.version, 2);
@@ -79,7 +79,7 @@ static void admit(struct rs_hub *hub, uint32_t rank, rs_time patience)
 
 static void assert_failed(const struct rs_hub *hub, int error, const char *phrase)
 {
-    struct rs_message message = parsed(&hub->failure);
+    struct rs_root_message message = parsed(&hub->failure);
     struct rs_failure failure;
 
     assert_true(rs_failure_read(&message, &failure));
@@ -109,7 +109,7 @@ static void a_member_cannot_run_ahead_of_its_result(void **state RS_UNUSED)
     assert_true(rs_hub_init(&hub, 2));
     admit(&hub, 0, RS_NEVER);
     admit(&hub, 1, RS_NEVER);
-    rs_hub_receive(&hub, 1, &(struct rs_message){RS_MESSAGE_ENTRY, &barrier, 1});
+    rs_hub_receive(&hub, 1, &(struct rs_root_message){RS_MESSAGE_ENTRY, &barrier, 1});
     assert_failed(&hub, EPROTO, "rank 1");
     /* The result that rank 0 has not yet been sent still comes before the failure. */
     assert_int_equal(*(const uint8_t *)rs_hub_output(&hub, 0).data, RS_MESSAGE_RESULT);

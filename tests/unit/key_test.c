@@ -1,4 +1,4 @@
-#include "base/key.h"
+#include "base/config/key.h"
 
 #include <string.h>
 

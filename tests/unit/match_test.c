@@ -1,5 +1,5 @@
 /* The matcher against two plain lists that are searched from the front. */
-#include "engine/match.h"
+#include "engine/message/match.h"
 
 #include <stdlib.h>
 #include <string.h>

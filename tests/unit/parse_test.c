@@ -1,4 +1,4 @@
-#include "base/parse.h"
+#include "base/config/parse.h"
 
 #include "unit.h"
 

@@ -1,5 +1,5 @@
 /* Proofs under an HMAC that is as strict as that of OpenSSL's FIPS module. */
-#include "channel/proof.h"
+#include "channel/connect/proof.h"
 
 #include <openssl/hmac.h>
 

@@ -7,12 +7,12 @@
 
 static unsigned changes;
 
-static void note_change(struct rs_listener *listener RS_UNUSED)
+static void note_change(struct rs_notifier *notifier RS_UNUSED)
 {
     changes++;
 }
 
-static struct rs_listener listener = {note_change};
+static struct rs_notifier notifier = {note_change};
 
 static void keeps_order_and_room_as_it_grows(void **state RS_UNUSED)
 {
@@ -44,9 +44,9 @@ static void keeps_order_and_room_as_it_grows(void **state RS_UNUSED)
     rs_queue_destroy(&queue);
 }
 
-static void tells_its_listener_of_entries_only(void **state RS_UNUSED)
+static void tells_its_notifier_of_entries_only(void **state RS_UNUSED)
 {
-    struct rs_queue queue = {.listener = &listener};
+    struct rs_queue queue = {.notifier = &notifier};
 
     changes = 0;
     assert_true(rs_queue_reserve(&queue));
@@ -59,7 +59,7 @@ static void tells_its_listener_of_entries_only(void **state RS_UNUSED)
 
 static void counts_errors_apart(void **state RS_UNUSED)
 {
-    struct rs_counter counter = {.listener = &listener};
+    struct rs_counter counter = {.notifier = &notifier};
 
     changes = 0;
     rs_counter_count(NULL, 0);
@@ -75,7 +75,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keeps_order_and_room_as_it_grows),
-        cmocka_unit_test(tells_its_listener_of_entries_only),
+        cmocka_unit_test(tells_its_notifier_of_entries_only),
         cmocka_unit_test(counts_errors_apart),
     };
 

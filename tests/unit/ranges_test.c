@@ -1,4 +1,4 @@
-#include "channel/ranges.h"
+#include "channel/bulk/ranges.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "base/socket_buffers.h"
+#include "base/net/socket_buffers.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "channel/stream.h"
+#include "channel/lane/stream.h"
 
 #include "chance.h"
 #include "unit.h"

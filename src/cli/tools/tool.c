@@ -8,7 +8,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/parse.h"
+#include "base/config/parse.h"
 #include "cli/cli.h"
 #include "cli/environment.h"
 #include "cli/paths.h"

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 
 enum {
     /* Of every JSON report. It rises only when a field goes or changes its meaning. */

@@ -1,4 +1,4 @@
-/* The life of associations in both styles: on a socket each, or all on their berth's. */
+/* The life of associations in both styles: on a socket each, or all on their binding's. */
 #include "link/sctp/association.h"
 
 #include <errno.h>
@@ -15,7 +15,7 @@ static const struct rs_sctp_socket_events own_socket_events;
 
 static struct rs_reactor *reactor_of(const struct rs_sctp_association *association)
 {
-    return association->berth->host->reactor;
+    return association->binding->host->reactor;
 }
 
 static uint64_t address_hash(const struct rs_ip *ip, uint16_t port)
@@ -23,10 +23,10 @@ static uint64_t address_hash(const struct rs_ip *ip, uint16_t port)
     return rs_mix(rs_hash_bytes(ip, sizeof *ip) ^ port);
 }
 
-static struct rs_sctp_association *find_by_address(const struct rs_sctp_berth *berth,
+static struct rs_sctp_association *find_by_address(const struct rs_sctp_binding *binding,
                                                    const struct rs_ip *ip, uint16_t port)
 {
-    rs_hash_each(member, &berth->by_address, address_hash(ip, port)) {
+    rs_hash_each(member, &binding->by_address, address_hash(ip, port)) {
         struct rs_sctp_association *found =
             rs_hash_entry(member, struct rs_sctp_association, by_address);
         if (found->flow.port == port && rs_ip_equal(&found->flow.ip, ip))
@@ -35,9 +35,9 @@ static struct rs_sctp_association *find_by_address(const struct rs_sctp_berth *b
     return NULL;
 }
 
-static struct rs_sctp_association *find_by_id(const struct rs_sctp_berth *berth, uint32_t id)
+static struct rs_sctp_association *find_by_id(const struct rs_sctp_binding *binding, uint32_t id)
 {
-    rs_hash_each(member, &berth->by_id, rs_mix(id)) {
+    rs_hash_each(member, &binding->by_id, rs_mix(id)) {
         struct rs_sctp_association *found =
             rs_hash_entry(member, struct rs_sctp_association, by_id);
         if (found->flow.id == id)
@@ -49,18 +49,18 @@ static struct rs_sctp_association *find_by_id(const struct rs_sctp_berth *berth,
 /* The one way an association ends. Its memory lasts until the reactor next reaps. */
 static void end(struct rs_sctp_association *association, bool graceful, int error)
 {
-    struct rs_sctp_berth *berth = association->berth;
+    struct rs_sctp_binding *binding = association->binding;
 
     /* usrsctp would ignore the shutdown of one that is still starting. */
-    if (!berth->shared)
-        berth->stack->close(association->socket, graceful && association->up);
+    if (!binding->shared)
+        binding->stack->close(association->socket, graceful && association->up);
     else if (!graceful)
-        berth->stack->abort(association->socket, &association->flow);
+        binding->stack->abort(association->socket, &association->flow);
     association->socket = NULL;
-    if (berth->shared)
-        rs_hash_remove(&berth->by_id, &association->by_id);
-    rs_hash_remove(&berth->by_address, &association->by_address);
-    rs_list_remove(&association->in_berth);
+    if (binding->shared)
+        rs_hash_remove(&binding->by_id, &association->by_id);
+    rs_hash_remove(&binding->by_address, &association->by_address);
+    rs_list_remove(&association->in_binding);
     rs_list_remove(&association->in_blocked);
     rs_timer_stop(&association->timer);
     rs_reactor_close(reactor_of(association), &association->remains, free, association);
@@ -78,7 +78,7 @@ void rs_sctp_association_vacated(struct rs_sctp_association *association)
 {
     if (!association->socket)
         return;
-    if (association->berth->shared)
+    if (association->binding->shared)
         start_idling(association);
     else
         end(association, association->graceful, ECONNRESET);
@@ -124,22 +124,22 @@ static bool review(struct rs_timer *timer, rs_time now)
 }
 
 /* Takes a socket other than the listener, even on failure. */
-static struct rs_sctp_association *new_association(struct rs_sctp_berth *berth,
+static struct rs_sctp_association *new_association(struct rs_sctp_binding *binding,
                                                    struct rs_sctp_socket *socket,
                                                    const struct rs_sctp_flow *flow)
 {
     struct rs_sctp_association *association = malloc(sizeof *association);
 
     if (!association) {
-        if (berth->shared)
-            berth->stack->abort(socket, flow);
+        if (binding->shared)
+            binding->stack->abort(socket, flow);
         else
-            berth->stack->close(socket, false);
+            binding->stack->close(socket, false);
         return NULL;
     }
     *association = (struct rs_sctp_association){
         .flow = *flow,
-        .berth = berth,
+        .binding = binding,
         .socket = socket,
         .started_at = rs_sctp_now(),
     };
@@ -150,30 +150,30 @@ static struct rs_sctp_association *new_association(struct rs_sctp_berth *berth,
     rs_list_init(&association->in_blocked);
     rs_timer_init(&association->timer, review);
     rs_watch_init(&association->remains, -1, NULL);
-    rs_list_append(&berth->associations, &association->in_berth);
-    rs_hash_insert(&berth->by_address, &association->by_address,
+    rs_list_append(&binding->associations, &association->in_binding);
+    rs_hash_insert(&binding->by_address, &association->by_address,
                    address_hash(&flow->ip, flow->port));
-    if (berth->shared)
-        rs_hash_insert(&berth->by_id, &association->by_id, rs_mix(flow->id));
+    if (binding->shared)
+        rs_hash_insert(&binding->by_id, &association->by_id, rs_mix(flow->id));
     else
         *socket = (struct rs_sctp_socket){&own_socket_events, association};
     return association;
 }
 
 /* A peer has called. */
-static void adopt(struct rs_sctp_berth *berth, struct rs_sctp_socket *socket, uint32_t id)
+static void adopt(struct rs_sctp_binding *binding, struct rs_sctp_socket *socket, uint32_t id)
 {
     struct rs_sctp_flow flow = {.id = id};
 
-    if (berth->stack->describe(socket, &flow) != 0) {
-        if (berth->shared)
-            berth->stack->abort(socket, &flow);
+    if (binding->stack->describe(socket, &flow) != 0) {
+        if (binding->shared)
+            binding->stack->abort(socket, &flow);
         else
-            berth->stack->close(socket, false);
+            binding->stack->close(socket, false);
         return;
     }
 
-    struct rs_sctp_association *association = new_association(berth, socket, &flow);
+    struct rs_sctp_association *association = new_association(binding, socket, &flow);
     if (association) {
         association->up = true;
         start_idling(association);
@@ -184,7 +184,7 @@ static void come_up(struct rs_sctp_association *association)
 {
     if (association->up)
         return;
-    if (association->berth->stack->describe(association->socket, &association->flow) != 0) {
+    if (association->binding->stack->describe(association->socket, &association->flow) != 0) {
         end(association, false, ECONNRESET);
         return;
     }
@@ -224,15 +224,15 @@ static void take_news(struct rs_sctp_association *association, enum rs_sctp_news
 bool rs_sctp_association_send(struct rs_sctp_association *association,
                               const struct rs_sctp_message *message)
 {
-    struct rs_sctp_berth *berth = association->berth;
+    struct rs_sctp_binding *binding = association->binding;
 
     /* Nothing may follow a message that was lost to an error. */
     if (association->error || !association->socket)
         return false;
 
-    int result = berth->stack->send(association->socket, &association->flow, message);
+    int result = binding->stack->send(association->socket, &association->flow, message);
     if (result == -EAGAIN && rs_list_empty(&association->in_blocked))
-        rs_list_append(&berth->blocked, &association->in_blocked);
+        rs_list_append(&binding->blocked, &association->in_blocked);
     else if (result && result != -EAGAIN)
         rs_sctp_association_fail(association, ECONNRESET);
     return result == 0;
@@ -240,7 +240,7 @@ bool rs_sctp_association_send(struct rs_sctp_association *association,
 
 static bool has_room(const struct rs_sctp_association *association)
 {
-    return association->berth->stack->has_room(association->socket, &association->flow);
+    return association->binding->stack->has_room(association->socket, &association->flow);
 }
 
 static void resume(struct rs_sctp_association *association)
@@ -256,7 +256,7 @@ static bool serve_own_socket(void *owner)
 
     while (association->socket) {
         struct rs_sctp_arrival arrival;
-        enum rs_sctp_news news = association->berth->stack->receive(
+        enum rs_sctp_news news = association->binding->stack->receive(
             association->socket, reactor_of(association)->scratch, RS_SCRATCH_SIZE, &arrival);
         if (news == RS_SCTP_NOTHING)
             break;
@@ -270,12 +270,12 @@ static bool serve_own_socket(void *owner)
 }
 
 /* One that runs out of room again goes to the back. */
-static bool resume_in_turn(struct rs_sctp_berth *berth)
+static bool resume_in_turn(struct rs_sctp_binding *binding)
 {
     struct rs_list turns;
 
     rs_list_init(&turns);
-    rs_list_each(member, &berth->blocked)
+    rs_list_each(member, &binding->blocked)
         if (has_room(rs_container_of(member, struct rs_sctp_association, in_blocked)))
             rs_list_move(&turns, member);
 
@@ -287,41 +287,41 @@ static bool resume_in_turn(struct rs_sctp_berth *berth)
 
 static bool serve_shared_socket(void *owner)
 {
-    struct rs_sctp_berth *berth = owner;
+    struct rs_sctp_binding *binding = owner;
 
     for (bool found = false;; found = true) {
         struct rs_sctp_arrival arrival;
-        enum rs_sctp_news news = berth->stack->receive(
-            berth->listener, berth->host->reactor->scratch, RS_SCRATCH_SIZE, &arrival);
+        enum rs_sctp_news news = binding->stack->receive(
+            binding->listener, binding->host->reactor->scratch, RS_SCRATCH_SIZE, &arrival);
         if (news == RS_SCTP_NOTHING)
-            return resume_in_turn(berth) || found;
+            return resume_in_turn(binding) || found;
 
-        struct rs_sctp_association *association = find_by_id(berth, arrival.id);
+        struct rs_sctp_association *association = find_by_id(binding, arrival.id);
         if (association)
             take_news(association, news, &arrival);
         else if (news == RS_SCTP_UP)
-            adopt(berth, berth->listener, arrival.id);
+            adopt(binding, binding->listener, arrival.id);
     }
 }
 
 static bool accept_calls(void *owner)
 {
-    struct rs_sctp_berth *berth = owner;
+    struct rs_sctp_binding *binding = owner;
     struct rs_sctp_socket *socket;
     bool found = false;
 
-    for (; berth->stack->accept(berth->listener, &socket) == 0; found = true)
-        adopt(berth, socket, 0);
+    for (; binding->stack->accept(binding->listener, &socket) == 0; found = true)
+        adopt(binding, socket, 0);
     return found;
 }
 
 static void take_refusal(void *owner, const struct rs_ip *ip, uint16_t port)
 {
-    struct rs_sctp_berth *berth = owner;
-    struct rs_sctp_association *association = find_by_address(berth, ip, port);
+    struct rs_sctp_binding *binding = owner;
+    struct rs_sctp_association *association = find_by_address(binding, ip, port);
 
     /* One that is starting on a shared socket cannot be aborted. The next dial takes it over. */
-    if (association && berth->shared && !association->up) {
+    if (association && binding->shared && !association->up) {
         association->started_at = rs_sctp_now();
         rs_sctp_streams_break(association, ECONNREFUSED);
     } else if (association) {
@@ -341,7 +341,7 @@ void rs_sctp_association_health(struct rs_sctp_association *association,
 
     if (!association->socket)
         return;
-    association->berth->stack->status(association->socket, &association->flow, &status);
+    association->binding->stack->status(association->socket, &association->flow, &status);
     if (status.packets_heard != association->packets_heard)
         association->heard_at = now;
     association->packets_heard = status.packets_heard;
@@ -351,33 +351,33 @@ void rs_sctp_association_health(struct rs_sctp_association *association,
     health->round_trip = status.round_trip;
 }
 
-static int call(struct rs_sctp_berth *berth, const struct rs_target *target,
+static int call(struct rs_sctp_binding *binding, const struct rs_target *target,
                 struct rs_sctp_association **association)
 {
     struct rs_sctp_flow flow = {.ip = target->ip, .port = target->port};
-    struct rs_sctp_socket *socket = berth->listener;
-    int result = berth->shared ? 0 : berth->stack->open(berth->listener, &socket);
+    struct rs_sctp_socket *socket = binding->listener;
+    int result = binding->shared ? 0 : binding->stack->open(binding->listener, &socket);
 
     if (result)
         return result;
-    result = berth->stack->connect(socket, &flow);
+    result = binding->stack->connect(socket, &flow);
     if (result) {
-        if (!berth->shared)
-            berth->stack->close(socket, false);
+        if (!binding->shared)
+            binding->stack->close(socket, false);
         return result;
     }
     /* A peer with several addresses may have called us from another. */
-    *association = berth->shared ? find_by_id(berth, flow.id) : NULL;
+    *association = binding->shared ? find_by_id(binding, flow.id) : NULL;
     if (!*association)
-        *association = new_association(berth, socket, &flow);
+        *association = new_association(binding, socket, &flow);
     return *association ? 0 : -ENOMEM;
 }
 
-int rs_sctp_berth_dial(struct rs_sctp_berth *berth, const struct rs_target *target,
-                       struct rs_link **link)
+int rs_sctp_binding_dial(struct rs_sctp_binding *binding, const struct rs_target *target,
+                         struct rs_link **link)
 {
-    struct rs_sctp_association *association = find_by_address(berth, &target->ip, target->port);
-    int result = association ? 0 : call(berth, target, &association);
+    struct rs_sctp_association *association = find_by_address(binding, &target->ip, target->port);
+    int result = association ? 0 : call(binding, target, &association);
 
     if (result)
         return result;
@@ -389,36 +389,36 @@ int rs_sctp_berth_dial(struct rs_sctp_berth *berth, const struct rs_target *targ
     return *link ? 0 : -ENOMEM;
 }
 
-int rs_sctp_berth_open(struct rs_sctp_berth *berth, struct rs_driver_host *host,
-                       const struct rs_sctp_stack *stack, struct rs_target *where)
+int rs_sctp_binding_open(struct rs_sctp_binding *binding, struct rs_driver_host *host,
+                         const struct rs_sctp_stack *stack, struct rs_target *where)
 {
     enum rs_sctp_style style = host->settings->sctp_style;
 
-    *berth = (struct rs_sctp_berth){
+    *binding = (struct rs_sctp_binding){
         .host = host,
         .stack = stack,
         .shared = style == RS_SCTP_ONE_TO_MANY,
         .ip = where->ip,
     };
-    rs_list_init(&berth->associations);
-    rs_list_init(&berth->blocked);
-    rs_hash_init(&berth->by_id);
-    rs_hash_init(&berth->by_address);
-    rs_hash_init(&berth->links);
+    rs_list_init(&binding->associations);
+    rs_list_init(&binding->blocked);
+    rs_hash_init(&binding->by_id);
+    rs_hash_init(&binding->by_address);
+    rs_hash_init(&binding->links);
 
-    int result = stack->listen(host, where, style, &berth->listener);
+    int result = stack->listen(host, where, style, &binding->listener);
     if (result == 0)
-        *berth->listener =
-            (struct rs_sctp_socket){berth->shared ? &shared_events : &listener_events, berth};
+        *binding->listener =
+            (struct rs_sctp_socket){binding->shared ? &shared_events : &listener_events, binding};
     return result;
 }
 
-void rs_sctp_berth_close(struct rs_sctp_berth *berth)
+void rs_sctp_binding_close(struct rs_sctp_binding *binding)
 {
-    rs_list_each(member, &berth->associations)
-        end(rs_container_of(member, struct rs_sctp_association, in_berth), true, ECONNRESET);
-    berth->stack->close(berth->listener, true);
-    rs_hash_clear(&berth->by_id);
-    rs_hash_clear(&berth->by_address);
-    rs_hash_clear(&berth->links);
+    rs_list_each(member, &binding->associations)
+        end(rs_container_of(member, struct rs_sctp_association, in_binding), true, ECONNRESET);
+    binding->stack->close(binding->listener, true);
+    rs_hash_clear(&binding->by_id);
+    rs_hash_clear(&binding->by_address);
+    rs_hash_clear(&binding->links);
 }

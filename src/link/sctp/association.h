@@ -1,6 +1,6 @@
 /* The driver's objects, which both stacks and both styles share. Private to this folder.
  *
- * A driver has a berth for each local address, a berth has associations, and an association
+ * A driver has a binding for each local address, a binding has associations, and an association
  * carries any number of links, which either end may open. */
 #ifndef RS_LINK_SCTP_ASSOCIATION_H
 #define RS_LINK_SCTP_ASSOCIATION_H
@@ -9,7 +9,7 @@
 #include "link/reactor.h"
 #include "link/sctp/stack.h"
 
-struct rs_sctp_berth {
+struct rs_sctp_binding {
     struct rs_list in_driver;
     struct rs_driver_host *host;
     const struct rs_sctp_stack *stack;
@@ -23,7 +23,7 @@ struct rs_sctp_berth {
 
 struct rs_sctp_association {
     struct rs_sctp_flow flow;
-    struct rs_sctp_berth *berth;
+    struct rs_sctp_binding *binding;
     struct rs_sctp_socket *socket; /* NULL once it has ended */
     bool up;
     bool graceful; /* a link was closed whose bytes should still arrive */
@@ -38,7 +38,7 @@ struct rs_sctp_association {
     uint32_t last_serial;
     unsigned stream_users[RS_SCTP_STREAMS];
 
-    struct rs_list in_berth, in_blocked;
+    struct rs_list in_binding, in_blocked;
     struct rs_hashed by_id, by_address;
     struct rs_timer timer;
     struct rs_watch remains; /* has no descriptor: it puts off freeing */
@@ -47,13 +47,13 @@ struct rs_sctp_association {
 /* association.c */
 
 /* Listens on one address, and replaces port 0 by the one it got. */
-int rs_sctp_berth_open(struct rs_sctp_berth *berth, struct rs_driver_host *host,
-                       const struct rs_sctp_stack *stack, struct rs_target *where);
+int rs_sctp_binding_open(struct rs_sctp_binding *binding, struct rs_driver_host *host,
+                         const struct rs_sctp_stack *stack, struct rs_target *where);
 /* All its links are closed by now. */
-void rs_sctp_berth_close(struct rs_sctp_berth *berth);
+void rs_sctp_binding_close(struct rs_sctp_binding *binding);
 /* As rs_driver_ops.dial. It starts an association unless there is one. */
-int rs_sctp_berth_dial(struct rs_sctp_berth *berth, const struct rs_target *target,
-                       struct rs_link **link);
+int rs_sctp_binding_dial(struct rs_sctp_binding *binding, const struct rs_target *target,
+                         struct rs_link **link);
 
 /* False if the message was not taken. Then the waiting links will be resumed or broken. */
 bool rs_sctp_association_send(struct rs_sctp_association *association,

@@ -10,8 +10,8 @@
 #include <linux/sctp.h>
 #include <linux/sock_diag.h>
 
-#include "base/fault.h"
-#include "base/fd.h"
+#include "base/os/fault.h"
+#include "base/os/fd.h"
 #include "link/inet.h"
 #include "link/reactor.h"
 #include "link/sctp/stack.h"

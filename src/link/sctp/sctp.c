@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/fd.h"
-#include "base/ifaces.h"
 #include "base/log.h"
+#include "base/net/ifaces.h"
+#include "base/os/fd.h"
 #include "link/inet.h"
 #include "link/sctp/association.h"
 
@@ -18,7 +18,7 @@ struct driver {
     struct rs_driver_host *host;
     const struct rs_sctp_stack *stack;
     uint16_t port;
-    struct rs_list berths;
+    struct rs_list bindings;
 };
 
 static struct driver *driver_of(struct rs_driver *driver)
@@ -26,30 +26,32 @@ static struct driver *driver_of(struct rs_driver *driver)
     return rs_container_of(driver, struct driver, driver);
 }
 
-static struct rs_sctp_berth *berth_entry(struct rs_list *member)
+static struct rs_sctp_binding *binding_entry(struct rs_list *member)
 {
-    return rs_container_of(member, struct rs_sctp_berth, in_driver);
+    return rs_container_of(member, struct rs_sctp_binding, in_driver);
 }
 
-/* Finds the berth of a local address, or opens it. */
-static int berth_at(struct driver *driver, const struct rs_ip *ip, struct rs_sctp_berth **berth)
+/* Finds the binding of a local address, or opens it. */
+static int binding_at(struct driver *driver, const struct rs_ip *ip,
+                      struct rs_sctp_binding **binding)
 {
     struct rs_target where = {.ip = *ip, .port = driver->port};
 
-    rs_list_each(member, &driver->berths) {
-        *berth = berth_entry(member);
-        if (rs_ip_equal(&(*berth)->ip, ip))
+    rs_list_each(member, &driver->bindings) {
+        *binding = binding_entry(member);
+        if (rs_ip_equal(&(*binding)->ip, ip))
             return 0;
     }
-    *berth = malloc(sizeof **berth);
+    *binding = malloc(sizeof **binding);
 
-    int result = *berth ? rs_sctp_berth_open(*berth, driver->host, driver->stack, &where) : -ENOMEM;
+    int result =
+        *binding ? rs_sctp_binding_open(*binding, driver->host, driver->stack, &where) : -ENOMEM;
     if (result) {
-        free(*berth);
+        free(*binding);
         return result;
     }
     driver->port = where.port;
-    rs_list_append(&driver->berths, &(*berth)->in_driver);
+    rs_list_append(&driver->bindings, &(*binding)->in_driver);
     return 0;
 }
 
@@ -62,24 +64,24 @@ static int listen_everywhere(struct driver *driver)
     for (size_t i = 0; i < ifaces->count; i++) {
         const struct rs_ip *ip = &ifaces->entries[i].ip;
         unsigned *left = rs_ip_is_v4(ip) ? &v4_left : &v6_left;
-        struct rs_sctp_berth *berth;
+        struct rs_sctp_binding *binding;
         if (*left == 0)
             continue;
         --*left;
 
         /* An address may still be tentative, or be gone already. */
-        int result = berth_at(driver, ip, &berth);
+        int result = binding_at(driver, ip, &binding);
         if (result && result != -EADDRNOTAVAIL)
             return result;
     }
-    return rs_list_empty(&driver->berths) ? -EADDRNOTAVAIL : 0;
+    return rs_list_empty(&driver->bindings) ? -EADDRNOTAVAIL : 0;
 }
 
 static void close_driver(struct rs_driver *driver)
 {
-    rs_list_each(member, &driver_of(driver)->berths) {
-        rs_sctp_berth_close(berth_entry(member));
-        free(berth_entry(member));
+    rs_list_each(member, &driver_of(driver)->bindings) {
+        rs_sctp_binding_close(binding_entry(member));
+        free(binding_entry(member));
     }
     free(driver_of(driver));
 }
@@ -89,15 +91,15 @@ static int open_driver(const struct rs_driver_ops *ops, const struct rs_sctp_sta
                        struct rs_driver **opened)
 {
     struct driver *driver = malloc(sizeof *driver);
-    struct rs_sctp_berth *berth;
+    struct rs_sctp_binding *binding;
 
     if (!driver)
         return -ENOMEM;
     *driver = (struct driver){.driver.ops = ops, .host = host, .stack = stack, .port = where->port};
-    rs_list_init(&driver->berths);
+    rs_list_init(&driver->bindings);
 
-    int result =
-        rs_ip_is_any(&where->ip) ? listen_everywhere(driver) : berth_at(driver, &where->ip, &berth);
+    int result = rs_ip_is_any(&where->ip) ? listen_everywhere(driver)
+                                          : binding_at(driver, &where->ip, &binding);
     if (result) {
         close_driver(&driver->driver);
         return result;
@@ -134,13 +136,13 @@ static int find_source(struct rs_driver_host *host, const struct rs_target *targ
 
 static int dial(struct rs_driver *driver, const struct rs_target *target, struct rs_link **link)
 {
-    struct rs_sctp_berth *berth;
+    struct rs_sctp_binding *binding;
     struct rs_ip source;
     int result = find_source(driver_of(driver)->host, target, &source);
 
     if (!result)
-        result = berth_at(driver_of(driver), &source, &berth);
-    return result ? result : rs_sctp_berth_dial(berth, target, link);
+        result = binding_at(driver_of(driver), &source, &binding);
+    return result ? result : rs_sctp_binding_dial(binding, target, link);
 }
 
 static int open_on_kernel(struct rs_driver_host *host, struct rs_target *where,

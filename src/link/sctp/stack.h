@@ -55,7 +55,7 @@ struct rs_sctp_flow {
         size_t charged, limit; /* no limit is 0 */
     } share;
     /* The user's stack: the peer's name there, and its count of packets when room ran out. */
-    uint16_t alias;
+    uint16_t mapped_port;
     uint64_t full_at;
 };
 

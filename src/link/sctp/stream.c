@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/ifaces.h"
+#include "base/net/ifaces.h"
 #include "link/sctp/association.h"
 
 /* A label is a serial number given by the end that opened the link, a bit that is set when that
@@ -21,7 +21,7 @@ struct stream {
     unsigned number;                         /* RS_SCTP_STREAMS until the first send */
     bool known_to_peer;
     struct rs_list in_association, in_queue;
-    struct rs_hashed in_berth;
+    struct rs_hashed in_binding;
 };
 
 static struct stream *stream_of(struct rs_link *link)
@@ -41,8 +41,8 @@ static uint64_t hash_of(const struct rs_sctp_association *association, uint32_t 
 
 static struct stream *find(const struct rs_sctp_association *association, uint32_t label)
 {
-    rs_hash_each(member, &association->berth->links, hash_of(association, label)) {
-        struct stream *stream = rs_hash_entry(member, struct stream, in_berth);
+    rs_hash_each(member, &association->binding->links, hash_of(association, label)) {
+        struct stream *stream = rs_hash_entry(member, struct stream, in_binding);
         if (stream->label == label && stream->association == association)
             return stream;
     }
@@ -55,7 +55,7 @@ static void detach(struct stream *stream)
 
     if (stream->number < RS_SCTP_STREAMS)
         association->stream_users[stream->number]--;
-    rs_hash_remove(&association->berth->links, &stream->in_berth);
+    rs_hash_remove(&association->binding->links, &stream->in_binding);
     rs_list_remove(&stream->in_association);
     rs_list_remove(&stream->in_queue);
     stream->association = NULL;
@@ -184,10 +184,10 @@ static const struct rs_link_ops link_ops = {
 
 static uint32_t interface_of(const struct rs_sctp_association *association)
 {
-    const struct rs_sctp_berth *berth = association->berth;
-    const struct rs_iface *iface = rs_ifaces_find(berth->host->ifaces, &berth->ip);
+    const struct rs_sctp_binding *binding = association->binding;
+    const struct rs_iface *iface = rs_ifaces_find(binding->host->ifaces, &binding->ip);
 
-    if (rs_ip_equal(&berth->ip, &association->flow.ip) || rs_ip_is_loopback(&berth->ip))
+    if (rs_ip_equal(&binding->ip, &association->flow.ip) || rs_ip_is_loopback(&binding->ip))
         return 0;
     return iface ? iface->index : UINT32_MAX;
 }
@@ -200,7 +200,7 @@ static struct stream *new_stream(struct rs_sctp_association *association, uint32
         return NULL;
     *stream = (struct stream){
         .link.ops = &link_ops,
-        .link.kind = association->berth->stack->kind,
+        .link.kind = association->binding->stack->kind,
         .link.remote_ip = association->flow.ip,
         .link.interface = interface_of(association),
         .association = association,
@@ -210,7 +210,7 @@ static struct stream *new_stream(struct rs_sctp_association *association, uint32
     };
     rs_list_init(&stream->in_queue);
     rs_list_append(&association->links, &stream->in_association);
-    rs_hash_insert(&association->berth->links, &stream->in_berth, hash_of(association, label));
+    rs_hash_insert(&association->binding->links, &stream->in_binding, hash_of(association, label));
     return stream;
 }
 
@@ -239,7 +239,7 @@ void rs_sctp_streams_announce(struct rs_sctp_association *association)
 
 static void accept_stream(struct rs_sctp_association *association, uint32_t label)
 {
-    struct rs_driver_host *host = association->berth->host;
+    struct rs_driver_host *host = association->binding->host;
     struct stream *stream = new_stream(association, label);
 
     if (stream)

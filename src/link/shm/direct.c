@@ -28,8 +28,8 @@ __attribute__((constructor)) static void look_for_memcheck(void)
     under_memcheck = dl_iterate_phdr(is_memcheck, NULL);
 }
 
-void rs_direct_init(struct rs_direct *direct, struct rs_loan_board *ours,
-                    struct rs_loan_board *theirs, int socket, bool willing)
+void rs_direct_init(struct rs_direct *direct, struct rs_grant_board *ours,
+                    struct rs_grant_board *theirs, int socket, bool willing)
 {
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
@@ -51,13 +51,13 @@ bool rs_direct_possible(const struct rs_direct *direct)
     return direct->pid != 0 && atomic_load_explicit(&direct->theirs->copies, memory_order_relaxed);
 }
 
-static uint64_t pass_for(uint64_t generation, const struct rs_loan *loan)
+static uint64_t pass_for(uint64_t generation, const struct rs_grant *grant)
 {
-    return rs_mix(rs_mix(generation ^ loan->address) ^ loan->size);
+    return rs_mix(rs_mix(generation ^ grant->address) ^ grant->size);
 }
 
-/* Never 0, and never repeated, so that a loan does not outlive its link. Mixed, so that stray bytes
- * in the segment do not pass for one. */
+/* Never 0, and never repeated, so that a grant does not outlive its link. Mixed, so that stray
+ * bytes in the segment do not pass for one. */
 static uint64_t new_generation(void)
 {
     static _Atomic uint64_t last;
@@ -65,17 +65,18 @@ static uint64_t new_generation(void)
     return rs_mix(atomic_fetch_add_explicit(&last, 1, memory_order_relaxed) + 1);
 }
 
-struct rs_loan rs_direct_lend(struct rs_direct *direct, enum rs_loan_use use, struct iovec memory)
+struct rs_grant rs_direct_grant(struct rs_direct *direct, enum rs_grant_use use,
+                                struct iovec memory)
 {
-    struct rs_loan loan = {.address = (uintptr_t)memory.iov_base, .size = memory.iov_len};
+    struct rs_grant grant = {.address = (uintptr_t)memory.iov_base, .size = memory.iov_len};
 
     if (direct->generations[use] == 0) {
         direct->generations[use] = new_generation();
         atomic_store_explicit(&direct->ours->generations[use], direct->generations[use],
                               memory_order_relaxed);
     }
-    loan.pass = pass_for(direct->generations[use], &loan);
-    return loan;
+    grant.pass = pass_for(direct->generations[use], &grant);
+    return grant;
 }
 
 /* Not the C library's wrapper, which is a cancellation point. */
@@ -92,7 +93,7 @@ static bool is_writing_under(const struct rs_direct *direct, uint64_t generation
     return atomic_load_explicit(&direct->theirs->writing, memory_order_acquire) == generation;
 }
 
-void rs_direct_recall(struct rs_direct *direct, enum rs_loan_use use, rs_time patience)
+void rs_direct_revoke(struct rs_direct *direct, enum rs_grant_use use, rs_time patience)
 {
     uint64_t generation = direct->generations[use];
 
@@ -101,7 +102,7 @@ void rs_direct_recall(struct rs_direct *direct, enum rs_loan_use use, rs_time pa
     direct->generations[use] = 0;
     atomic_store_explicit(&direct->ours->generations[use], 0, memory_order_relaxed);
     atomic_thread_fence(memory_order_seq_cst);
-    if (use == RS_LOAN_TO_READ)
+    if (use == RS_GRANT_TO_READ)
         return;
     for (rs_time waited = 0;
          waited < patience && is_writing_under(direct, generation) && !hangs_up_within(direct, NAP);
@@ -112,14 +113,14 @@ void rs_direct_recall(struct rs_direct *direct, enum rs_loan_use use, rs_time pa
                    direct->pid);
 }
 
-/* The generation under which the loan stands, or 0. */
-static uint64_t standing(const struct rs_direct *direct, enum rs_loan_use use,
-                         const struct rs_loan *loan)
+/* The generation under which the grant stands, or 0. */
+static uint64_t standing(const struct rs_direct *direct, enum rs_grant_use use,
+                         const struct rs_grant *grant)
 {
     uint64_t generation =
         atomic_load_explicit(&direct->theirs->generations[use], memory_order_relaxed);
 
-    return loan->pass == pass_for(generation, loan) ? generation : 0;
+    return grant->pass == pass_for(generation, grant) ? generation : 0;
 }
 
 static void give_up_copying(struct rs_direct *direct)
@@ -159,39 +160,39 @@ static bool prove_peer(struct rs_direct *direct)
 }
 
 /* Once the peer has gone, its ID may be another process's. So both ask whether it has hung up. */
-static bool read_from(struct rs_direct *direct, const struct rs_loan *loan, size_t offset,
+static bool read_from(struct rs_direct *direct, const struct rs_grant *grant, size_t offset,
                       const struct iovec *parts, size_t count)
 {
-    if (!standing(direct, RS_LOAN_TO_READ, loan) ||
-        !move_bytes(direct, SYS_process_vm_readv, loan->address + offset, parts, count))
+    if (!standing(direct, RS_GRANT_TO_READ, grant) ||
+        !move_bytes(direct, SYS_process_vm_readv, grant->address + offset, parts, count))
         return false;
     atomic_thread_fence(memory_order_acquire);
-    return standing(direct, RS_LOAN_TO_READ, loan) && !hangs_up_within(direct, 0);
+    return standing(direct, RS_GRANT_TO_READ, grant) && !hangs_up_within(direct, 0);
 }
 
-static bool write_to(struct rs_direct *direct, const struct rs_loan *loan, size_t offset,
+static bool write_to(struct rs_direct *direct, const struct rs_grant *grant, size_t offset,
                      const struct iovec *parts, size_t count)
 {
-    uint64_t generation = standing(direct, RS_LOAN_TO_WRITE, loan);
+    uint64_t generation = standing(direct, RS_GRANT_TO_WRITE, grant);
 
     if (!generation || hangs_up_within(direct, 0))
         return false;
     atomic_store_explicit(&direct->ours->writing, generation, memory_order_relaxed);
     atomic_thread_fence(memory_order_seq_cst);
 
-    bool written = standing(direct, RS_LOAN_TO_WRITE, loan) == generation &&
-                   move_bytes(direct, SYS_process_vm_writev, loan->address + offset, parts, count);
+    bool written = standing(direct, RS_GRANT_TO_WRITE, grant) == generation &&
+                   move_bytes(direct, SYS_process_vm_writev, grant->address + offset, parts, count);
     atomic_store_explicit(&direct->ours->writing, 0, memory_order_release);
     return written;
 }
 
-bool rs_direct_copy(struct rs_direct *direct, enum rs_loan_use use, const struct rs_loan *loan,
+bool rs_direct_copy(struct rs_direct *direct, enum rs_grant_use use, const struct rs_grant *grant,
                     size_t offset, const struct iovec *parts, size_t count)
 {
     if (!direct->proved && !prove_peer(direct))
         return false;
-    return use == RS_LOAN_TO_READ ? read_from(direct, loan, offset, parts, count)
-                                  : write_to(direct, loan, offset, parts, count);
+    return use == RS_GRANT_TO_READ ? read_from(direct, grant, offset, parts, count)
+                                   : write_to(direct, grant, offset, parts, count);
 }
 
 void rs_direct_forget_peer(struct rs_direct *direct)

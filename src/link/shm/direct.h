@@ -1,6 +1,6 @@
-/* Copying straight between the memories of two processes, under loans that the owner can recall.
+/* Copying straight between the memories of two processes, under grants that the owner can revoke.
  *
- * A side shows the current generation of its loans, and a loan's pass ties its range to that. A
+ * A side shows the current generation of its grants, and a grant's pass ties its range to that. A
  * reader checks the pass before and after it reads. A writer names the generation and then checks
  * the pass, while an owner changes the generation and then looks for that name: one of them sees
  * the other.
@@ -12,27 +12,28 @@
 #include "link/shm/segment.h"
 
 struct rs_direct {
-    struct rs_loan_board *ours, *theirs;
+    struct rs_grant_board *ours, *theirs;
     int socket;  /* its end is the peer's */
     pid_t pid;   /* of the peer; 0 if we do not copy */
     bool proved; /* that ID has led to the peer's token */
     uint64_t token;
-    uint64_t generations[RS_LOAN_USES]; /* 0 while there is no loan to recall */
+    uint64_t generations[RS_GRANT_USES]; /* 0 while there is no grant to revoke */
 };
 
-/* A side that is not `willing` neither lends nor copies. All zeros is such a side too, and so is
+/* A side that is not `willing` neither grants nor copies. All zeros is such a side too, and so is
  * one under valgrind's memcheck. The object must not move afterwards. */
-void rs_direct_init(struct rs_direct *direct, struct rs_loan_board *ours,
-                    struct rs_loan_board *theirs, int socket, bool willing);
+void rs_direct_init(struct rs_direct *direct, struct rs_grant_board *ours,
+                    struct rs_grant_board *theirs, int socket, bool willing);
 
 /* It has hung up, so no copy is tried any more. */
 void rs_direct_forget_peer(struct rs_direct *direct);
 
-/* As in rs_loan_ops. */
+/* As in rs_grant_ops. */
 bool rs_direct_possible(const struct rs_direct *direct);
-struct rs_loan rs_direct_lend(struct rs_direct *direct, enum rs_loan_use use, struct iovec memory);
-void rs_direct_recall(struct rs_direct *direct, enum rs_loan_use use, rs_time patience);
-bool rs_direct_copy(struct rs_direct *direct, enum rs_loan_use use, const struct rs_loan *loan,
+struct rs_grant rs_direct_grant(struct rs_direct *direct, enum rs_grant_use use,
+                                struct iovec memory);
+void rs_direct_revoke(struct rs_direct *direct, enum rs_grant_use use, rs_time patience);
+bool rs_direct_copy(struct rs_direct *direct, enum rs_grant_use use, const struct rs_grant *grant,
                     size_t offset, const struct iovec *parts, size_t count);
 
 #endif

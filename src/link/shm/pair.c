@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "base/fd.h"
-#include "base/fence.h"
+#include "base/os/fd.h"
+#include "base/os/fence.h"
 #include "link/shm/direct.h"
 
 enum {
@@ -348,41 +348,41 @@ static void close_link(struct rs_link *link, RS_UNUSED bool graceful)
 {
     struct pair *pair = pair_of(link);
 
-    rs_direct_recall(&pair->direct, RS_LOAN_TO_READ, RS_NEVER);
-    rs_direct_recall(&pair->direct, RS_LOAN_TO_WRITE, RS_NEVER);
+    rs_direct_revoke(&pair->direct, RS_GRANT_TO_READ, RS_NEVER);
+    rs_direct_revoke(&pair->direct, RS_GRANT_TO_WRITE, RS_NEVER);
     set_blocked(pair, 0);
     pair->acceptor->links--;
     rs_reactor_forget(reactor_of(pair), &pair->poller);
     rs_reactor_close(reactor_of(pair), &pair->watch, free_pair, pair);
 }
 
-static bool may_lend(struct rs_link *link)
+static bool may_grant(struct rs_link *link)
 {
     return rs_direct_possible(&pair_of(link)->direct);
 }
 
-static struct rs_loan lend(struct rs_link *link, enum rs_loan_use use, struct iovec memory)
+static struct rs_grant grant(struct rs_link *link, enum rs_grant_use use, struct iovec memory)
 {
-    return rs_direct_lend(&pair_of(link)->direct, use, memory);
+    return rs_direct_grant(&pair_of(link)->direct, use, memory);
 }
 
-static void recall(struct rs_link *link, enum rs_loan_use use, rs_time patience)
+static void revoke(struct rs_link *link, enum rs_grant_use use, rs_time patience)
 {
-    rs_direct_recall(&pair_of(link)->direct, use, patience);
+    rs_direct_revoke(&pair_of(link)->direct, use, patience);
 }
 
-static bool copy(struct rs_link *link, enum rs_loan_use use, const struct rs_loan *loan,
+static bool copy(struct rs_link *link, enum rs_grant_use use, const struct rs_grant *grant,
                  size_t offset, const struct iovec *parts, size_t count)
 {
-    return rs_direct_copy(&pair_of(link)->direct, use, loan, offset, parts, count);
+    return rs_direct_copy(&pair_of(link)->direct, use, grant, offset, parts, count);
 }
 
-static const struct rs_loan_ops loan_ops = {
-    .possible = may_lend,
-    .lend = lend,
-    .recall = recall,
+static const struct rs_grant_ops grant_ops = {
+    .possible = may_grant,
+    .grant = grant,
+    .revoke = revoke,
     .copy = copy,
-    .loan_size = 4 * RS_MIB,
+    .grant_size = 4 * RS_MIB,
     .least_when_busy = 512 * RS_KIB,
 };
 
@@ -391,7 +391,7 @@ static const struct rs_link_ops link_ops = {
     .reserve = reserve,
     .commit = commit,
     .close = close_link,
-    .loans = &loan_ops,
+    .grants = &grant_ops,
     .lossless = true,
     .eager_size = 32 * RS_KIB,
     .chunk_size = 32 * RS_KIB,

@@ -8,9 +8,9 @@
 /* The largest page size in use, so that an arena is whole pages everywhere. */
 enum { RS_ARENAS_OFFSET = 64 * 1024 };
 
-/* What one side shows of its loans, and of its use of the other's. See direct.h. */
-struct rs_loan_board {
-    _Atomic uint64_t generations[2];       /* of its loans to read, and to write */
+/* What one side shows of its grants, and of its use of the other's. See direct.h. */
+struct rs_grant_board {
+    _Atomic uint64_t generations[2];       /* of its grants to read, and to write */
     _Atomic uint64_t writing;              /* the other's generation under which it is, or 0 */
     _Atomic uint64_t token, token_address; /* a random number, and where it keeps that privately */
     _Atomic uint32_t copies;
@@ -24,7 +24,7 @@ struct rs_doorbell {
     _Atomic uint32_t wants_room;
     _Atomic uint32_t can_be_fenced;
     /* On a line of its own, because the rest is read for every record. */
-    alignas(RS_LINE) struct rs_loan_board board;
+    alignas(RS_LINE) struct rs_grant_board board;
 };
 
 /* Index 0 is the dialler's: its doorbell, and what it writes. */

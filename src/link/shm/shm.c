@@ -7,7 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/fd.h"
+#include "base/os/fd.h"
 #include "link/shm/pair.h"
 
 static socklen_t address_of(uint64_t name, struct sockaddr_un *address)

@@ -10,8 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/fault.h"
-#include "base/fd.h"
+#include "base/os/fault.h"
+#include "base/os/fd.h"
 #include "link/inet.h"
 
 enum {

@@ -3,8 +3,8 @@
 
 #include <netinet/tcp.h>
 
-#include "base/fd.h"
-#include "base/socket_buffers.h"
+#include "base/net/socket_buffers.h"
+#include "base/os/fd.h"
 #include "link/inet.h"
 #include "link/tcp/connection.h"
 

@@ -261,7 +261,7 @@ static bool turns_out_keyless(struct tunnel *tunnel, uint8_t first_byte)
     tunnel->heard = true;
     if (tunnel->dialled)
         return first_byte == RS_FRAME_REFUSE;
-    if (first_byte != RS_FRAME_HELLO && first_byte != RS_FRAME_KNOCK)
+    if (first_byte != RS_FRAME_HELLO && first_byte != RS_FRAME_INQUIRY)
         return false;
     rs_put_header(&writer, RS_FRAME_REFUSE, 0, sizeof refusal);
     rs_put_u8(&writer, RS_REFUSE_KEY);

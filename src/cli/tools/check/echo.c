@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
-#include "base/fd.h"
 #include "base/log.h"
-#include "base/thread.h"
+#include "base/os/fd.h"
+#include "base/os/thread.h"
 #include "cli/cli.h"
 #include "cli/tools/tool.h"
 #include "job/net.h"

@@ -3,7 +3,7 @@
 #ifndef RS_CLI_TOOLS_CHECK_ECHO_H
 #define RS_CLI_TOOLS_CHECK_ECHO_H
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 
 struct rs_echo;
 

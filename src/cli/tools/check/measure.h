@@ -4,7 +4,7 @@
 
 #include <ripstop/job.h>
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 #include "cli/tools/check/survey.h"
 
 /* Collective. Measures all pairs, half the members against the other half at a time. Links that

@@ -4,7 +4,7 @@
 #include <linux/tcp.h>
 #include <poll.h>
 
-#include "base/fd.h"
+#include "base/os/fd.h"
 #include "cli/cli.h"
 #include "cli/tools/tool.h"
 #include "job/deadline.h"

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/ifaces.h"
+#include "base/net/ifaces.h"
 #include "cli/cli.h"
 
 static uint64_t mix_in(uint64_t hash, const char *text)

@@ -2,7 +2,7 @@
 #ifndef RS_CLI_TOOLS_CHECK_SELF_H
 #define RS_CLI_TOOLS_CHECK_SELF_H
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 #include "cli/tools/check/survey.h"
 
 /* Fills in the host and the places. False after saying what went wrong. */

@@ -5,8 +5,8 @@
 
 #include <net/if.h>
 
-#include "base/address.h"
 #include "base/log.h"
+#include "base/net/address.h"
 
 enum { RS_SURVEY_MEMBERS_MOST = 1024, RS_PLACES_MOST = 8, RS_RAILS_MOST = 16 };
 

@@ -7,7 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/fd.h"
+#include "base/os/fd.h"
 #include "cli/cli.h"
 #include "cli/tools/status/status.h"
 #include "job/deadline.h"

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/udp.h"
+#include "base/net/udp.h"
 
 /* Within the kernel's limit. */
 enum { RUN_SIZE_MOST = 65000 };

@@ -3,7 +3,7 @@
 #ifndef RS_LINK_SCTP_USER_BATCH_H
 #define RS_LINK_SCTP_USER_BATCH_H
 
-#include "base/address.h"
+#include "base/net/address.h"
 
 enum { RS_BATCH_SIZE = 128 * RS_KIB, RS_BATCH_RUNS = 32 };
 

@@ -11,9 +11,9 @@
 /* This needs time.h first. */
 #include <linux/errqueue.h>
 
-#include "base/fd.h"
-#include "base/ifaces.h"
-#include "base/udp.h"
+#include "base/net/ifaces.h"
+#include "base/net/udp.h"
+#include "base/os/fd.h"
 #include "link/inet.h"
 #include "link/sctp/stack.h"
 #include "link/sctp/user/crc32c.h"
@@ -50,15 +50,15 @@ static void send_packet(void *owner, const uint8_t *packet, size_t size, struct 
 
     memcpy(&header, packet, sizeof header);
 
-    struct rs_sctp_alias *alias =
-        rs_sctp_alias_at(&carrier->aliases, ntohs(header.destination_port));
-    if (!alias || size >= RS_USRSCTP_PACKET_MOST)
+    struct rs_sctp_mapped_port *mapped_port =
+        rs_sctp_mapped_port_at(&carrier->port_map, ntohs(header.destination_port));
+    if (!mapped_port || size >= RS_USRSCTP_PACKET_MOST)
         return;
-    alias->used = true;
-    header.destination_port = htons(alias->remote.sctp_port);
+    mapped_port->used = true;
+    header.destination_port = htons(mapped_port->remote.sctp_port);
 
-    uint8_t *copy =
-        rs_batch_add(batch, carrier->watch.fd, &alias->remote.ip, alias->remote.udp_port, size);
+    uint8_t *copy = rs_batch_add(batch, carrier->watch.fd, &mapped_port->remote.ip,
+                                 mapped_port->remote.udp_port, size);
     memcpy(copy, packet, size);
     seal(copy, size, header);
 }
@@ -76,11 +76,11 @@ static void take_packet(struct rs_carrier *carrier, struct rs_sctp_remote *remot
         return;
     remote->sctp_port = ntohs(header.source_port);
 
-    struct rs_sctp_alias *alias = rs_sctp_alias_for(&carrier->aliases, remote);
-    if (!alias)
+    struct rs_sctp_mapped_port *mapped_port = rs_sctp_mapped_port_for(&carrier->port_map, remote);
+    if (!mapped_port)
         return;
-    alias->packets_heard++;
-    header.source_port = htons(alias->port);
+    mapped_port->packets_heard++;
+    header.source_port = htons(mapped_port->port);
     memcpy(packet, &header, sizeof header);
     usrsctp_conninput(carrier->address, packet, size, 0);
 }
@@ -207,11 +207,11 @@ static bool tick(struct rs_timer *timer, rs_time now)
     rs_usrsctp_enter();
     rs_usrsctp_tick(now, tick_period(carrier) + TICK_LATENESS);
     if (now >= carrier->next_sweep) {
-        rs_sctp_aliases_sweep(&carrier->aliases);
+        rs_sctp_port_map_sweep(&carrier->port_map);
         carrier->next_sweep = now + SWEEP_PERIOD;
     }
 
-    bool has_peers = carrier->aliases.by_remote.count > 0;
+    bool has_peers = carrier->port_map.by_remote.count > 0;
     rs_usrsctp_leave();
     carrier->brisk_ticks -= carrier->brisk_ticks > 0;
     if (has_peers || carrier->brisk_ticks > 0)
@@ -277,7 +277,7 @@ int rs_carrier_open(struct rs_carrier *carrier, struct rs_driver_host *host,
         .packet_size = packet_size_at(host->ifaces, &where->ip, fd),
         .capacity = tune(host->settings, &where->ip, fd),
     };
-    rs_sctp_aliases_init(&carrier->aliases);
+    rs_sctp_port_map_init(&carrier->port_map);
     rs_watch_init(&carrier->watch, fd, ready);
     rs_poller_init(&carrier->poller, &poller_ops);
     rs_timer_init(&carrier->timer, tick);
@@ -301,7 +301,7 @@ void rs_carrier_close(struct rs_carrier *carrier, void *memory)
     rs_usrsctp_enter();
     rs_usrsctp_give_back(carrier->address);
     rs_usrsctp_leave();
-    rs_sctp_aliases_clear(&carrier->aliases);
+    rs_sctp_port_map_clear(&carrier->port_map);
     rs_timer_stop(&carrier->timer);
     rs_reactor_forget(carrier->reactor, &carrier->poller);
     rs_reactor_close(carrier->reactor, &carrier->watch, free, memory);

@@ -4,8 +4,8 @@
 
 #include "link/link.h"
 #include "link/reactor.h"
-#include "link/sctp/user/aliases.h"
 #include "link/sctp/user/library.h"
+#include "link/sctp/user/port_map.h"
 
 struct rs_carrier;
 
@@ -22,9 +22,9 @@ struct rs_carrier {
     const struct rs_carrier_events *events;
     struct rs_reactor *reactor;
     struct rs_usrsctp_address *address;
-    struct rs_sctp_aliases aliases; /* under the library's lock */
-    size_t packet_size;             /* the largest that its interface carries whole */
-    size_t capacity;                /* of the socket, in bytes of payload */
+    struct rs_sctp_port_map port_map; /* under the library's lock */
+    size_t packet_size;               /* the largest that its interface carries whole */
+    size_t capacity;                  /* of the socket, in bytes of payload */
     struct rs_watch watch;
     struct rs_poller poller;
     struct rs_timer timer;

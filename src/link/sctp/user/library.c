@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <usrsctp.h>
 
-#include "base/thread.h"
+#include "base/os/thread.h"
 #include "link/sctp/stack.h"
 
 enum {

@@ -346,13 +346,14 @@ static int open_socket(struct rs_sctp_socket *listener, struct rs_sctp_socket **
 static bool start_association(const struct user_socket *self, struct rs_sctp_flow *flow)
 {
     const struct rs_sctp_remote remote = {flow->ip, flow->port, flow->port};
-    const struct rs_sctp_alias *alias = rs_sctp_alias_for(&self->harbour->carrier.aliases, &remote);
+    const struct rs_sctp_mapped_port *mapped_port =
+        rs_sctp_mapped_port_for(&self->harbour->carrier.port_map, &remote);
 
     errno = ENOMEM;
-    if (!alias || !self->handle)
+    if (!mapped_port || !self->handle)
         return false;
 
-    struct sockaddr_conn address = address_of(self->harbour, alias->port);
+    struct sockaddr_conn address = address_of(self->harbour, mapped_port->port);
     if (usrsctp_connect(self->handle, (struct sockaddr *)&address, sizeof address) != 0 &&
         errno != EINPROGRESS && errno != EALREADY)
         return false;
@@ -386,17 +387,17 @@ static bool fill_in(const struct user_socket *self, struct rs_sctp_flow *flow)
     if (!get_status(self, flow->id, &status))
         return false;
     memcpy(&address, &status.sstat_primary.spinfo_address, sizeof address);
-    flow->alias = ntohs(address.sconn_port);
+    flow->mapped_port = ntohs(address.sconn_port);
 
-    const struct rs_sctp_alias *alias =
-        rs_sctp_alias_at(&self->harbour->carrier.aliases, flow->alias);
+    const struct rs_sctp_mapped_port *mapped_port =
+        rs_sctp_mapped_port_at(&self->harbour->carrier.port_map, flow->mapped_port);
     size_t most = rs_min(RS_SCTP_MESSAGE_MOST, (size_t)self->harbour->send_buffer / 2);
     size_t fragment = rs_clamp(status.sstat_fragmentation_point, 1, most);
     errno = ENOTCONN;
-    if (!alias)
+    if (!mapped_port)
         return false;
-    flow->ip = alias->remote.ip;
-    flow->port = alias->remote.udp_port;
+    flow->ip = mapped_port->remote.ip;
+    flow->port = mapped_port->remote.udp_port;
     flow->streams = status.sstat_outstrms;
     /* Whole fragments make packets of one size, which leave as one run. */
     flow->message_size = most - most % fragment;
@@ -411,10 +412,10 @@ static int describe(struct rs_sctp_socket *socket, struct rs_sctp_flow *flow)
 
 static uint64_t packets_heard(const struct user_socket *self, const struct rs_sctp_flow *flow)
 {
-    const struct rs_sctp_alias *alias =
-        rs_sctp_alias_at(&self->harbour->carrier.aliases, flow->alias);
+    const struct rs_sctp_mapped_port *mapped_port =
+        rs_sctp_mapped_port_at(&self->harbour->carrier.port_map, flow->mapped_port);
 
-    return alias ? alias->packets_heard : 0;
+    return mapped_port ? mapped_port->packets_heard : 0;
 }
 
 /* Returns 0 or a negative errno. */

@@ -1,0 +1,357 @@
+#include "base/config/settings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/config/parse.h"
+#include "base/config/rank.h"
+#include "base/net/iface_filter.h"
+
+#define PEER_TIMEOUT_LEAST RS_SECOND
+/* Far enough from overflow that any deadline can be computed by plain addition. */
+#define PEER_TIMEOUT_MOST (RS_SECOND * 3600 * 10000)
+#define UNEXPECTED_LIMIT_LEAST (64 * RS_KIB)
+#define UNEXPECTED_LIMIT_MOST rs_min(UINT64_C(1) << 40, SIZE_MAX)
+/* The kernel doubles the figure and keeps it in an int. */
+#define SOCKET_BUFFER_MOST RS_GIB
+
+static const char *const link_names[RS_LINK_KINDS] = {
+    [RS_LINK_SHM] = "shm",
+    [RS_LINK_TCP] = "tcp",
+    [RS_LINK_SCTP] = "sctp",
+    [RS_LINK_SCTP_UDP] = "sctp-udp",
+};
+
+static bool spells_word(const char *text, const char *word)
+{
+    unsigned index;
+
+    return rs_parse_choice(text, &word, 1, &index);
+}
+
+static bool parse_size_within(const char *text, uint64_t least, uint64_t most, size_t *size)
+{
+    uint64_t bytes;
+
+    if (!rs_parse_size(text, &bytes) || bytes < least || bytes > most)
+        return false;
+    *size = (size_t)bytes;
+    return true;
+}
+
+static bool parse_socket_buffer(const char *text, size_t *size)
+{
+    return parse_size_within(spells_word(text, "auto") ? "0" : text, 0, SOCKET_BUFFER_MOST, size);
+}
+
+static bool parse_links(const char *text, struct rs_settings *settings)
+{
+    return rs_parse_set(text, link_names, RS_LINK_KINDS, &settings->links);
+}
+
+static bool parse_verbose(const char *text, struct rs_settings *settings)
+{
+    return rs_parse_bool(text, &settings->verbose);
+}
+
+static bool parse_ifaces(const char *text, struct rs_settings *settings)
+{
+    const char *filter = spells_word(text, "all") ? "" : text;
+    size_t size = strlen(filter) + 1;
+
+    if (size > sizeof settings->ifaces || !rs_iface_filter_valid(filter))
+        return false;
+    memcpy(settings->ifaces, filter, size);
+    return true;
+}
+
+static bool parse_ports(const char *text, struct rs_settings *settings)
+{
+    if (!spells_word(text, "any") && !spells_word(text, "0"))
+        return rs_parse_port_range(text, &settings->first_port, &settings->last_port);
+    settings->first_port = settings->last_port = 0;
+    return true;
+}
+
+static bool parse_streams(const char *text, struct rs_settings *settings)
+{
+    uint64_t count;
+
+    if (!rs_parse_count(text, &count) || count < 1 || count > RS_STREAMS_MOST)
+        return false;
+    settings->streams = (unsigned)count;
+    return true;
+}
+
+static bool parse_send_buffer(const char *text, struct rs_settings *settings)
+{
+    return parse_socket_buffer(text, &settings->send_buffer);
+}
+
+static bool parse_receive_buffer(const char *text, struct rs_settings *settings)
+{
+    return parse_socket_buffer(text, &settings->receive_buffer);
+}
+
+static bool parse_peer_timeout(const char *text, struct rs_settings *settings)
+{
+    rs_time timeout;
+
+    if (!rs_parse_duration(text, &timeout) || timeout < PEER_TIMEOUT_LEAST ||
+        timeout > PEER_TIMEOUT_MOST)
+        return false;
+    settings->peer_timeout = timeout;
+    return true;
+}
+
+static bool parse_mpi_job(const char *text, struct rs_settings *settings)
+{
+    static const char *const automatic[] = {"auto"};
+    unsigned index;
+
+    if (!rs_parse_choice(text, automatic, rs_countof(automatic), &index))
+        return rs_parse_bool(text, &settings->mpi_job);
+    settings->mpi_job = rs_launched_for_mpi();
+    return true;
+}
+
+static bool parse_unexpected_limit(const char *text, struct rs_settings *settings)
+{
+    return parse_size_within(text, UNEXPECTED_LIMIT_LEAST, UNEXPECTED_LIMIT_MOST,
+                             &settings->unexpected_limit);
+}
+
+static bool parse_idle(const char *text, struct rs_settings *settings)
+{
+    static const char *const names[] = {
+        [RS_IDLE_YIELD] = "yield", [RS_IDLE_SPIN] = "spin", [RS_IDLE_SLEEP] = "sleep"};
+    unsigned index;
+
+    if (!rs_parse_choice(text, names, rs_countof(names), &index))
+        return false;
+    settings->idle = (enum rs_idle)index;
+    return true;
+}
+
+static bool parse_copy(const char *text, struct rs_settings *settings)
+{
+    static const char *const names[] = {
+        [RS_COPY_AUTO] = "auto", [RS_COPY_RING] = "ring", [RS_COPY_DIRECT] = "direct"};
+    unsigned index;
+
+    if (!rs_parse_choice(text, names, rs_countof(names), &index))
+        return false;
+    settings->copy = (enum rs_copy_choice)index;
+    return true;
+}
+
+static bool parse_key_file(const char *text, struct rs_settings *settings)
+{
+    const char *path = spells_word(text, "none") ? "" : text;
+    size_t size = strlen(path) + 1;
+
+    /* --key-file "$UNSET" must not mean clear text. */
+    if (!*text || size > sizeof settings->key_file)
+        return false;
+    memcpy(settings->key_file, path, size);
+    return true;
+}
+
+static bool parse_clear_datagrams(const char *text, struct rs_settings *settings)
+{
+    return rs_parse_bool(text, &settings->clear_datagrams);
+}
+
+static bool parse_sctp_style(const char *text, struct rs_settings *settings)
+{
+    static const char *const names[] = {
+        [RS_SCTP_ONE_TO_MANY] = "one-to-many", [RS_SCTP_ONE_TO_ONE] = "one-to-one"};
+    unsigned index;
+
+    if (!rs_parse_choice(text, names, rs_countof(names), &index))
+        return false;
+    settings->sctp_style = (enum rs_sctp_style)index;
+    return true;
+}
+
+static bool parse_sctp_stack(const char *text, struct rs_settings *settings)
+{
+    static const char *const names[] = {[RS_SCTP_STACK_AUTO] = "auto",
+                                        [RS_SCTP_STACK_KERNEL] = "kernel",
+                                        [RS_SCTP_STACK_USER] = "user"};
+    unsigned index;
+
+    if (!rs_parse_choice(text, names, rs_countof(names), &index))
+        return false;
+    settings->sctp_stack = (enum rs_sctp_stack_choice)index;
+    return true;
+}
+
+const struct rs_setting rs_setting_table[] = {
+    {
+        .name = "links",
+        .accepts = "a list of shm, tcp, sctp and sctp-udp",
+        .fallback = "shm,tcp",
+        .help = "The kinds of link that may be used",
+        .parse = parse_links,
+    },
+    {
+        .name = "verbose",
+        .accepts = "on or off",
+        .fallback = "off",
+        .help = "Print a line for each peer with the link and address in use",
+        .parse = parse_verbose,
+        .is_switch = true,
+    },
+    {
+        .name = "ifaces",
+        .accepts = "all, or a list of names, globs and CIDR blocks, with ^ before those to exclude",
+        .fallback = "all",
+        .help = "The network interfaces that may be used",
+        .parse = parse_ifaces,
+    },
+    {
+        .name = "ports",
+        .accepts = "any, a port, or a range such as 50000-50100",
+        .fallback = "any",
+        .help = "The ports to listen on; each endpoint takes one",
+        .parse = parse_ports,
+    },
+    {
+        .name = "streams",
+        .accepts = "a number from 1 to 8",
+        .fallback = "1",
+        .help = "TCP connections to a peer on each rail",
+        .parse = parse_streams,
+    },
+    {
+        .name = "send_buffer",
+        .accepts = "auto, or a size up to 1GiB",
+        .fallback = "auto",
+        .help = "The kernel's send buffer for each socket",
+        .parse = parse_send_buffer,
+    },
+    {
+        .name = "receive_buffer",
+        .accepts = "auto, or a size up to 1GiB",
+        .fallback = "auto",
+        .help = "The kernel's receive buffer for each socket",
+        .parse = parse_receive_buffer,
+    },
+    {
+        .name = "peer_timeout",
+        .accepts = "a duration from 1s to 10000h, such as 90s or 2min",
+        .fallback = "30min",
+        .help = "How long a peer may be unreachable before its operations fail",
+        .parse = parse_peer_timeout,
+    },
+    {
+        .name = "mpi_job",
+        .accepts = "auto, on or off",
+        .fallback = "auto",
+        .help = "Whether a launcher ends the job when one of its processes dies",
+        .parse = parse_mpi_job,
+    },
+    {
+        .name = "unexpected_limit",
+        .accepts = "a size from 64KiB to 1TiB",
+        .fallback = "64MiB",
+        .help = "The budget for messages that arrive before their receive is posted",
+        .parse = parse_unexpected_limit,
+    },
+    {
+        .name = "idle",
+        .accepts = "yield, spin or sleep",
+        .fallback = "yield",
+        .help = "What a poll that finds nothing does with the processor",
+        .parse = parse_idle,
+    },
+    {
+        .name = "copy",
+        .accepts = "auto, ring or direct",
+        .fallback = "auto",
+        .help = "How large payloads reach a process on this host",
+        .parse = parse_copy,
+    },
+    {
+        .name = "key_file",
+        .accepts = "none, or a file made by ripstop keygen",
+        .fallback = "none",
+        .help = "The job key, under which all network links are encrypted",
+        .parse = parse_key_file,
+    },
+    {
+        .name = "clear_datagrams",
+        .accepts = "on or off",
+        .fallback = "off",
+        .help = "Allow datagram endpoints, which are never encrypted, under a job key",
+        .parse = parse_clear_datagrams,
+        .is_switch = true,
+    },
+    {
+        .name = "sctp_style",
+        .accepts = "one-to-many or one-to-one",
+        .fallback = "one-to-many",
+        .help = "Whether SCTP peers share a socket or have one each",
+        .parse = parse_sctp_style,
+    },
+    {
+        .name = "sctp_stack",
+        .accepts = "auto, kernel or user",
+        .fallback = "auto",
+        .help = "Whose SCTP to use: the kernel's, or usrsctp over UDP",
+        .parse = parse_sctp_stack,
+    },
+};
+
+const size_t rs_setting_count = rs_countof(rs_setting_table);
+
+void rs_settings_default(struct rs_settings *settings)
+{
+    memset(settings, 0, sizeof *settings);
+    for (size_t i = 0; i < rs_setting_count; i++)
+        rs_setting_table[i].parse(rs_setting_table[i].fallback, settings);
+}
+
+const char *rs_setting_variable(const struct rs_setting *setting,
+                                char variable[RS_SETTING_VARIABLE_SIZE])
+{
+    snprintf(variable, RS_SETTING_VARIABLE_SIZE, "FI_RIPSTOP_%s", setting->name);
+    for (char *c = variable; *c; c++)
+        if (*c >= 'a' && *c <= 'z')
+            *c = (char)(*c - 'a' + 'A');
+    return variable;
+}
+
+bool rs_setting_apply(const struct rs_setting *setting, const char *label, const char *text,
+                      struct rs_settings *settings, char error[RS_SETTING_ERROR_SIZE])
+{
+    /* A long value must not push what is accepted out of the message. */
+    enum { QUOTED_MOST = 200 };
+
+    if (setting->parse(text, settings))
+        return true;
+    snprintf(error, RS_SETTING_ERROR_SIZE, "bad value \"%.*s%s\" for %s: it accepts %s",
+             QUOTED_MOST, text, strlen(text) > QUOTED_MOST ? "..." : "", label, setting->accepts);
+    return false;
+}
+
+bool rs_settings_load(struct rs_settings *settings, char error[RS_SETTING_ERROR_SIZE])
+{
+    rs_settings_default(settings);
+    for (size_t i = 0; i < rs_setting_count; i++) {
+        const struct rs_setting *setting = &rs_setting_table[i];
+        char variable[RS_SETTING_VARIABLE_SIZE];
+        const char *text = getenv(rs_setting_variable(setting, variable));
+
+        if (text && *text && !rs_setting_apply(setting, variable, text, settings, error))
+            return false;
+    }
+    return !settings->key_file[0] || rs_key_read(settings->key_file, &settings->key, error);
+}
+
+const char *rs_link_kind_name(enum rs_link_kind kind)
+{
+    return link_names[kind];
+}

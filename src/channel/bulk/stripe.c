@@ -1,0 +1,126 @@
+/* Sharing chunks among links by their measured speed. A link gets a chunk only if it would deliver
+ * it no later than the others would get to it, so a slow rail never holds a transfer up. */
+#include "channel/session.h"
+
+enum { SMALLEST_CHUNK = 16 * RS_KIB, TRIAL_BYTES = 32 * RS_KIB };
+
+#define CHUNK_TIME (500.0 * RS_MICROSECOND)
+/* What a link may have in flight, as time. It bounds the harm of a wrong estimate. */
+#define FLIGHT_TIME (50.0 * RS_MILLISECOND)
+/* Older measurements fade over about this much busy time. */
+#define MEMORY_TIME (200.0 * RS_MILLISECOND)
+/* A link that has been unused for this long starts afresh: it may only have had a bad moment. */
+#define RETRIAL_TIME (250 * RS_MILLISECOND)
+
+static bool striping(const struct rs_path *path)
+{
+    return path->channel->session->paths_up > 1;
+}
+
+/* Bytes per nanosecond, or 0 if it is not known. */
+static double speed_of(const struct rs_path *path)
+{
+    return path->pace.busy > 0 ? path->pace.bytes / path->pace.busy : 0;
+}
+
+/* The lane has its link to itself, where that spares it the wait behind chunks. */
+static bool kept_for_lane(const struct rs_path *path)
+{
+    const struct rs_session *session = path->channel->session;
+
+    if (path != session->lane || !path->link->ops->lane_apart)
+        return false;
+    rs_list_each(member, &session->paths) {
+        const struct rs_path *other = rs_path_entry(member);
+        if (other != path && other->rail == path->rail && rs_path_sound(other))
+            return true;
+    }
+    return false;
+}
+
+static bool usable(const struct rs_path *path)
+{
+    return rs_path_sound(path) && !kept_for_lane(path);
+}
+
+static bool soon_enough(const struct rs_path *path, size_t size)
+{
+    const struct rs_session *session = path->channel->session;
+    double finish = (double)(path->pace.in_flight + size) / speed_of(path);
+    double others_bytes = (double)session->unassigned;
+    double others_speed = 0;
+    bool soonest = true;
+
+    rs_list_each(member, &session->paths) {
+        const struct rs_path *other = rs_path_entry(member);
+        double speed = speed_of(other);
+        if (other == path || !usable(other) || speed <= 0)
+            continue;
+        others_bytes += (double)other->pace.in_flight;
+        others_speed += speed;
+        soonest = soonest && finish <= (double)(other->pace.in_flight + size) / speed;
+    }
+    return soonest || finish <= others_bytes / others_speed;
+}
+
+/* A shaper lets the first bytes through at once, so trust grows only with the bytes measured. */
+static double flight_limit(const struct rs_path *path)
+{
+    double by_speed = speed_of(path) * FLIGHT_TIME;
+    double by_evidence = path->pace.bytes / 2;
+
+    return TRIAL_BYTES + (by_speed < by_evidence ? by_speed : by_evidence);
+}
+
+bool rs_stripe_needs_trial(const struct rs_path *path)
+{
+    return striping(path) && path->pace.in_flight == 0 &&
+           (speed_of(path) <= 0 ||
+            rs_scheduler_now(path->scheduler) > path->pace.mark + RETRIAL_TIME);
+}
+
+size_t rs_stripe_allowance(struct rs_path *path)
+{
+    struct rs_pace *pace = &path->pace;
+    size_t largest = path->link->ops->chunk_size;
+    size_t smallest = rs_min(SMALLEST_CHUNK, largest);
+
+    if (!striping(path) || rs_path_lossless(path))
+        return largest;
+    if (rs_stripe_needs_trial(path))
+        *pace = (struct rs_pace){0};
+
+    double room = flight_limit(path) - (double)pace->in_flight;
+    if (!usable(path) || room <= 0)
+        return 0;
+    if (speed_of(path) <= 0)
+        return smallest;
+
+    size_t size = rs_min((uint64_t)(speed_of(path) * CHUNK_TIME), (uint64_t)room);
+    size = rs_clamp(size, smallest, largest);
+    return soon_enough(path, rs_min(size, path->channel->session->unassigned)) ? size : 0;
+}
+
+void rs_stripe_sent(struct rs_path *path, size_t size)
+{
+    if (path->pace.in_flight == 0)
+        path->pace.mark = striping(path) ? rs_scheduler_now(path->scheduler) : 0;
+    path->pace.in_flight += size;
+}
+
+void rs_stripe_acknowledged(struct rs_path *path, size_t size)
+{
+    struct rs_pace *pace = &path->pace;
+    rs_time before = pace->mark;
+
+    pace->in_flight -= size;
+    pace->mark = striping(path) ? rs_scheduler_now(path->scheduler) : 0;
+    if (before == 0 || pace->mark == 0)
+        return;
+    pace->bytes += (double)size;
+    pace->busy += (double)rs_max(pace->mark - before, RS_MICROSECOND);
+    if (pace->busy > MEMORY_TIME) {
+        pace->bytes *= MEMORY_TIME / pace->busy;
+        pace->busy = MEMORY_TIME;
+    }
+}

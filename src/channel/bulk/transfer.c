@@ -1,0 +1,379 @@
+/* Large payloads. A sender remembers which link got which chunk until that link acknowledges it,
+ * and sends it again if the link breaks first. A receiver takes chunks in any order, and twice. */
+#include "channel/bulk/grant.h"
+#include "channel/session.h"
+
+enum {
+    /* On a lone link answers only serve to bound what a break makes us send again. */
+    CONFIRM_EVERY = 4 * RS_MIB,
+    LEAST_WEIGHT = CONFIRM_EVERY / 64,
+    UNACKNOWLEDGED_MOST = 1024,
+    LONG_WRITE = 512 * RS_KIB,
+};
+
+static uint64_t sink_hash(const struct rs_channel *channel, uint64_t id)
+{
+    return rs_mix(id ^ (uint64_t)(uintptr_t)channel << 16);
+}
+
+static void attach(struct rs_channel *channel, struct rs_transfer *transfer)
+{
+    struct rs_session *session = channel->session;
+
+    transfer->channel = channel;
+    transfer->granted = 0;
+    session->transfers++;
+    rs_scheduler_of(channel)->transfers++;
+    rs_channel_demand(channel);
+    if (!session->wants_rails) {
+        session->wants_rails = true;
+        rs_channel_review_soon(channel);
+    }
+    /* A frame that goes straight into a ring leaves nothing to settle, and the host would not learn
+     * of a transfer that needs polling. */
+    if (!rs_scheduler_of(channel)->polling && session->lane && rs_path_lossless(session->lane))
+        rs_channel_touch(channel);
+}
+
+static void enqueue(struct rs_transfer *source)
+{
+    struct rs_session *session = source->channel->session;
+
+    rs_list_append(&session->sources, &source->source.in_queue);
+    session->unassigned += source->size - source->source.assigned;
+}
+
+void rs_source_enqueue(struct rs_transfer *source)
+{
+    enqueue(source);
+    rs_channel_touch(source->channel);
+}
+
+static void attach_source(struct rs_channel *channel, struct rs_transfer *source)
+{
+    attach(channel, source);
+    source->arrived = NULL;
+    source->source.assigned = 0;
+    source->source.timed = false;
+    source->source.sinks_ended =
+        rs_scheduler_of(channel)->sinks_started - rs_scheduler_of(channel)->sinks.count;
+}
+
+void rs_channel_push(struct rs_channel *channel, struct rs_transfer *transfer)
+{
+    struct rs_scheduler *scheduler = rs_scheduler_of(channel);
+
+    attach_source(channel, transfer);
+    if (rs_grant_start(transfer))
+        return;
+    scheduler->awaits_offer |= scheduler->polling && channel->session->crossed &&
+                               scheduler->transfers == 1 && transfer->size >= LONG_WRITE;
+    rs_source_enqueue(transfer);
+}
+
+/* With several links, striping gains more than a round trip costs. */
+size_t rs_channel_prepaid_most(const struct rs_channel *channel)
+{
+    const struct rs_session *session = channel->session;
+
+    return session && session->paths_up == 1 && session->lane
+               ? session->lane->link->ops->prepaid_size
+               : 0;
+}
+
+/* Never by grants, because the receiver may change buffers halfway. */
+void rs_channel_push_behind(struct rs_channel *channel, struct rs_transfer *transfer)
+{
+    attach_source(channel, transfer);
+    enqueue(transfer);
+    /* Or it leaves with that frame, behind the offers of a whole burst. */
+    if (!channel->is_held)
+        rs_channel_touch(channel);
+    channel->session->followed = channel->stream.end;
+}
+
+void rs_channel_expect(struct rs_channel *channel, struct rs_transfer *transfer,
+                       void (*arrived)(struct rs_transfer *transfer))
+{
+    attach(channel, transfer);
+    transfer->arrived = arrived;
+    transfer->sink.received = (struct rs_ranges){0};
+    rs_scheduler_of(channel)->sinks_started++;
+    rs_scheduler_of(channel)->awaits_offer = false;
+    rs_hash_insert(&rs_scheduler_of(channel)->sinks, &transfer->sink.in_scheduler,
+                   sink_hash(channel, transfer->id));
+}
+
+struct rs_transfer *rs_sink_find(struct rs_channel *channel, uint64_t id)
+{
+    uint64_t hash = sink_hash(channel, id);
+
+    rs_hash_each(member, &rs_scheduler_of(channel)->sinks, hash) {
+        struct rs_transfer *sink = rs_hash_entry(member, struct rs_transfer, sink.in_scheduler);
+        if (sink->id == id && sink->channel == channel)
+            return sink;
+    }
+    return NULL;
+}
+
+void rs_sink_filled(struct rs_transfer *sink, size_t start, size_t end)
+{
+    sink->channel->session->stalled_at = 0;
+    sink->channel->session->bulk_received += end - start;
+    if (!rs_ranges_add(&sink->sink.received, start, end)) {
+        rs_channel_abort(sink->channel, FI_ENOMEM, "we have no room to track its transfer");
+    } else if (sink->sink.received.prefix == sink->size) {
+        rs_transfer_stop(sink);
+        sink->arrived(sink);
+    }
+}
+
+static void copy_range(const struct rs_transfer *from, const struct rs_transfer *to, size_t start,
+                       size_t end)
+{
+    rs_buffer_write(&to->buffer, start, (const char *)from->buffer.parts[0].iov_base + start,
+                    end - start);
+}
+
+void rs_transfer_hand_over(struct rs_transfer *from, struct rs_transfer *to)
+{
+    const struct rs_ranges *ranges = &to->sink.received;
+
+    to->sink.received = from->sink.received;
+    from->sink.received = (struct rs_ranges){0};
+    copy_range(from, to, 0, ranges->prefix);
+    for (uint32_t i = 0; i < ranges->count; i++)
+        copy_range(from, to, ranges->islands[i].start, ranges->islands[i].end);
+    rs_list_each(member, &from->channel->session->paths) {
+        struct rs_input *in = &rs_path_entry(member)->in;
+        if (in->sink == from) {
+            copy_range(from, to, in->start, in->offset);
+            in->sink = to;
+        }
+    }
+    rs_transfer_stop(from);
+}
+
+static void free_chunk(struct rs_scheduler *scheduler, struct rs_chunk *chunk)
+{
+    rs_list_unlink(&chunk->in_path);
+    free(chunk->orphan);
+    rs_pool_put(&scheduler->chunks, chunk);
+}
+
+static void stop_sink(struct rs_transfer *sink)
+{
+    rs_hash_remove(&rs_scheduler_of(sink->channel)->sinks, &sink->sink.in_scheduler);
+    rs_ranges_clear(&sink->sink.received);
+    rs_list_each(member, &sink->channel->session->paths) {
+        struct rs_input *in = &rs_path_entry(member)->in;
+        if (in->sink == sink)
+            in->sink = NULL;
+    }
+}
+
+/* A half-written chunk must be finished, and with the right bytes: they may complete the transfer.
+ */
+static bool orphan_chunk(struct rs_chunk *chunk)
+{
+    struct iovec parts[RS_IOV_MOST];
+    size_t count = rs_buffer_slice(&chunk->source->buffer, chunk->offset, chunk->size, parts);
+
+    chunk->source = NULL;
+    chunk->orphan = malloc(chunk->size);
+    if (chunk->orphan)
+        rs_iov_gather(chunk->orphan, parts, count);
+    return chunk->orphan != NULL;
+}
+
+static bool detach_from_path(struct rs_path *path, const struct rs_transfer *source)
+{
+    bool detached = true;
+
+    rs_list_each(member, &path->out.unacknowledged)
+        if (rs_chunk_entry(member)->source == source)
+            rs_chunk_entry(member)->source = NULL;
+    rs_list_each(member, &path->out.unwritten) {
+        struct rs_chunk *chunk = rs_chunk_entry(member);
+        if (chunk->source != source)
+            continue;
+        if (chunk->written > 0) {
+            detached = orphan_chunk(chunk);
+        } else {
+            path->pace.in_flight -= chunk->size;
+            free_chunk(path->scheduler, chunk);
+        }
+    }
+    return detached;
+}
+
+static void stop_source(struct rs_transfer *source)
+{
+    struct rs_channel *channel = source->channel;
+    struct rs_session *session = channel->session;
+    bool detached = true;
+
+    rs_list_remove(&source->source.in_queue);
+    if (source->granted == 0)
+        session->unassigned -= source->size - source->source.assigned;
+    rs_list_each(member, &session->resend) {
+        struct rs_chunk *chunk = rs_chunk_entry(member);
+        if (chunk->source == source) {
+            session->unassigned -= chunk->size;
+            free_chunk(rs_scheduler_of(channel), chunk);
+        }
+    }
+    rs_list_each(member, &session->paths) {
+        if (detach_from_path(rs_path_entry(member), source))
+            continue;
+        /* Here and now: the abort does nothing to a session that is already ending. */
+        rs_path_close(rs_path_entry(member), false);
+        detached = false;
+    }
+    if (!detached)
+        rs_channel_abort(channel, FI_ENOMEM, "we have no memory to finish a transfer");
+}
+
+void rs_transfer_stop(struct rs_transfer *transfer)
+{
+    struct rs_channel *channel = transfer->channel;
+
+    if (!channel)
+        return;
+    rs_grant_stop(transfer);
+    if (transfer->arrived)
+        stop_sink(transfer);
+    else
+        stop_source(transfer);
+    /* A stall is over once nothing waits, even if only a reply was missing. */
+    if (--channel->session->transfers == 0 && !rs_session_owes(channel->session))
+        channel->session->stalled_at = 0;
+    rs_scheduler_of(channel)->transfers--;
+    transfer->channel = NULL;
+}
+
+/* The next piece of the oldest transfer. */
+static struct rs_chunk *cut_chunk(struct rs_path *path, size_t most)
+{
+    struct rs_session *session = path->channel->session;
+    struct rs_transfer *source =
+        rs_container_of(session->sources.next, struct rs_transfer, source.in_queue);
+    struct rs_chunk *chunk = rs_pool_get(&path->scheduler->chunks);
+
+    if (!chunk)
+        return NULL;
+    chunk->source = source;
+    chunk->offset = source->source.assigned;
+    chunk->size = rs_min(most, source->size - chunk->offset);
+    chunk->orphan = NULL;
+    source->source.assigned += chunk->size;
+    if (source->source.assigned == source->size)
+        rs_list_remove(&source->source.in_queue);
+    return chunk;
+}
+
+static bool wants_confirmation(struct rs_path *path, size_t size)
+{
+    if (rs_path_lossless(path))
+        return false;
+    path->out.unconfirmed += rs_max(size, LEAST_WEIGHT);
+    if (path->channel->session->paths_up == 1 && path->out.unconfirmed < CONFIRM_EVERY)
+        return false;
+    path->out.unconfirmed = 0;
+    return true;
+}
+
+struct rs_chunk *rs_chunk_assign(struct rs_path *path)
+{
+    struct rs_session *session = path->channel->session;
+    bool full = path->out.chunks_written - path->out.chunks_acknowledged >= UNACKNOWLEDGED_MOST;
+    /* The lane's own link writes the lane first. */
+    bool may_overtake = path != session->lane && session->acknowledged < session->followed;
+    size_t most = session->unassigned == 0 || full || may_overtake ? 0 : rs_stripe_allowance(path);
+
+    if (most == 0)
+        return NULL;
+
+    struct rs_chunk *chunk = rs_list_empty(&session->resend)
+                                 ? cut_chunk(path, most)
+                                 : rs_chunk_entry(rs_list_pop(&session->resend));
+    if (!chunk) {
+        /* No memory. A review comes round in a moment, and output after it. */
+        rs_session_watch(session);
+        return NULL;
+    }
+    chunk->unconfirmed_before = path->out.unconfirmed;
+
+    struct rs_writer writer = rs_writer_of(chunk->header, sizeof chunk->header);
+    unsigned flags = wants_confirmation(path, chunk->size) ? RS_FLAG_CONFIRM : 0;
+    rs_put_header(&writer, RS_FRAME_CHUNK, flags, RS_CHUNK_HEADER_SIZE + chunk->size);
+    rs_put_u64(&writer, chunk->source->id);
+    rs_put_u64(&writer, chunk->offset);
+    chunk->written = 0;
+    rs_list_append(&path->out.unwritten, &chunk->in_path);
+    session->unassigned -= chunk->size;
+    session->bulk_sent += chunk->size;
+    rs_stripe_sent(path, chunk->size);
+    return chunk;
+}
+
+static void put_back(struct rs_path *path, struct rs_chunk *chunk)
+{
+    struct rs_session *session = path->channel->session;
+    struct rs_transfer *source = chunk->source;
+
+    if (source->source.assigned == source->size)
+        rs_list_prepend(&session->sources, &source->source.in_queue);
+    source->source.assigned = chunk->offset;
+    session->unassigned += chunk->size;
+    session->bulk_sent -= chunk->size;
+    path->pace.in_flight -= chunk->size;
+    path->out.unconfirmed = chunk->unconfirmed_before;
+    free_chunk(path->scheduler, chunk);
+}
+
+void rs_chunks_put_back(struct rs_path *path, size_t keep)
+{
+    struct rs_list *unwritten = &path->out.unwritten, *last_kept = unwritten;
+
+    for (size_t kept = 0; kept < keep && last_kept->next != unwritten;) {
+        last_kept = last_kept->next;
+        kept += rs_chunk_entry(last_kept)->size;
+    }
+    for (struct rs_list *member = unwritten->prev; member != last_kept;) {
+        struct rs_chunk *chunk = rs_chunk_entry(member);
+
+        member = member->prev;
+        put_back(path, chunk);
+    }
+}
+
+void rs_chunks_release(struct rs_path *path, uint64_t count)
+{
+    size_t bytes = 0;
+
+    path->out.chunks_acknowledged += count;
+    rs_list_each(member, &path->out.unacknowledged) {
+        if (count-- == 0)
+            break;
+        bytes += rs_chunk_entry(member)->size;
+        free_chunk(path->scheduler, rs_chunk_entry(member));
+    }
+    rs_stripe_acknowledged(path, bytes);
+}
+
+void rs_chunks_take_back(struct rs_path *path)
+{
+    struct rs_session *session = path->channel->session;
+
+    rs_list_splice(&path->out.unacknowledged, &path->out.unwritten);
+    rs_list_each(member, &path->out.unacknowledged) {
+        struct rs_chunk *chunk = rs_chunk_entry(member);
+        if (chunk->source) {
+            rs_list_move(&session->resend, member);
+            session->unassigned += chunk->size;
+        } else {
+            free_chunk(path->scheduler, chunk);
+        }
+    }
+}

@@ -1,0 +1,148 @@
+/* The frames that concern one link, once it has joined, and the table of all such frames. */
+#include "channel/connect/inquiry.h"
+#include "channel/session.h"
+
+/* With less than this to report, a message travels alone, as one plain buffer. */
+enum { WORTH_REPORTING = 8 * RS_KIB };
+
+static bool take_status(struct rs_path *path, uint64_t received, uint64_t chunks)
+{
+    struct rs_session *session = path->channel->session;
+    struct rs_output *out = &path->out;
+
+    if (chunks > out->chunks_written || !rs_lane_acknowledge(session, received))
+        return false;
+    if (chunks > out->chunks_acknowledged) {
+        session->stalled_at = 0;
+        rs_chunks_release(path, chunks - out->chunks_acknowledged);
+    }
+    return true;
+}
+
+static void on_status(struct rs_path *path, RS_UNUSED unsigned flags, struct rs_reader *body)
+{
+    uint64_t received = rs_get_u64(body);
+    uint64_t chunks = rs_get_u64(body);
+    struct rs_channel *channel = path->channel;
+
+    if (!take_status(path, received, chunks)) {
+        rs_path_violation(path, "it acknowledged more than was sent");
+        return;
+    }
+    if (path->state == RS_PATH_AWAIT_STATUS)
+        rs_path_set_up(path);
+    /* Held output stays held, unless there is now more to do. */
+    if (!channel->is_held || channel->session->unassigned > 0)
+        rs_channel_touch(channel);
+}
+
+static void on_lane(struct rs_path *path, RS_UNUSED unsigned flags, struct rs_reader *body)
+{
+    path->in.lane_position = rs_get_u64(body);
+    path->in.has_lane = true;
+    path->in.is_plain = rs_path_lossless(path);
+    if (path->in.lane_position > path->channel->received)
+        rs_path_violation(path, "it left a gap in its messages");
+}
+
+static void on_drop(struct rs_path *path, RS_UNUSED unsigned flags, struct rs_reader *body)
+{
+    struct rs_session *session = path->channel->session;
+    uint64_t number = rs_get_u64(body);
+
+    rs_list_each(member, &session->paths) {
+        struct rs_path *other = rs_path_entry(member);
+        if (other != path && other->number == number && !rs_path_lossless(other))
+            rs_path_close(other, false);
+    }
+}
+
+static void on_retire(struct rs_path *path, unsigned flags, RS_UNUSED struct rs_reader *body)
+{
+    path->peer_retiring = true;
+    path->peer_retired = flags & RS_FLAG_FINAL;
+    path->channel->session->wants_rails = false;
+    rs_path_retire(path);
+    rs_channel_touch(path->channel);
+}
+
+#define IN(state) (1U << RS_PATH_##state)
+
+static const struct rule {
+    unsigned states;  /* in which the frame is legal */
+    size_t body_size; /* the least: a later version may add fields */
+    void (*handle)(struct rs_path *path, unsigned flags, struct rs_reader *body);
+} rules[RS_FRAME_FIRST_IN_LANE] = {
+    [RS_FRAME_HELLO] = {IN(AWAIT_HELLO), 0, rs_handshake_hello},
+    [RS_FRAME_CHALLENGE] = {IN(AWAIT_CHALLENGE), 0, rs_handshake_challenge},
+    [RS_FRAME_JOIN] = {IN(AWAIT_JOIN), 0, rs_handshake_join},
+    [RS_FRAME_WELCOME] = {IN(AWAIT_WELCOME), 0, rs_handshake_welcome},
+    [RS_FRAME_REFUSE] = {IN(AWAIT_CHALLENGE) | IN(AWAIT_WELCOME) | IN(AWAIT_ANSWER), 1,
+                         rs_handshake_refusal},
+    [RS_FRAME_STATUS] = {IN(AWAIT_STATUS) | IN(UP), 16, on_status},
+    [RS_FRAME_LANE] = {IN(UP), 8, on_lane},
+    [RS_FRAME_DROP] = {IN(UP), 8, on_drop},
+    [RS_FRAME_RETIRE] = {IN(UP), 0, on_retire},
+    [RS_FRAME_INQUIRY] = {IN(AWAIT_HELLO), 8, rs_inquiry_heard},
+    [RS_FRAME_ANSWER] = {IN(AWAIT_ANSWER), 1, rs_inquiry_answered},
+};
+
+void rs_control_receive(struct rs_path *path, struct rs_frame_header header, const void *body)
+{
+    const struct rule *rule = &rules[header.type < rs_countof(rules) ? header.type : 0];
+    struct rs_reader reader = rs_reader_of(body, header.size - RS_FRAME_HEADER_SIZE);
+
+    if (rule->states & 1U << path->state && reader.left >= rule->body_size)
+        rule->handle(path, header.flags, &reader);
+    else
+        rs_path_violation(path, "it sent a frame that is not legal here");
+}
+
+static void put_number(struct rs_path *path, enum rs_frame_type type, uint64_t number)
+{
+    struct rs_writer writer = rs_output_control(path, type, 0, sizeof number);
+
+    rs_put_u64(&writer, number);
+}
+
+static void put_status(struct rs_path *path)
+{
+    struct rs_writer writer = rs_output_control(path, RS_FRAME_STATUS, 0, 2 * sizeof(uint64_t));
+
+    rs_put_u64(&writer, path->channel->received);
+    rs_put_u64(&writer, path->in.chunks);
+    path->channel->session->reported = path->channel->received;
+    path->in.chunks_reported = path->in.chunks;
+    path->out.status_due = false;
+}
+
+/* Our final RETIRE follows the peer's first, so its status covers all that the peer sent. */
+static void continue_retiring(struct rs_path *path)
+{
+    if (path->retirement == RS_RETIRE_FINISHED ||
+        (path->retirement == RS_RETIRE_ANNOUNCED && !path->peer_retiring))
+        return;
+    put_status(path);
+    rs_output_control(path, RS_FRAME_RETIRE, path->peer_retiring ? RS_FLAG_FINAL : 0, 0);
+    path->retirement = path->peer_retiring ? RS_RETIRE_FINISHED : RS_RETIRE_ANNOUNCED;
+}
+
+void rs_control_compose(struct rs_path *path, bool company)
+{
+    struct rs_session *session = path->channel->session;
+    uint64_t unreported = path->channel->received - session->reported;
+
+    if (rs_unlikely(path->retirement >= RS_RETIRE_ANNOUNCE)) {
+        continue_retiring(path);
+        return;
+    }
+    if (path->out.status_due ||
+        (company && unreported >= WORTH_REPORTING && !rs_path_lossless(path)))
+        put_status(path);
+    if (rs_unlikely(path->out.lane_due)) {
+        put_number(path, RS_FRAME_LANE, path->out.lane_position);
+        path->out.lane_due = false;
+    }
+    while (rs_unlikely(session->drop_count > 0) && !path->silent)
+        put_number(path, RS_FRAME_DROP, session->drops[--session->drop_count]);
+}

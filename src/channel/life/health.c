@@ -1,0 +1,151 @@
+/* Judging single links: which have fallen silent, which deliver nothing, and which are spare. */
+#include <errno.h>
+
+#include "channel/life/rails.h"
+#include "channel/session.h"
+
+#define WATCH_PERIOD (100 * RS_MILLISECOND)
+#define NEW_LINK_TIME RS_MILLISECOND
+#define SILENCE RS_SECOND
+#define SILENT_ROUND_TRIPS 8
+/* Setbacks that are further apart than this are taken to have separate causes. */
+#define SETBACKS_APART (10 * RS_SECOND)
+#define DIAL_TIMEOUT (2500 * RS_MILLISECOND)
+
+void rs_session_start_watching(struct rs_session *session)
+{
+    session->watching = true;
+    rs_channel_review_at(session->channel,
+                         rs_scheduler_now(rs_scheduler_of(session->channel)) + WATCH_PERIOD);
+}
+
+/* New links that each fall silent or break with nothing delivered would otherwise be tried for
+ * ever. `link_since` is when the one that did so came up. */
+static void note_setback(struct rs_session *session, rs_time link_since, const char *cause,
+                         rs_time now)
+{
+    bool in_a_row = session->stalled_at && now < session->set_back_at + SETBACKS_APART;
+
+    session->set_back_at = now;
+    if (!rs_session_owes(session) && session->transfers == 0)
+        session->stalled_at = 0;
+    else if (!in_a_row)
+        session->stalled_at = now;
+    else if (link_since < session->stalled_at)
+        return;
+    else if (now >= session->stalled_at + rs_scheduler_of(session->channel)->settings->peer_timeout)
+        rs_channel_abort(session->channel, FI_ETIMEDOUT, cause);
+    else if (now >= session->stalled_at + rs_session_warning_age(session))
+        rs_session_warn(session, cause, now - session->stalled_at, false);
+}
+
+/* Returns whether the path has bytes that the peer's kernel has yet to acknowledge. */
+static bool check_silence(struct rs_path *path, rs_time now)
+{
+    struct rs_link_health health = {0};
+
+    if (path->link->ops->health)
+        path->link->ops->health(path->link, &health);
+    if (!health.owed)
+        path->owed_since = 0;
+    else if (!path->owed_since || health.quiet < now - path->owed_since)
+        path->owed_since = now;
+    path->silent = path->owed_since && now - path->owed_since >=
+                                           rs_max(SILENCE, SILENT_ROUND_TRIPS * health.round_trip);
+    return health.owed || health.queued;
+}
+
+/* Returns whether the path needs further watching. */
+static bool review_path(struct rs_path *path, rs_time now, bool *fell_silent)
+{
+    bool was_silent = path->silent;
+
+    if (path->state == RS_PATH_DIALLING) {
+        if (rs_channel_due(path->channel, path->since + DIAL_TIMEOUT, now))
+            rs_path_break(path, ETIMEDOUT);
+        return false;
+    }
+
+    /* Asking takes system calls, and a link that has only just come up cannot be silent yet. */
+    if (path->state == RS_PATH_UP && path->link->ops->health && now < path->since + NEW_LINK_TIME)
+        return true;
+
+    bool owed = check_silence(path, now);
+    if (path->silent && path->state == RS_PATH_UP)
+        rs_rails_note_cause(path, ETIMEDOUT);
+    if (path->silent && path->state != RS_PATH_UP)
+        rs_path_break(path, ETIMEDOUT);
+    else if (path->silent && !was_silent)
+        *fell_silent = true;
+    return owed || path->out.blocked;
+}
+
+static void report_late(struct rs_session *session)
+{
+    rs_list_each(member, &session->paths) {
+        struct rs_path *path = rs_path_entry(member);
+        if (path->state == RS_PATH_UP && !rs_path_lossless(path) &&
+            (path->in.chunks > path->in.chunks_reported ||
+             (path == session->lane && session->reported < session->channel->received)))
+            path->out.status_due = true;
+    }
+}
+
+void rs_paths_review(struct rs_session *session, rs_time now)
+{
+    struct rs_channel *channel = session->channel;
+    bool unsettled = session->unassigned > 0;
+    bool fell_silent = false;
+
+    rs_list_each(member, &session->paths)
+        if (review_path(rs_path_entry(member), now, &fell_silent))
+            unsettled = true;
+    if (fell_silent)
+        note_setback(session, session->lane ? session->lane->since : now,
+                     "it can be dialled, but large packets to it vanish (check the MTU)", now);
+    if (session->broken_since)
+        note_setback(session, session->broken_since,
+                     "it can be dialled, but every link breaks before it delivers anything", now);
+    session->broken_since = 0;
+    if (!unsettled && session->lane && rs_output_idle(session->lane))
+        session->assured = session->reported;
+    report_late(session);
+    rs_lane_trim(session);
+    if (channel->stream.start == channel->stream.end)
+        rs_stream_clear(&channel->stream, &rs_scheduler_of(channel)->blocks);
+    session->watching = false;
+    if (unsettled)
+        rs_session_start_watching(session);
+}
+
+/* Both ends keep the newest links of a rail: an older one may be dead without our knowing. */
+static bool superseded(const struct rs_session *session, const struct rs_path *path)
+{
+    unsigned newer = 0;
+
+    if (path->state != RS_PATH_UP || rs_path_lossless(path))
+        return false;
+    rs_list_each(member, &session->paths) {
+        const struct rs_path *other = rs_path_entry(member);
+        if (other == path || !rs_path_sound(other))
+            continue;
+        if (path->silent || rs_path_lossless(other))
+            return true;
+        if (other->rail == path->rail && other->number > path->number)
+            newer++;
+    }
+    /* Spare links on a shared connection cost nothing, so those that both ends dialled all stay. */
+    return newer >=
+           rs_session_links_per_rail(session, path) * (path->link->ops->lane_apart ? 2 : 1);
+}
+
+void rs_paths_prune(struct rs_session *session)
+{
+    rs_list_each(member, &session->paths) {
+        struct rs_path *path = rs_path_entry(member);
+        if (superseded(session, path)) {
+            session->interrupted |= path->silent && path == session->lane;
+            rs_path_drop(path);
+        }
+    }
+}

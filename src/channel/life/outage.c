@@ -1,0 +1,220 @@
+/* A session with no healthy link: when the user is told, and when the peer is given up. Liveness
+ * rests on the peer's kernel alone, so a peer that computes or sits in a debugger is never taken
+ * for dead. */
+#include <errno.h>
+
+#include "channel/connect/lookup.h"
+#include "channel/session.h"
+
+#define MINUTE (60 * RS_SECOND)
+#define FIRST_WARNING (5 * RS_SECOND)
+#define REFUSAL_TIMEOUT (3 * RS_SECOND)
+/* About as long as the kernel tries to make a TCP connection. */
+#define REQUEST_TIMEOUT (2 * MINUTE)
+/* A program that keeps probing for a peer needs it all along, though not at every review. */
+#define NEED_LAPSE (2 * RS_PULSE)
+
+rs_time rs_session_warning_age(const struct rs_session *session)
+{
+    return session->reminder ? session->reminder : FIRST_WARNING;
+}
+
+void rs_session_warn(struct rs_session *session, const char *what, rs_time age, bool of_outage)
+{
+    struct rs_scheduler *scheduler = rs_scheduler_of(session->channel);
+    char line[RS_LINE_SIZE];
+
+    session->reminder = MINUTE;
+    while (session->reminder <= age)
+        session->reminder *= 2;
+    session->warned_of_outage = of_outage;
+    rs_report_trouble(session->channel, what, line);
+    rs_append(line, sizeof line, "; still trying");
+    scheduler->host->say(scheduler, line);
+}
+
+/* A healthy link ends an outage, but only a delivery ends a run of links that deliver nothing. */
+static void lift_warning(struct rs_session *session, rs_time now)
+{
+    if (!session->reminder || (session->stalled_at && !session->warned_of_outage))
+        return;
+    rs_report_relief(session, now);
+    session->reminder = 0;
+}
+
+/* Whether it shows that the peer's kernel is there; keepalives will tell if that stops being true.
+ * A call that was taken a moment ago shows nothing yet: a stranger may be about to answer it. */
+static bool shows_life(const struct rs_path *path, rs_time now)
+{
+    uint32_t proved = path->channel->proved_routes;
+
+    if (path->state == RS_PATH_DIALLING || path->silent || path->owed_since)
+        return false;
+    return rs_path_joined(path) ||
+           (now >= path->since + RS_PULSE && (!proved || proved & 1U << path->route));
+}
+
+void rs_outage_discount_absence(struct rs_session *session, rs_time now)
+{
+    rs_time absence = now - session->reviewed_at;
+
+    session->reviewed_at = now;
+    if (!session->lost_at || absence < 2 * RS_PULSE)
+        return;
+    absence -= RS_PULSE;
+    session->lost_at += absence;
+    session->alive_at = rs_min(session->alive_at + absence, now);
+    if (session->needed_since)
+        session->needed_since = rs_min(session->needed_since + absence, now);
+    for (unsigned route = 0; route < RS_ROUTES; route++)
+        if (session->routes[route].refused_since)
+            session->routes[route].refused_since = now;
+}
+
+static void dial_afresh(struct rs_session *session)
+{
+    for (unsigned route = 0; route < RS_ROUTES; route++) {
+        struct rs_route *state = &session->routes[route];
+        state->next_try = state->failures > 0 ? 0 : state->next_try;
+        state->failures = 0;
+    }
+}
+
+/* Whether anything is owed to the peer or awaited from it. Sends to a lookup that is not yet bound
+ * are put off, and so leave no trace. */
+static bool is_needed(struct rs_session *session)
+{
+    struct rs_channel *channel = session->channel;
+
+    return session->transfers > 0 || rs_session_owes_messages(session) ||
+           rs_channel_closing(channel) || rs_channel_unbound(channel) ||
+           channel->node->user->waiting(channel);
+}
+
+static void note_need(struct rs_session *session, rs_time now)
+{
+    if (is_needed(session)) {
+        if (!session->needed_since) {
+            session->needed_since = now;
+            dial_afresh(session);
+        }
+        session->needed_at = now;
+    } else if (now >= session->needed_at + NEED_LAPSE) {
+        session->needed_since = 0;
+    }
+}
+
+static void begin_outage(struct rs_session *session, rs_time now)
+{
+    session->lost_at = now;
+    session->alive_at = now;
+    session->needed_since = 0;
+    for (unsigned route = 0; route < RS_ROUTES; route++)
+        session->routes[route].refused_since = 0;
+    dial_afresh(session);
+}
+
+void rs_outage_note(struct rs_session *session, rs_time now)
+{
+    bool reachable = false;
+
+    rs_list_each(member, &session->paths) {
+        const struct rs_path *path = rs_path_entry(member);
+        reachable = reachable || rs_path_healthy(path);
+        if (shows_life(path, now))
+            session->alive_at = now;
+    }
+    if (reachable) {
+        lift_warning(session, now);
+        session->lost_at = 0;
+        return;
+    }
+    if (!session->lost_at)
+        begin_outage(session, now);
+    note_need(session, now);
+}
+
+/* NULL if there is a route to try. */
+static const char *why_hopeless(const struct rs_channel *channel)
+{
+    const struct rs_route *local = &channel->session->routes[RS_ROUTE_LOCAL];
+    struct rs_target target;
+
+    if (rs_route_target(channel, RS_ROUTE_LOCAL + 1, &target) != RS_LINK_KINDS)
+        return NULL;
+    if (rs_route_target(channel, RS_ROUTE_LOCAL, &target) == RS_LINK_KINDS)
+        return "we have no kind of link in common with it";
+    /* A local listener exists before its card does. */
+    if (local->error == ECONNREFUSED && !channel->proved_routes)
+        return "it is not running on this host, and we have no other kind of link in common with "
+               "it";
+    return NULL;
+}
+
+/* Until an address has led to the peer, whoever answers with the wrong key is most likely it. */
+static bool keys_differ(const struct rs_session *session)
+{
+    for (unsigned route = 0; route < RS_ROUTES && !session->channel->proved_routes; route++)
+        if (session->routes[route].error == EKEYREJECTED || session->routes[route].error == ENOKEY)
+            return true;
+    return false;
+}
+
+/* A firewall refuses calls just as a host does whose process is gone. Where a launcher deals with
+ * deaths, nothing is gained by guessing, unless no network is between us or the peer has closed. */
+static bool is_gone(struct rs_session *session, rs_time now)
+{
+    struct rs_channel *channel = session->channel;
+    rs_time refused_since = rs_dial_refused_since(session);
+
+    if (rs_channel_in_job(channel) && !(channel->proved_routes & 1U << RS_ROUTE_LOCAL) &&
+        !session->peer_closed)
+        return false;
+    return refused_since && rs_channel_due(channel, refused_since + REFUSAL_TIMEOUT, now);
+}
+
+static bool is_out_of_time(struct rs_session *session, rs_time now)
+{
+    struct rs_channel *channel = session->channel;
+    rs_time timeout = rs_scheduler_of(channel)->settings->peer_timeout;
+
+    if (rs_channel_unbound(channel) && channel->lookup->request)
+        timeout = rs_min(timeout, REQUEST_TIMEOUT);
+    return session->needed_since && session->needed_at == now &&
+           rs_channel_due(channel, rs_max(session->alive_at, session->needed_since) + timeout, now);
+}
+
+static void warn_in_time(struct rs_session *session, rs_time now)
+{
+    rs_time age = now - session->lost_at;
+    char text[RS_LINE_SIZE] = "";
+
+    /* A peer whose links were parked is free to leave without a word. */
+    if ((session->retired && !session->needed_since) ||
+        !rs_channel_due(session->channel, session->lost_at + rs_session_warning_age(session), now))
+        return;
+    rs_append(text, sizeof text, "%s %u %s",
+              session->confirmed ? "the connection has been down for" : "no connection after",
+              (unsigned)(age < MINUTE ? FIRST_WARNING / RS_SECOND : age / MINUTE),
+              age < MINUTE ? "s" : "min");
+    rs_session_warn(session, text, age, true);
+}
+
+void rs_outage_judge(struct rs_session *session, rs_time now)
+{
+    struct rs_channel *channel = session->channel;
+    const char *hopeless = why_hopeless(channel);
+
+    rs_channel_review_at(channel, now + RS_PULSE);
+    if (hopeless)
+        rs_channel_abort(channel, FI_EHOSTUNREACH, hopeless);
+    else if (keys_differ(session) &&
+             rs_channel_due(channel, session->lost_at + REFUSAL_TIMEOUT, now))
+        rs_channel_abort(channel, FI_EKEYREJECTED, "we share no job key (FI_RIPSTOP_KEY_FILE)");
+    else if (is_gone(session, now))
+        rs_channel_abort(channel, FI_ECONNREFUSED, "its process is gone");
+    else if (is_out_of_time(session, now))
+        rs_channel_abort(channel, FI_ETIMEDOUT, "it cannot be reached (FI_RIPSTOP_PEER_TIMEOUT)");
+    else
+        warn_in_time(session, now);
+}

@@ -1,0 +1,79 @@
+/* ripstop keygen: writes a new job key. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/config/key.h"
+#include "cli/cli.h"
+
+static void print_help(void)
+{
+    fputs("Usage: ripstop keygen [--] FILE\n"
+          "\n"
+          "Writes a random job key to FILE, which only you can read. It never overwrites a file.\n"
+          "Ranks that are given the key encrypt all that they send over the network.\n"
+          "\n"
+          "Example:\n"
+          "  ripstop keygen ~/job.key\n"
+          "  mpirun --host a,b ripstop run --key-file ~/job.key ./app\n"
+          "\n"
+          "Options:\n"
+          "  -h, --help\n"
+          "      Show this text.\n"
+          "\n"
+          "Exit status: 0, or 1 if FILE exists or cannot be written, 2 for bad usage.\n",
+          stdout);
+}
+
+/* False with errno set. */
+static bool write_key(int fd)
+{
+    uint8_t key[RS_KEY_LEAST];
+    char text[2 * sizeof key + 1];
+
+    if (getentropy(key, sizeof key) != 0)
+        return false;
+    for (size_t i = 0; i < sizeof key; i++)
+        snprintf(text + 2 * i, 3, "%02x", key[i]);
+    text[sizeof text - 1] = '\n';
+    errno = ENOSPC;
+    /* The umask may have taken away the owner's own rights. */
+    return fchmod(fd, S_IRUSR | S_IWUSR) == 0 && write(fd, text, sizeof text) == sizeof text &&
+           fsync(fd) == 0;
+}
+
+static int make_key_file(const char *path)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+
+    if (fd < 0) {
+        rs_cli_say("cannot create %s: %s", path,
+                   errno == EEXIST ? "it exists, and a key is never overwritten" : strerror(errno));
+        return RS_EXIT_FAILURE;
+    }
+
+    bool written = write_key(fd);
+    if (!written) {
+        rs_cli_say("cannot write %s: %s", path, strerror(errno));
+        unlink(path);
+    }
+    close(fd);
+    return written ? RS_EXIT_OK : RS_EXIT_FAILURE;
+}
+
+int rs_cli_keygen(int argc, char **argv)
+{
+    if (argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)) {
+        print_help();
+        return RS_EXIT_OK;
+    }
+    if (argc == 3 && strcmp(argv[1], "--") == 0)
+        return make_key_file(argv[2]);
+    if (argc == 2 && argv[1][0] != '-')
+        return make_key_file(argv[1]);
+    rs_cli_say("keygen takes the name of one new file, as in 'ripstop keygen job.key'");
+    return RS_EXIT_USAGE;
+}

@@ -1,0 +1,71 @@
+/* The words in which algorithms write schedules. Without memory they make the schedule invalid. */
+#ifndef RS_COLL_PLAN_H
+#define RS_COLL_PLAN_H
+
+#include "coll/schedule.h"
+
+/* schedule.c */
+
+/* NULL without memory. Memory of that name which an earlier step uses must be large enough. */
+char *rs_plan_scratch(struct rs_schedule *plan, enum rs_scratch name, size_t size);
+/* Later steps wait for all steps so far but the last few. */
+void rs_plan_wait(struct rs_schedule *plan, size_t except_last);
+
+/* Each adds exactly one step. */
+void rs_plan_copy(struct rs_schedule *plan, char *target, const char *source, size_t size);
+void rs_plan_send(struct rs_schedule *plan, uint32_t to, const char *source, size_t size);
+void rs_plan_receive(struct rs_schedule *plan, uint32_t from, char *target, size_t size);
+/* Stores the reduction of our own operand and what arrives. */
+void rs_plan_reduce(struct rs_schedule *plan, uint32_t from, char *target, const char *own,
+                    char *landing, size_t size);
+
+/* The members at some distance, of at most the group's size, round the ring of ranks. */
+static inline uint32_t rs_plan_ahead(const struct rs_schedule *plan, uint32_t distance)
+{
+    return (plan->rank + distance) % plan->members;
+}
+
+static inline uint32_t rs_plan_behind(const struct rs_schedule *plan, uint32_t distance)
+{
+    return rs_plan_ahead(plan, plan->members - distance);
+}
+
+/* Our distance from the call's root. */
+static inline uint32_t rs_plan_ip_port(const struct rs_schedule *plan)
+{
+    return rs_plan_behind(plan, plan->call.root);
+}
+
+/* The algorithms. Each starts when all before it is over, and takes the root from the call. */
+
+/* logarithmic.c: few rounds, for small data. */
+
+void rs_plan_dissemination(struct rs_schedule *plan);
+/* With no bytes, these two only tell the root of everyone, and everyone of the root. */
+void rs_plan_tree_reduce(struct rs_schedule *plan, char *sum, const char *input, size_t size);
+void rs_plan_tree_broadcast(struct rs_schedule *plan, char *buffer, size_t size);
+/* At most RS_STEP_EAGER_SIZE bytes. */
+void rs_plan_doubling_allreduce(struct rs_schedule *plan, char *sum, const char *input,
+                                size_t size);
+void rs_plan_tree_gather(struct rs_schedule *plan);
+void rs_plan_tree_scatter(struct rs_schedule *plan);
+void rs_plan_bruck_allgather(struct rs_schedule *plan);
+void rs_plan_bruck_alltoall(struct rs_schedule *plan);
+
+/* streaming.c: no member sends or receives a byte more than it must, for large data. */
+
+void rs_plan_ring_allreduce(struct rs_schedule *plan);
+void rs_plan_ring_reduce_scatter(struct rs_schedule *plan, const char *input);
+void rs_plan_ring_allgather(struct rs_schedule *plan);
+void rs_plan_chain_broadcast(struct rs_schedule *plan);
+void rs_plan_chain_reduce(struct rs_schedule *plan);
+void rs_plan_direct_gather(struct rs_schedule *plan);
+void rs_plan_direct_scatter(struct rs_schedule *plan);
+void rs_plan_pairwise_alltoall(struct rs_schedule *plan, const char *input);
+
+/* choice.c */
+
+/* Picks the algorithms for the call, from nothing but what all members agree on. */
+void rs_plan_call(struct rs_schedule *plan);
+
+#endif

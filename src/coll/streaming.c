@@ -1,0 +1,290 @@
+/* Algorithms that keep every link busy with bytes that must cross it. Data to be reduced or passed
+ * on goes in pieces that stay in the cache meanwhile, several at a time to hide the round trips. */
+#include "coll/plan.h"
+#include "engine/rma/arithmetic.h"
+
+enum {
+    /* Large enough for a local member to take with one direct read, which spares a copy. */
+    RING_PIECE_LEAST = 512 * RS_KIB,
+    RING_LANES = 2,
+    CHAIN_PIECE_SIZE = 128 * RS_KIB,
+    /* How many pieces a member of a chain asks for ahead of the one that it passes on. */
+    CHAIN_LEAD = 2,
+    CHAIN_SLOTS = 2 * CHAIN_LEAD + 2,
+    PEERS_AT_ONCE = 8,
+};
+
+struct range {
+    size_t start, size;
+};
+
+/* One of so many parts, which are whole elements and differ by one element at most. */
+static struct range part_of(const struct rs_schedule *plan, struct range whole, size_t parts,
+                            size_t index)
+{
+    size_t element = rs_arithmetic_size(plan->call.type);
+    size_t each = whole.size / element / parts;
+    size_t longer = whole.size / element % parts;
+
+    return (struct range){whole.start + (index * each + rs_min(index, longer)) * element,
+                          (each + (index < longer)) * element};
+}
+
+static size_t divide_up(size_t number, size_t divisor)
+{
+    return (number + divisor - 1) / divisor;
+}
+
+/* A ring cuts a buffer into a block for each member, and each block into pieces. A piece gathers
+ * everyone's share on its way round to its block's owner, and then may go round once more. */
+struct ring {
+    const char *input;
+    struct range whole;
+    size_t lanes, pieces;
+    char *slots; /* two for each lane: one is filled while the other is sent */
+    size_t slot_size;
+};
+
+static bool ring_open(struct rs_schedule *plan, struct ring *ring, const char *input, size_t size)
+{
+    struct range whole = {0, size};
+    struct range largest = part_of(plan, whole, plan->members, 0);
+    size_t pieces = rs_max(largest.size / RING_PIECE_LEAST, 1);
+    size_t lanes = rs_min(pieces, RING_LANES);
+
+    *ring = (struct ring){input, whole, lanes, pieces - pieces % lanes, NULL, 0};
+    ring->slot_size = part_of(plan, largest, ring->pieces, 0).size;
+    ring->slots = rs_plan_scratch(plan, RS_SCRATCH_WORK, 2 * lanes * ring->slot_size);
+    rs_plan_wait(plan, 0);
+    return ring->slots != NULL;
+}
+
+/* What we send in a round, which is also what we received in the one before. */
+static struct range ring_piece(const struct rs_schedule *plan, const struct ring *ring,
+                               uint32_t round, size_t piece)
+{
+    uint32_t block = rs_plan_behind(plan, (round + 1) % plan->members);
+
+    return part_of(plan, part_of(plan, ring->whole, plan->members, block), ring->pieces, piece);
+}
+
+static char *ring_slot(const struct ring *ring, uint32_t round, size_t piece)
+{
+    return ring->slots + (piece % ring->lanes * 2 + round % 2) * ring->slot_size;
+}
+
+typedef void ring_exchange(struct rs_schedule *plan, const struct ring *ring, uint32_t round,
+                           size_t piece);
+
+static void run_ring(struct rs_schedule *plan, const char *input, size_t size, uint32_t rounds,
+                     ring_exchange *exchange)
+{
+    struct ring ring;
+
+    if (!ring_open(plan, &ring, input, size))
+        return;
+    for (size_t first = 0; first < ring.pieces; first += ring.lanes) {
+        for (uint32_t round = 0; round < rounds; round++) {
+            for (size_t piece = first; piece < first + ring.lanes; piece++) {
+                /* An exchange is two steps, and waits for the one before in its own lane. */
+                rs_plan_wait(plan, 2 * (ring.lanes - 1));
+                exchange(plan, &ring, round, piece);
+            }
+        }
+    }
+}
+
+static void allreduce_exchange(struct rs_schedule *plan, const struct ring *ring, uint32_t round,
+                               size_t piece)
+{
+    struct range out = ring_piece(plan, ring, round, piece);
+    struct range in = ring_piece(plan, ring, round + 1, piece);
+    char *result = plan->call.result;
+
+    rs_plan_send(plan, rs_plan_ahead(plan, 1), (round ? result : ring->input) + out.start,
+                 out.size);
+    if (round < plan->members - 1)
+        rs_plan_reduce(plan, rs_plan_behind(plan, 1), result + in.start, ring->input + in.start,
+                       ring_slot(ring, 0, piece), in.size);
+    else
+        rs_plan_receive(plan, rs_plan_behind(plan, 1), result + in.start, in.size);
+}
+
+void rs_plan_ring_allreduce(struct rs_schedule *plan)
+{
+    run_ring(plan, plan->call.input, plan->call.size, 2 * (plan->members - 1), allreduce_exchange);
+}
+
+static void reduce_scatter_exchange(struct rs_schedule *plan, const struct ring *ring,
+                                    uint32_t round, size_t piece)
+{
+    struct range out = ring_piece(plan, ring, round, piece);
+    struct range in = ring_piece(plan, ring, round + 1, piece);
+    char *slot = ring_slot(ring, round, piece);
+    bool last = round == plan->members - 2;
+
+    rs_plan_send(plan, rs_plan_ahead(plan, 1),
+                 round ? ring_slot(ring, round - 1, piece) : ring->input + out.start, out.size);
+    rs_plan_reduce(plan, rs_plan_behind(plan, 1),
+                   last ? plan->call.result + in.start % plan->call.size : slot,
+                   ring->input + in.start, slot, in.size);
+}
+
+void rs_plan_ring_reduce_scatter(struct rs_schedule *plan, const char *input)
+{
+    run_ring(plan, input, plan->members * plan->call.size, plan->members - 1,
+             reduce_scatter_exchange);
+}
+
+void rs_plan_ring_allgather(struct rs_schedule *plan)
+{
+    size_t size = plan->call.size;
+    char *blocks = plan->call.result;
+
+    rs_plan_copy(plan, blocks + plan->rank * size, plan->call.input, size);
+    for (uint32_t round = 0; round < plan->members - 1; round++) {
+        rs_plan_wait(plan, 0);
+        rs_plan_send(plan, rs_plan_ahead(plan, 1), blocks + rs_plan_behind(plan, round) * size,
+                     size);
+        rs_plan_receive(plan, rs_plan_behind(plan, 1),
+                        blocks + rs_plan_behind(plan, round + 1) * size, size);
+    }
+}
+
+/* A chain passes pieces from each member to the next in rank. */
+struct chain {
+    bool first, last;
+    size_t pieces;
+    char *slots; /* for a reduction, and NULL for a broadcast */
+    size_t slot_size;
+};
+
+/* Enough pieces for most of the chain to be busy most of the time. */
+static size_t chain_pieces(const struct rs_schedule *plan)
+{
+    size_t size = plan->call.size;
+    size_t piece = rs_clamp(size / plan->members / 2, RS_STEP_EAGER_SIZE * 2, CHAIN_PIECE_SIZE);
+
+    return divide_up(size, piece);
+}
+
+static struct range chain_piece(const struct rs_schedule *plan, size_t pieces, size_t piece)
+{
+    return part_of(plan, (struct range){0, plan->call.size}, pieces, piece);
+}
+
+static char *chain_slot(const struct chain *chain, size_t piece)
+{
+    return chain->slots + piece % CHAIN_SLOTS * chain->slot_size;
+}
+
+static void chain_take(struct rs_schedule *plan, const struct chain *chain, size_t piece)
+{
+    const struct rs_collective *call = &plan->call;
+    struct range range = chain_piece(plan, chain->pieces, piece);
+    uint32_t from = rs_plan_behind(plan, 1);
+
+    if (chain->slots)
+        rs_plan_reduce(plan, from,
+                       chain->last ? call->result + range.start : chain_slot(chain, piece),
+                       call->input + range.start, chain_slot(chain, piece), range.size);
+    else
+        rs_plan_receive(plan, from, call->result + range.start, range.size);
+}
+
+static void chain_pass(struct rs_schedule *plan, const struct chain *chain, size_t piece)
+{
+    struct range range = chain_piece(plan, chain->pieces, piece);
+    const char *source = !chain->slots  ? plan->call.result + range.start
+                         : chain->first ? plan->call.input + range.start
+                                        : chain_slot(chain, piece);
+
+    rs_plan_send(plan, rs_plan_ahead(plan, 1), source, range.size);
+}
+
+/* Every turn is two steps, empty ones if need be, so that a fixed distance back is the receive of
+ * the piece to pass on, and before that the send that frees the next slot. */
+static void run_chain(struct rs_schedule *plan, const struct chain *chain)
+{
+    rs_plan_wait(plan, 0);
+    for (size_t turn = 0; turn < chain->pieces + CHAIN_LEAD; turn++) {
+        if (!chain->first && turn < chain->pieces)
+            chain_take(plan, chain, turn);
+        else
+            rs_plan_copy(plan, NULL, NULL, 0);
+        rs_plan_wait(plan, 2 * CHAIN_LEAD);
+        if (!chain->last && turn >= CHAIN_LEAD)
+            chain_pass(plan, chain, turn - CHAIN_LEAD);
+        else
+            rs_plan_copy(plan, NULL, NULL, 0);
+    }
+}
+
+void rs_plan_chain_broadcast(struct rs_schedule *plan)
+{
+    uint32_t place = rs_plan_ip_port(plan);
+
+    run_chain(plan, &(struct chain){.first = place == 0,
+                                    .last = place == plan->members - 1,
+                                    .pieces = chain_pieces(plan)});
+}
+
+void rs_plan_chain_reduce(struct rs_schedule *plan)
+{
+    uint32_t place = rs_plan_ip_port(plan);
+    struct chain chain = {.first = place == 1, .last = place == 0, .pieces = chain_pieces(plan)};
+
+    chain.slot_size = chain_piece(plan, chain.pieces, 0).size;
+    chain.slots = rs_plan_scratch(plan, RS_SCRATCH_WORK, CHAIN_SLOTS * chain.slot_size);
+    if (chain.slots)
+        run_chain(plan, &chain);
+}
+
+void rs_plan_direct_gather(struct rs_schedule *plan)
+{
+    const struct rs_collective *call = &plan->call;
+
+    rs_plan_wait(plan, 0);
+    if (plan->rank != call->root) {
+        rs_plan_send(plan, call->root, call->input, call->size);
+        return;
+    }
+    rs_plan_copy(plan, call->result + plan->rank * call->size, call->input, call->size);
+    for (uint32_t distance = 1; distance < plan->members; distance++) {
+        uint32_t from = rs_plan_ahead(plan, distance);
+        rs_plan_wait(plan, PEERS_AT_ONCE - 1);
+        rs_plan_receive(plan, from, call->result + from * call->size, call->size);
+    }
+}
+
+void rs_plan_direct_scatter(struct rs_schedule *plan)
+{
+    const struct rs_collective *call = &plan->call;
+
+    rs_plan_wait(plan, 0);
+    if (plan->rank != call->root) {
+        rs_plan_receive(plan, call->root, call->result, call->size);
+        return;
+    }
+    for (uint32_t distance = 1; distance < plan->members; distance++) {
+        uint32_t to = rs_plan_ahead(plan, distance);
+        rs_plan_wait(plan, PEERS_AT_ONCE - 1);
+        rs_plan_send(plan, to, call->input + to * call->size, call->size);
+    }
+    rs_plan_wait(plan, 0);
+    rs_plan_copy(plan, call->result, call->input + plan->rank * call->size, call->size);
+}
+
+void rs_plan_pairwise_alltoall(struct rs_schedule *plan, const char *input)
+{
+    size_t size = plan->call.size;
+
+    rs_plan_copy(plan, plan->call.result + plan->rank * size, input + plan->rank * size, size);
+    for (uint32_t distance = 1; distance < plan->members; distance++) {
+        uint32_t to = rs_plan_ahead(plan, distance);
+        uint32_t from = rs_plan_behind(plan, distance);
+        rs_plan_wait(plan, 2 * (PEERS_AT_ONCE - 1));
+        rs_plan_send(plan, to, input + to * size, size);
+        rs_plan_receive(plan, from, plan->call.result + from * size, size);
+    }
+}

@@ -1,0 +1,160 @@
+#include "core/status.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/config/rank.h"
+#include "base/os/fd.h"
+#include "core/worker.h"
+#include "engine/describe.h"
+#include "wire/status.h"
+
+enum { BACKLOG = 64 };
+
+#define LOCK_PATIENCE RS_SECOND
+
+/* Edge-triggered, or a listener that cannot accept for lack of descriptors would keep us busy. */
+static bool watch(const struct rs_status *status, int change, int fd, uint32_t events)
+{
+    struct epoll_event event = {.events = events | EPOLLET, .data.fd = status->listener};
+
+    return epoll_ctl(status->epoll, change, fd, &event) == 0;
+}
+
+static bool take_name(int fd)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    uint64_t salt;
+
+    if (!rs_random(&salt, sizeof salt))
+        return false;
+
+    int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1,
+                          RS_STATUS_NAME_OF_PROCESS "%016" PRIx64, geteuid(), getpid(), salt);
+    size_t size = offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length;
+    return bind(fd, (struct sockaddr *)&address, (socklen_t)size) == 0;
+}
+
+void rs_status_open(struct rs_status *status, int epoll)
+{
+    int fd = rs_fd_socket(AF_UNIX, SOCK_STREAM, 0);
+
+    *status = (struct rs_status){.listener = fd < 0 ? -1 : fd, epoll, rs_launcher_rank()};
+    if (fd >= 0 &&
+        !(take_name(fd) && listen(fd, BACKLOG) == 0 && watch(status, EPOLL_CTL_ADD, fd, EPOLLIN)))
+        rs_fd_close(&status->listener);
+}
+
+static void dismiss(struct rs_status_caller *caller)
+{
+    if (!caller->answer)
+        return;
+    rs_fd_close(&caller->fd);
+    free(caller->answer);
+    caller->answer = NULL;
+}
+
+void rs_status_close(struct rs_status *status)
+{
+    for (size_t i = 0; i < RS_STATUS_CALLERS_MOST; i++)
+        dismiss(&status->callers[i]);
+    rs_fd_close(&status->listener);
+}
+
+static void describe_process(struct rs_json *json, long rank, const struct rs_list *workers)
+{
+    char label[RS_LABEL_SIZE];
+    rs_time deadline = rs_now() + LOCK_PATIENCE;
+    bool complete = true;
+
+    rs_process_label(label);
+    rs_json_open(json, NULL, '{');
+    rs_json_number(json, "version", RS_STATUS_VERSION);
+    rs_json_text(json, "process", label);
+    rs_json_text(json, "program", program_invocation_short_name);
+    if (rank >= 0)
+        rs_json_number(json, "rank", (uint64_t)rank);
+    rs_json_open(json, "endpoints", '[');
+    rs_list_each(member, workers) {
+        struct rs_worker *worker = rs_container_of(member, struct rs_worker, progress.in_thread);
+        if (!rs_lock_borrow(&worker->lock, deadline)) {
+            complete = false;
+            continue;
+        }
+        rs_describe_engines(json, &worker->scheduler);
+        rs_lock_give_back(&worker->lock);
+    }
+    rs_json_close(json, ']');
+    if (!complete)
+        rs_json_text(json, "error", "a thread has not left a libfabric call for a second");
+    rs_json_close(json, '}');
+}
+
+/* NULL without memory. */
+static char *make_answer(long rank, const struct rs_list *workers, size_t *size)
+{
+    char *answer = NULL;
+    struct rs_json json = {.out = open_memstream(&answer, size)};
+
+    if (!json.out)
+        return NULL;
+    describe_process(&json, rank, workers);
+
+    bool failed = ferror(json.out);
+    if (fclose(json.out) == 0 && !failed)
+        return answer;
+    free(answer);
+    return NULL;
+}
+
+static void send_more(struct rs_status_caller *caller)
+{
+    while (caller->answer) {
+        ssize_t sent = send(caller->fd, caller->answer + caller->sent, caller->size - caller->sent,
+                            MSG_NOSIGNAL);
+        if (sent < 0 && errno == EAGAIN)
+            return;
+        if (sent < 0 || (caller->sent += (size_t)sent) == caller->size)
+            dismiss(caller);
+    }
+}
+
+static bool is_our_user(int fd)
+{
+    struct ucred caller;
+    socklen_t size = sizeof caller;
+
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &size) == 0 && caller.uid == geteuid();
+}
+
+static void answer(struct rs_status *status, int fd, const struct rs_list *workers)
+{
+    struct rs_status_caller caller = {.fd = fd};
+
+    if (is_our_user(fd) && watch(status, EPOLL_CTL_ADD, fd, EPOLLOUT))
+        caller.answer = make_answer(status->rank, workers, &caller.size);
+    if (!caller.answer)
+        rs_fd_close(&fd);
+    send_more(&caller);
+    if (caller.answer) {
+        struct rs_status_caller *slot =
+            &status->callers[status->next_slot++ % RS_STATUS_CALLERS_MOST];
+        dismiss(slot);
+        *slot = caller;
+    }
+}
+
+/* One newcomer at a time, so that the workers get their looks however many are waiting. */
+void rs_status_serve(struct rs_status *status, const struct rs_list *workers)
+{
+    int fd = rs_fd_accept(status->listener);
+
+    for (size_t i = 0; i < RS_STATUS_CALLERS_MOST; i++)
+        send_more(&status->callers[i]);
+    if (fd < 0)
+        return;
+    answer(status, fd, workers);
+    watch(status, EPOLL_CTL_MOD, status->listener, EPOLLIN);
+}

@@ -1,0 +1,161 @@
+/* Messages as they come in: matched at once, or kept until a receive wants them. */
+#include "engine/operation.h"
+
+/* From here on it is like any message that came whole. */
+static void held_payload_arrived(struct rs_transfer *transfer)
+{
+    struct rs_operation *holder = rs_container_of(transfer, struct rs_operation, transfer);
+    struct rs_message *message = holder->context;
+
+    message->arrival.payload = transfer->buffer.parts[0].iov_base;
+    rs_answer(holder->peer, RS_FRAME_ACK, message->arrival.id, 0);
+    rs_operation_end(holder, 0, NULL);
+}
+
+RS_NOINLINE void rs_message_hold(struct rs_message *message, void *room)
+{
+    struct rs_arrival *arrival = &message->arrival;
+    struct rs_peer *peer = arrival->peer;
+    struct rs_operation *holder = rs_operation_new(peer->engine, RS_OP_HOLD, NULL, 0, message);
+
+    if (!holder) {
+        rs_channel_abort(&peer->channel, FI_ENOMEM, "we have no memory for its message");
+        return;
+    }
+    arrival->holder = holder;
+    rs_operation_attach(holder, peer);
+    rs_buffer_init(&holder->transfer.buffer, &(struct iovec){room, arrival->size}, 1);
+    holder->transfer.size = arrival->size;
+    holder->transfer.id = rs_transfer_id(arrival->id, false);
+    rs_channel_expect(&peer->channel, &holder->transfer, held_payload_arrived);
+}
+
+static bool keep(struct rs_matcher *matcher, const struct rs_arrival *arrival)
+{
+    struct rs_peer *peer = arrival->peer;
+    size_t size = rs_arrival_room(arrival);
+    struct rs_message *message = size <= RS_SMALL_PAYLOAD
+                                     ? rs_pool_get(&peer->engine->small_messages)
+                                     : malloc(sizeof *message + size);
+
+    if (!message) {
+        rs_channel_abort(&peer->channel, FI_ENOMEM, "we have no memory for its message");
+        return false;
+    }
+    message->arrival = *arrival;
+    message->fetched = NULL;
+    if (arrival->payload) {
+        rs_copy(message->payload, arrival->payload, size);
+        message->arrival.payload = message->payload;
+    } else if (arrival->prepaid) {
+        rs_message_hold(message, message->payload);
+    } else {
+        peer->deferred.kept += arrival->deferred;
+    }
+    message->unexpected.tag = arrival->tag;
+    message->unexpected.source = peer;
+    peer->references++;
+    rs_matcher_keep(matcher, &message->unexpected);
+    return true;
+}
+
+/* For a message that none of its own engine's receives takes. False if the channel fails. */
+static RS_NOINLINE bool place_elsewhere(struct rs_matcher *matcher,
+                                        const struct rs_arrival *arrival)
+{
+    struct rs_engine *engine = arrival->peer->engine;
+
+    if (rs_likely(!engine->shared))
+        return keep(matcher, arrival);
+    matcher = matcher == &engine->tagged ? &engine->shared->tagged : &engine->shared->untagged;
+    if (!rs_receive_match_shared(matcher, arrival))
+        return keep(matcher, arrival);
+    rs_credit_free(arrival->peer, rs_arrival_cost(arrival));
+    return true;
+}
+
+void rs_message_free(struct rs_message *message)
+{
+    struct rs_peer *peer = message->arrival.peer;
+
+    if (rs_unlikely(message->arrival.holder))
+        rs_operation_end(message->arrival.holder, 0, NULL);
+    if (message->arrival.era == peer->era && !peer->engine->node.closing) {
+        peer->deferred.kept -= message->arrival.deferred;
+        rs_credit_free(peer, rs_arrival_cost(&message->arrival));
+    }
+
+    bool pooled = message->fetched || rs_arrival_room(&message->arrival) <= RS_SMALL_PAYLOAD;
+    if (rs_unlikely(message->fetched))
+        free(message->fetched);
+    if (pooled)
+        rs_pool_put(&peer->engine->small_messages, message);
+    else
+        free(message);
+    rs_peer_release(peer);
+}
+
+RS_INLINE void get_envelope(struct rs_peer *peer, unsigned flags, struct rs_reader *body,
+                            struct rs_arrival *arrival)
+{
+    uint64_t tag = rs_get_u64(body);
+    uint64_t data = rs_get_u64(body);
+
+    arrival->peer = peer;
+    arrival->tag = flags & RS_FLAG_TAGGED ? tag : 0;
+    arrival->data = flags & RS_FLAG_DATA ? data : 0;
+    arrival->flags = flags & RS_FLAG_DATA ? FI_REMOTE_CQ_DATA : 0;
+    arrival->era = peer->era;
+    arrival->prepaid = false;
+    arrival->deferred = false;
+    arrival->holder = NULL;
+}
+
+RS_INLINE const char *arrive(const struct rs_arrival *arrival, unsigned flags)
+{
+    struct rs_peer *peer = arrival->peer;
+    struct rs_engine *engine = peer->engine;
+    struct rs_matcher *matcher = flags & RS_FLAG_TAGGED ? &engine->tagged : &engine->untagged;
+    size_t cost = rs_arrival_cost(arrival);
+
+    if (rs_unlikely(cost > peer->credit.allowed))
+        return "it sent more than its credit";
+    peer->credit.allowed -= cost;
+    if (rs_receive_match(matcher, arrival))
+        rs_credit_free(peer, cost);
+    else if (!place_elsewhere(matcher, arrival))
+        return NULL;
+    if (rs_unlikely(flags & RS_FLAG_CONFIRM))
+        rs_answer(peer, RS_FRAME_ACK, arrival->id, 0);
+    return NULL;
+}
+
+const char *rs_on_message(struct rs_peer *peer, unsigned flags, struct rs_reader *body)
+{
+    struct rs_arrival arrival;
+
+    get_envelope(peer, flags, body, &arrival);
+    arrival.id = rs_unlikely(flags & RS_FLAG_CONFIRM) ? rs_get_u64(body) : 0;
+    arrival.size = body->left;
+    arrival.payload = body->next;
+    return rs_unlikely(body->overrun) ? "it sent a short frame" : arrive(&arrival, flags);
+}
+
+const char *rs_on_rts(struct rs_peer *peer, unsigned flags, struct rs_reader *body)
+{
+    struct rs_arrival arrival;
+
+    get_envelope(peer, flags, body, &arrival);
+    arrival.id = rs_get_u64(body);
+    arrival.size = rs_get_u64(body);
+    arrival.payload = NULL;
+    arrival.prepaid = flags & RS_FLAG_PREPAID;
+    if (arrival.prepaid && (arrival.size == 0 || arrival.size > RS_PREPAID_MOST))
+        return "it prepaid a message of an illegal size";
+    arrival.deferred = flags & RS_FLAG_DEFERRED;
+    if (arrival.deferred &&
+        (arrival.prepaid || arrival.size == 0 || arrival.size > RS_PAYLOAD_MOST))
+        return "it deferred a message of an illegal size";
+    rs_credit_note_offer(peer, arrival.size);
+    return arrive(&arrival, flags & ~(unsigned)RS_FLAG_CONFIRM);
+}

@@ -1,0 +1,164 @@
+/* Sending. A small message is copied into its frame. A large one is offered, and moves as a
+ * transfer: once a receive has accepted it, or at once if it is prepaid with credit. */
+#include "engine/operation.h"
+
+enum {
+    CONFIRMED_HEADER_SIZE = RS_MESSAGE_HEADER_SIZE + sizeof(uint64_t),
+    RTS_SIZE = CONFIRMED_HEADER_SIZE + sizeof(uint64_t),
+};
+
+RS_INLINE int admit(struct rs_peer *peer, size_t cost)
+{
+    int refusal = rs_channel_admit(&peer->channel);
+
+    if (rs_unlikely(refusal))
+        return refusal;
+    return rs_likely(peer->credit.available >= cost) ? 0 : rs_credit_beg(peer);
+}
+
+RS_INLINE int send_copied(struct rs_peer *peer, const struct iovec *iov, size_t count, size_t size,
+                          uint64_t tag, uint64_t data, uint64_t flags)
+{
+    size_t frame_size = RS_MESSAGE_HEADER_SIZE + size;
+    int refusal = admit(peer, RS_MESSAGE_COST + size);
+
+    if (rs_unlikely(refusal))
+        return refusal;
+
+    void *room = rs_channel_reserve(&peer->channel, frame_size);
+    if (rs_unlikely(!room))
+        return -FI_ENOMEM;
+
+    struct rs_writer frame = rs_writer_of(room, frame_size);
+    rs_put_envelope(&frame, RS_FRAME_MESSAGE, 0, tag, data, flags);
+    rs_iov_gather(frame.next, iov, count);
+    rs_channel_commit(&peer->channel, frame_size);
+    peer->credit.available -= RS_MESSAGE_COST + size;
+    if (rs_unlikely(peer->engine->counters[RS_COUNT_SEND]) && !(flags & RS_COUNTED))
+        rs_counter_count(peer->engine->counters[RS_COUNT_SEND], 0);
+    return 0;
+}
+
+RS_NOINLINE int rs_send_inject(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
+                               uint64_t data, uint64_t flags)
+{
+    struct iovec iov = {(void *)bytes, size};
+    int result = rs_likely(peer->pending.count == 0)
+                     ? send_copied(peer, &iov, 1, size, tag, data, flags)
+                     : -FI_EAGAIN;
+
+    if (rs_likely(result != -FI_EAGAIN))
+        return result;
+    return rs_pending_add_send(peer,
+                               &(struct rs_send){&iov, 1, tag, data, flags | FI_INJECT, NULL});
+}
+
+/* Starts a send that ends with the peer's reply, and leaves `frame` after its request number. */
+static int start_request(struct rs_peer *peer, const struct rs_send *send, size_t cost,
+                         struct rs_frame_header header, struct rs_writer *frame,
+                         struct rs_operation **request)
+{
+    uint64_t flags = FI_SEND | (send->flags & (RS_MESSAGE_KINDS | FI_COMPLETION));
+    int refusal = admit(peer, cost);
+
+    if (refusal)
+        return refusal;
+    *request = rs_request_start(peer, RS_OP_SEND, flags, send->context, header.size, frame);
+    if (!*request)
+        return -FI_ENOMEM;
+    rs_put_envelope(frame, header.type, header.flags, send->tag, send->data, send->flags);
+    rs_put_u64(frame, (*request)->id);
+    (*request)->request.credit = cost;
+    peer->credit.available -= cost;
+    return 0;
+}
+
+static RS_NOINLINE int send_confirmed(struct rs_peer *peer, const struct rs_send *send, size_t size)
+{
+    const struct rs_frame_header header = {RS_FRAME_MESSAGE, RS_FLAG_CONFIRM,
+                                           (uint32_t)(CONFIRMED_HEADER_SIZE + size)};
+    struct rs_operation *request;
+    struct rs_writer frame;
+    int result = start_request(peer, send, RS_MESSAGE_COST + size, header, &frame, &request);
+
+    if (result)
+        return result;
+    rs_iov_gather(frame.next, send->iov, send->count);
+    rs_channel_commit(&peer->channel, header.size);
+    return 0;
+}
+
+/* Behind other sends the round trip costs nothing, and their chunks share system calls. Enough
+ * credit must remain for the small messages that follow. */
+static bool worth_prepaying(const struct rs_peer *peer, const struct rs_send *send, size_t size)
+{
+    return peer->unfinished == 0 && !peer->credit.scarce && !(send->flags & FI_MATCH_COMPLETE) &&
+           size <= rs_channel_prepaid_most(&peer->channel) &&
+           peer->credit.available >= RS_MESSAGE_COST + size + RS_FIRST_CREDIT / 2;
+}
+
+/* `manner` is RS_FLAG_PREPAID, RS_FLAG_DEFERRED or 0. */
+static RS_NOINLINE int send_by_rendezvous(struct rs_peer *peer, const struct rs_send *send,
+                                          size_t size, uint8_t manner)
+{
+    bool prepaid = manner == RS_FLAG_PREPAID;
+    const struct rs_frame_header header = {RS_FRAME_RTS, manner, RTS_SIZE};
+    struct rs_operation *request;
+    struct rs_writer frame;
+    int result =
+        start_request(peer, send, RS_MESSAGE_COST + (prepaid ? size : 0), header, &frame, &request);
+
+    if (result)
+        return result;
+    rs_put_u64(&frame, size);
+    rs_channel_commit(&peer->channel, header.size);
+    rs_buffer_init(&request->transfer.buffer, send->iov, send->count);
+    request->request.bulk = true;
+    if (prepaid) {
+        rs_request_ready_payload(request, size);
+        rs_channel_push_behind(&peer->channel, &request->transfer);
+    } else if (manner == RS_FLAG_DEFERRED) {
+        request->request.deferred = true;
+        peer->deferred.sent++;
+        rs_peer_set_alarm(peer);
+    }
+    return 0;
+}
+
+RS_INLINE int start(struct rs_peer *peer, const struct rs_send *send, bool followed)
+{
+    size_t size = rs_iov_size(send->iov, send->count);
+    struct rs_queue *queue = send->flags & FI_COMPLETION ? peer->engine->send_queue : NULL;
+
+    if (!(send->flags & FI_INJECT) &&
+        (size > peer->channel.eager_size || send->flags & FI_MATCH_COMPLETE))
+        return send_by_rendezvous(peer, send, size,
+                                  worth_prepaying(peer, send, size) ? RS_FLAG_PREPAID : 0);
+    if (rs_unlikely(peer->credit.scarce) && !(send->flags & FI_INJECT) &&
+        rs_deferred_wanted(peer, size, followed))
+        return send_by_rendezvous(peer, send, size, RS_FLAG_DEFERRED);
+    if (send->flags & RS_CONFIRM_FLAGS)
+        return send_confirmed(peer, send, size);
+    if (queue && !rs_queue_reserve(queue))
+        return -FI_ENOMEM;
+
+    int result =
+        send_copied(peer, send->iov, send->count, size, send->tag, send->data, send->flags);
+    if (queue && result == 0)
+        rs_complete(queue, send->context, FI_SEND | (send->flags & RS_MESSAGE_KINDS));
+    else if (queue)
+        rs_queue_unreserve(queue);
+    return result;
+}
+
+int rs_send_start(struct rs_peer *peer, const struct rs_send *send, bool followed)
+{
+    return start(peer, send, followed);
+}
+
+int rs_engine_send(struct rs_peer *peer, const struct rs_send *send)
+{
+    int result = rs_likely(peer->pending.count == 0) ? start(peer, send, false) : -FI_EAGAIN;
+
+    return rs_likely(result != -FI_EAGAIN) ? result : rs_pending_add_send(peer, send);
+}

@@ -1,0 +1,61 @@
+/* Blocking on a completion queue or a counter, inside our calls or on a descriptor. The worker's
+ * lock covers it, except where noted. */
+#ifndef RS_FRONT_OFI_COMPLETION_WAITER_H
+#define RS_FRONT_OFI_COMPLETION_WAITER_H
+
+#include "core/worker.h"
+#include "engine/queue.h"
+#include "front/ofi/extras/wait_set.h"
+
+struct rs_waiter {
+    struct rs_notifier notifier; /* for the queue or counter, if `kind` is FI_WAIT_FD */
+    struct rs_worker *worker;
+    enum fi_wait_obj kind; /* FI_WAIT_NONE, FI_WAIT_YIELD or FI_WAIT_FD */
+
+    /* Threads that sleep inside our calls share one event descriptor. */
+    int bell;
+    bool ringing;
+    unsigned sleepers;
+    unsigned unwoken; /* sleepers that have not yet seen the last ring */
+    unsigned rings;
+    atomic_uint interruptions;
+    unsigned interruptions_seen;
+
+    /* A program that blocks by itself gets a set of its own bell and the worker's descriptor. */
+    int outer_set, outer_bell;
+    bool armed;
+    struct rs_wait_member member; /* a wait set watches those same two */
+};
+
+/* When a timeout in milliseconds ends. A negative one never does. */
+rs_time rs_deadline_after(int timeout);
+
+/* These two need no lock. Opening returns 0 or a negative FI_E* code. */
+int rs_waiter_open(struct rs_waiter *waiter, struct rs_worker *worker, enum fi_wait_obj kind);
+void rs_waiter_close(struct rs_waiter *waiter);
+
+/* For the last step of opening an object with FI_WAIT_SET, with no lock held. See wait_set.h. */
+int rs_waiter_join_set(struct rs_waiter *waiter, struct fid_wait *set, struct fid *fid,
+                       enum rs_readiness (*look)(struct fid *fid));
+
+/* Serves the worker until `ready` holds, giving up the lock meanwhile. Returns 0, -FI_ETIMEDOUT, or
+ * -FI_ECANCELED if it was interrupted. */
+int rs_waiter_wait(struct rs_waiter *waiter, bool (*ready)(const void *subject),
+                   const void *subject, int timeout);
+
+/* Ends all current waits, or the next if there is none. For any thread, without the lock. */
+void rs_waiter_interrupt(struct rs_waiter *waiter);
+
+/* fi_trywait, up to the caller's own test for news, which must follow under the same lock. Returns
+ * 0 if the descriptor will report all changes from now on, or else a negative FI_E* code. */
+int rs_waiter_arm(struct rs_waiter *waiter);
+
+/* A wait set's look at its member, from any thread. It takes the lock itself, and calls
+ * `take_news` under it. */
+enum rs_readiness rs_waiter_look(struct rs_waiter *waiter, bool (*take_news)(void *subject),
+                                 void *subject);
+
+/* FI_GETWAIT and FI_GETWAITOBJ. It takes the lock itself. */
+int rs_waiter_control(struct rs_waiter *waiter, int command, void *argument);
+
+#endif

@@ -1,0 +1,184 @@
+/* A datagram endpoint's membership of a multicast group. It sends through its own socket. It hears
+ * the group through one more, because a socket bound to one address or another port would not. */
+#include <stdlib.h>
+
+#include "front/ofi/completion/eq.h"
+#include "front/ofi/dgram/dgram.h"
+#include "front/ofi/format.h"
+
+/* Beyond any address vector, so that a send which lacks FI_MULTICAST fails and reaches nobody. */
+#define FIRST_GROUP_ADDRESS (UINT64_C(1) << 48)
+
+struct group {
+    struct fid_mc fid;
+    struct rs_dgram *dgram;
+    struct rs_list in_dgram;
+    struct rs_ip_port place;
+    unsigned interface;
+    uint64_t access; /* FI_SEND and FI_RECV, as far as they were achieved */
+    struct rs_socket_poller socket_poller;
+};
+
+static struct group *group_entry(struct rs_list *member)
+{
+    return rs_container_of(member, struct group, in_dgram);
+}
+
+int rs_multicast_find(struct rs_dgram *dgram, fi_addr_t address, const struct rs_ip_port **place)
+{
+    rs_list_each(member, &dgram->groups) {
+        if (group_entry(member)->fid.fi_addr == address) {
+            *place = &group_entry(member)->place;
+            return group_entry(member)->access & FI_SEND ? 0 : -FI_EACCES;
+        }
+    }
+    return -FI_EINVAL;
+}
+
+/* Then the endpoint's socket hears the group, and would let no other have the port. */
+static bool uses_own_socket(const struct group *group)
+{
+    const struct rs_ip_port *bound = &group->dgram->bound;
+
+    return rs_ip_is_any(&bound->ip) && bound->port == group->place.port;
+}
+
+static int start_hearing(struct group *group)
+{
+    struct rs_dgram *dgram = group->dgram;
+    struct rs_ip_port place = group->place;
+    int result;
+
+    rs_list_each(member, &dgram->groups)
+        if ((group_entry(member)->access & FI_RECV) &&
+            rs_ip_port_equal(&group_entry(member)->place, &place))
+            return -FI_EADDRINUSE;
+    if (uses_own_socket(group))
+        return rs_udp_join(dgram->own.watch.fd, &place, group->interface);
+    place.scope = group->interface;
+    result = rs_udp_open_for_group(&place, &dgram->endpoint.worker->settings);
+    if (result < 0)
+        return result;
+    group->socket_poller.watch.fd = result;
+    result = rs_udp_join(group->socket_poller.watch.fd, &place, group->interface);
+    return result < 0 ? result : rs_socket_poller_listen(&group->socket_poller);
+}
+
+/* The interface that has the endpoint's address, or 0. */
+static unsigned own_interface(const struct rs_dgram *dgram)
+{
+    const struct rs_iface *found = NULL;
+    struct rs_ifaces ifaces;
+
+    if (rs_ifaces_list("", &ifaces) == 0)
+        found = rs_ifaces_find(&ifaces, &dgram->name.ip);
+    return found ? found->index : dgram->name.scope;
+}
+
+static int enter_group(struct group *group, uint64_t access)
+{
+    struct rs_dgram *dgram = group->dgram;
+    int family = rs_ip_port_family(&dgram->bound);
+    int result = 0;
+
+    if (!rs_ip_port_is_group(&group->place) || rs_ip_port_family(&group->place) != family)
+        return -FI_EINVAL;
+    if (group->place.port == 0)
+        group->place.port = dgram->bound.port;
+    group->interface = group->place.scope ? group->place.scope : own_interface(dgram);
+    if (access & FI_SEND)
+        result = rs_udp_send_groups_through(dgram->own.watch.fd, family, own_interface(dgram));
+    if (result == 0 && (access & FI_RECV))
+        result = start_hearing(group);
+    if (result == 0)
+        group->access = access;
+    return result;
+}
+
+static void free_group(struct group *group)
+{
+    if ((group->access & FI_RECV) && uses_own_socket(group))
+        rs_udp_leave(group->dgram->own.watch.fd, &group->place, group->interface);
+    rs_eq_forget(group->dgram->endpoint.eq, &group->fid.fid);
+    rs_list_remove(&group->in_dgram);
+    atomic_fetch_sub(&group->dgram->endpoint.users, 1);
+    rs_socket_poller_close(&group->socket_poller, group);
+}
+
+static int close_group(struct fid *fid)
+{
+    struct group *group = rs_container_of(fid, struct group, fid.fid);
+    struct rs_worker *worker = group->dgram->endpoint.worker;
+
+    if (rs_worker_inherited(worker))
+        return 0;
+    rs_worker_enter_control(worker);
+    free_group(group);
+    rs_worker_leave_control(worker);
+    return 0;
+}
+
+static struct fi_ops object_ops = RS_OBJECT_OPS(close_group, rs_no_bind, rs_no_control);
+
+/* `outcome` is 0 or a negative FI_E* code. */
+static int report(struct group *group, int outcome)
+{
+    struct fi_eq_entry event = {.fid = &group->fid.fid, .context = group->fid.fid.context};
+    struct rs_eq *eq = group->dgram->endpoint.eq;
+    char text[RS_ADDRESS_TEXT_SIZE];
+
+    if (outcome == 0)
+        return rs_eq_post(eq, FI_JOIN_COMPLETE, &event);
+    rs_say("cannot join %s: %s", rs_ip_text(&group->place.ip, group->place.port, text),
+           outcome == -FI_EINVAL ? "it is no multicast group of the endpoint's address family"
+                                 : rs_errno_text(-outcome));
+    return rs_eq_post_error(eq, &event, -outcome);
+}
+
+static int join(struct rs_dgram *dgram, const struct rs_ip_port *place, uint64_t access,
+                struct fid_mc **opened, void *context)
+{
+    struct group *group = calloc(1, sizeof *group);
+    int result;
+
+    if (!group)
+        return -FI_ENOMEM;
+    group->fid.fid = (struct fid){FI_CLASS_MC, context, &object_ops};
+    group->fid.fi_addr = FIRST_GROUP_ADDRESS + dgram->groups_joined++;
+    group->dgram = dgram;
+    group->place = *place;
+    rs_socket_poller_init(&group->socket_poller, dgram, -1);
+    rs_list_append(&dgram->groups, &group->in_dgram);
+    atomic_fetch_add(&dgram->endpoint.users, 1);
+    result = report(group, enter_group(group, access));
+    if (result < 0)
+        free_group(group);
+    else
+        *opened = &group->fid;
+    return result;
+}
+
+int rs_multicast_join(struct fid_ep *fid, const void *address, uint64_t flags,
+                      struct fid_mc **opened, void *context)
+{
+    struct rs_dgram *dgram = rs_dgram_of(&fid->fid);
+    const struct rs_endpoint *endpoint = &dgram->endpoint;
+    uint64_t possible = endpoint->caps & (FI_SEND | FI_RECV);
+    struct rs_ip_port place;
+    int result;
+
+    if (!endpoint->eq)
+        return -FI_ENOEQ;
+    if (!endpoint->usable)
+        return -FI_EOPBADSTATE;
+    if (flags & ~(FI_SEND | FI_RECV))
+        return -FI_EBADFLAGS;
+    if (!(endpoint->caps & FI_MULTICAST) || (flags & ~possible))
+        return -FI_EOPNOTSUPP;
+    if (!opened || !rs_dgram_read_ip_port(dgram, "fi_join", address, SIZE_MAX, &place))
+        return -FI_EINVAL;
+    rs_worker_enter_control(endpoint->worker);
+    result = join(dgram, &place, flags ? flags : possible, opened, context);
+    rs_worker_leave_control(endpoint->worker);
+    return result;
+}

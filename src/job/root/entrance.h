@@ -1,0 +1,44 @@
+/* A listening socket and the callers who have not yet said who they are. A caller that sends
+ * anything but a hello with the right pass is dropped, as is one that takes too long, and the
+ * oldest makes way when there are too many. */
+#ifndef RS_JOB_ROOT_ENTRANCE_H
+#define RS_JOB_ROOT_ENTRANCE_H
+
+#include <poll.h>
+
+#include "base/net/address.h"
+#include "job/root/conn.h"
+
+struct rs_caller {
+    struct rs_conn conn;
+    rs_time deadline;
+};
+
+struct rs_entrance {
+    int listener;
+    uint16_t port;
+    struct rs_greeting greeting; /* the owner may change it at any time */
+    uint8_t pass[RS_PASS_SIZE];
+    struct rs_key key;     /* the owner sets it before the first turn */
+    rs_time resting_until; /* after a failed accept, which would otherwise spin */
+    size_t count, room;
+    struct rs_caller *callers; /* oldest first; some may be closed */
+};
+
+/* Listens as rs_net_listen does, with room for the expected callers and some strangers. The
+ * greeting gets the name and a random ID. */
+int rs_entrance_open(const struct rs_ip *ip, uint16_t first, uint16_t last, const char *name,
+                     size_t expected, struct rs_entrance **entrance);
+/* The entrance may be NULL. */
+void rs_entrance_close(struct rs_entrance *entrance);
+
+/* One turn of a poll loop is a watch, the poll, every hello there is, and then a greet. */
+
+/* Fills at most room + 1 entries, returns how many, and brings the deadline forward if need be. */
+size_t rs_entrance_watch(struct rs_entrance *entrance, struct pollfd *watches, rs_time *deadline);
+/* Hands over the next caller whose hello has come. */
+bool rs_entrance_next(struct rs_entrance *entrance, struct pollfd *watches, struct rs_conn *conn,
+                      struct rs_hello *hello);
+void rs_entrance_greet(struct rs_entrance *entrance);
+
+#endif
