@@ -24,6 +24,7 @@
 
 /* Open MPI 4's one-sided components. pt2pt turns the calls into messages. */
 #define RS_ONE_SIDED_BY_MESSAGES "sm,pt2pt"
+#define RS_ONE_SIDED_BY_RMA "sm,rdma"
 /* All that any version has, but for those with a transport of their own. */
 #define RS_ONE_SIDED_BUT_FOREIGN "^ucx,portals4"
 

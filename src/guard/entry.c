@@ -30,13 +30,14 @@ static void *real(const char *name)
 /* An MPI may give more than was asked for, as MPICH does when it has a progress thread. */
 static int started(int error)
 {
+    int (*query)(int *) = rs_symbol_next("PMPI_Query_thread");
     int level = 0;
 
-    if (error)
+    /* A serial program's stub of MPI has little but MPI_Init, and sends nothing. */
+    if (error || !query)
         return error;
     rs_start_judge();
-    ((int (*)(int *))real("PMPI_Query_thread"))(&level);
-    if (is_multiple(level))
+    if (query(&level) == 0 && is_multiple(level))
         atomic_store(&ripstop_guard.threaded, true);
     return 0;
 }
@@ -61,6 +62,17 @@ static int init_session(const char *name, uintptr_t info, uintptr_t handler, voi
     rs_start_prepare(true);
 
     int error = ((int (*)(uintptr_t, uintptr_t, void *))real(name))(info, handler, session);
+    if (!error)
+        rs_start_judge();
+    return error;
+}
+
+/* Open MPI's own way in, which also catches a program that finds MPI_Init by dlsym. */
+RS_EXPORTED int ompi_mpi_init(int argc, char **argv, int level, int *provided, bool again)
+{
+    rs_start_prepare(is_multiple(level));
+
+    int error = ((__typeof__(&ompi_mpi_init))real(__func__))(argc, argv, level, provided, again);
     if (!error)
         rs_start_judge();
     return error;

@@ -1,14 +1,13 @@
 /* Faults of Open MPI 4 that give wrong bytes, and that our choice of its components would bring to
  * programs which do not meet them on its own transports. The guard stands in front of the
  * function where each can be mended. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "base/guard.h"
 #include "base/log.h"
+#include "guard/start.h"
 #include "guard/symbol.h"
-
-static bool is_open_mpi_4(void)
-{
-    return RS_NEXT(void *, "orte_init") != NULL;
-}
 
 /* The start of opal_class_t. */
 struct class
@@ -60,7 +59,7 @@ RS_EXPORTED int mca_pml_base_bsend_request_fini(void *request)
 {
     int result = RS_NEXT(int (*)(void *), __func__)(request);
 
-    if (is_open_mpi_4())
+    if (RS_NEXT(void *, "orte_init"))
         rewind_to_buffer(request);
     return result;
 }
@@ -75,7 +74,7 @@ RS_EXPORTED int ompi_osc_base_process_op(void *target, void *source, size_t size
     ptrdiff_t lower = 0, extent = 0, true_lower = 0, true_extent = 0;
     void *shifted;
 
-    if (is_open_mpi_4()) {
+    if (RS_NEXT(void *, "orte_init")) {
         RS_NEXT(bounds_of *, "PMPI_Type_get_extent")(type, &lower, &extent);
         RS_NEXT(bounds_of *, "PMPI_Type_get_true_extent")(type, &true_lower, &true_extent);
     }
@@ -113,13 +112,15 @@ static bool spans_hosts(uintptr_t comm)
     return here < all;
 }
 
-/* osc rdma, which serves threads, deadlocks on a dynamic window that spans hosts. Open MPI alone
- * refuses any window between hosts to threads, so this one stays refused. */
+/* osc rdma, which serves threads, deadlocks on a dynamic window that spans hosts. On TCP, Open MPI
+ * alone refuses any window between hosts to threads, so this one stays refused. */
 static int create_dynamic(const char *name, uintptr_t info, uintptr_t comm, void *window)
 {
     enum { ERR_WIN = 53 };
+    const char *components = getenv("OMPI_MCA_osc");
 
-    if (atomic_load(&ripstop_guard.threaded) && is_open_mpi_4() && spans_hosts(comm)) {
+    if (components && strcmp(components, RS_ONE_SIDED_BY_RMA) == 0 && rs_start_is_open_mpi_4() &&
+        spans_hosts(comm)) {
         rs_say("Open MPI 4 has no dynamic window between hosts under MPI_THREAD_MULTIPLE");
         RS_NEXT(int (*)(uintptr_t, int), "PMPI_Comm_call_errhandler")(comm, ERR_WIN);
         return ERR_WIN;

@@ -8,6 +8,7 @@
 #include "base/config/rank.h"
 #include "base/guard.h"
 #include "guard/bypass.h"
+#include "guard/symbol.h"
 
 struct ripstop_guard ripstop_guard;
 
@@ -38,25 +39,25 @@ void rs_start_unlatch(void)
         rs_bypass_close();
 }
 
-/* Open MPI 4's osc pt2pt refuses threads, which get osc rdma as they would without Ripstop. */
-static void give_windows_to_threads(void)
+bool rs_start_is_open_mpi_4(void)
 {
-    if (!has_value("OMPI_MCA_osc", RS_ONE_SIDED_BY_MESSAGES))
+    return rs_symbol_next("orte_init") != NULL;
+}
+
+/* `ripstop run` cannot always tell which Open MPI a script will start. Version 4's osc rdma has
+ * more faults than its pt2pt, so it serves only threads, which pt2pt refuses. */
+static void choose_one_sided_components(bool threaded)
+{
+    if (!rs_start_is_open_mpi_4() || !(has_value("OMPI_MCA_osc", RS_ONE_SIDED_BY_MESSAGES) ||
+                                       has_value("OMPI_MCA_osc", RS_ONE_SIDED_BUT_FOREIGN)))
         return;
-    setenv("OMPI_MCA_osc", "sm,rdma", 1);
+    setenv("OMPI_MCA_osc", threaded ? RS_ONE_SIDED_BY_RMA : RS_ONE_SIDED_BY_MESSAGES, 1);
+    if (!threaded)
+        return;
     /* Below sm's, which then serves the windows that MPI allocates within one host. */
     setenv("OMPI_MCA_osc_rdma_priority", "50", 0);
     /* By network atomics, MPI_Get_accumulate fetches garbage for a piece of a few words. */
     setenv("OMPI_MCA_osc_rdma_network_max_amo", "0", 1);
-}
-
-static void prepare_for_threads(void)
-{
-    atomic_store(&ripstop_guard.threaded, true);
-    /* The provider must not yield inside the MPI's lock. Open MPI can, outside it. */
-    if (!has_value("FI_RIPSTOP_IDLE", "spin"))
-        setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
-    give_windows_to_threads();
 }
 
 void rs_start_prepare(bool threaded)
@@ -66,7 +67,11 @@ void rs_start_prepare(bool threaded)
     if (!atomic_load(&judged))
         atomic_store(&ripstop_guard.listeners, 0);
     if (threaded)
-        prepare_for_threads();
+        atomic_store(&ripstop_guard.threaded, true);
+    /* The provider must not yield inside the MPI's lock. Open MPI can, outside it. */
+    if (threaded && !has_value("FI_RIPSTOP_IDLE", "spin"))
+        setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
+    choose_one_sided_components(threaded);
 }
 
 void rs_start_reject(const char *cause)

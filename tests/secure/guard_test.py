@@ -5,6 +5,7 @@ Each case is run both ways, under a capture of the wire.
 
 import os
 import shlex
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -109,6 +110,26 @@ def python_picks_another_transport_after_loading_mpi(mpi: Mpi) -> None:
         "MPI.Finalize()\n"
     )
     check_bypass(mpi, [mpi.python, "job.py"], "was set to")
+
+
+@suite.for_each_mpi(mpis=["openmpi4"])
+def mpi_that_is_started_through_dlsym(mpi: Mpi) -> None:
+    Path("job.py").write_text(
+        "import ctypes, os\n"
+        "mpi = ctypes.CDLL('libmpi.so.40', ctypes.RTLD_GLOBAL)\n"
+        "os.environ['OMPI_MCA_btl'] = 'self,tcp'\n"
+        "mpi.MPI_Init(None, None)\n"
+        "print('marker ok')\n"
+    )
+    check_refused(mpi, [sys.executable, "job.py"], REFUSED, "btl was set to")
+
+
+@suite.for_each_mpi(mpis=["openmpi4"])
+def open_mpi_4_gets_its_own_components_under_any_launcher(mpi: Mpi) -> None:
+    cross = mpi.build(HERE.parent / "mpi/programs/cross.c")
+    rank = script("", cross, "windows", "single", "bytes=4 *call=get_accumulate*")
+    hidden: Command = ["env", "-u", "OMPI_MCA_orte_launch", *ripstop_run(), *rank]
+    run(mpi.launch(TWO_HOSTS, hidden), timeout=60).check("cross ok")
 
 
 @suite.for_each_mpi(mpis=["debian-mpich"])
