@@ -52,10 +52,6 @@ struct rs_scheduler {
     size_t transfers; /* under way; they need polling even when the application is away */
     int job_error;    /* not 0 once a channel has spoilt the MPI job; it is that channel's error */
 
-    /* A long write is due, and an offer that crosses it is likely in a moment. Its answer would
-     * wait behind the write, so the host may read a little longer first. The host clears this. */
-    bool awaits_offer;
-
     const struct rs_scheduler_host *host;
     const struct rs_settings *settings;
     char label[RS_LABEL_SIZE];
@@ -95,8 +91,6 @@ struct rs_node_user {
     void (*ended)(struct rs_channel *channel, int error, const char *text);
     /* Whether the user is still waiting to hear from this peer. */
     bool (*waiting)(struct rs_channel *channel);
-    /* Whether it may be about to start a transfer to this peer. */
-    bool (*offering)(struct rs_channel *channel);
     /* The time set by rs_channel_set_alarm has come. */
     void (*alarm)(struct rs_channel *channel);
     /* After rs_channel_want_room: it admits operations. */

@@ -61,8 +61,7 @@ struct rs_session {
     size_t unassigned;       /* the bytes of both */
     struct rs_list granters; /* transfers that wait for a grant to come back */
     struct rs_copy_tuner copy_tuner;
-    bool crossed;     /* the scheduler was receiving too during our last transfer to it */
-    bool helped_last; /* the peer wrote the last short stretch for us */
+    bool crossed; /* the scheduler was receiving too during our last transfer to it */
     size_t transfers;
     uint64_t followed; /* no chunk may arrive before this much of the outbound lane has */
 
@@ -249,9 +248,6 @@ struct rs_transfer *rs_sink_find(struct rs_channel *channel, uint64_t id);
 void rs_sink_filled(struct rs_transfer *sink, size_t start, size_t end);
 /* Gives a path its next chunk, if it should have one. */
 struct rs_chunk *rs_chunk_assign(struct rs_path *path);
-/* Undoes that for the unwritten chunks beyond the first `keep` bytes, which are more than 0. They
- * must be the last that were cut, and none of them one that is being sent again. */
-void rs_chunks_put_back(struct rs_path *path, size_t keep);
 /* The peer has the oldest chunks of a path. */
 void rs_chunks_release(struct rs_path *path, uint64_t count);
 /* A path is closing, and its chunks must go another way. */

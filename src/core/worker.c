@@ -13,9 +13,6 @@ enum { SENDS_PER_LOOK = 16 };
 enum { POLLS_BEFORE_SKIPPING = 32, POLLS_PER_READ = 4 };
 #define SKIPPING_TIME RS_MICROSECOND
 
-/* About the time of two sends by the peer. */
-#define OFFER_PATIENCE (10 * RS_MICROSECOND)
-
 /* How long the progress thread keeps the lock at a stretch. */
 #define SERVING_SLICE (2 * RS_MILLISECOND)
 
@@ -199,15 +196,6 @@ static RS_NOINLINE void end_burst(struct rs_worker *worker)
     rs_scheduler_settle(&worker->scheduler);
 }
 
-static RS_NOINLINE void await_offer(struct rs_worker *worker)
-{
-    rs_time end = rs_now() + OFFER_PATIENCE;
-
-    while (worker->scheduler.awaits_offer && rs_now() < end)
-        rs_reactor_poll_hot(&worker->reactor);
-    worker->scheduler.awaits_offer = false;
-}
-
 static RS_NOINLINE bool sweep(struct rs_worker *worker)
 {
     struct rs_reactor *reactor = &worker->reactor;
@@ -218,8 +206,6 @@ static RS_NOINLINE bool sweep(struct rs_worker *worker)
         moved |= rs_reactor_tick(reactor, now);
     if (now >= worker->scheduler.deadline)
         rs_scheduler_tick(&worker->scheduler);
-    if (worker->scheduler.awaits_offer)
-        await_offer(worker);
     rs_scheduler_settle(&worker->scheduler);
     rs_reactor_reap(reactor);
     /* One event, such as a step of a handshake, is often followed by more. */
@@ -236,8 +222,6 @@ static RS_NOINLINE bool sweep(struct rs_worker *worker)
 static RS_NOINLINE void run_hook(struct rs_worker *worker)
 {
     worker->after_poll(worker);
-    /* What the hook starts leaves at once, and no later poll is to wait on its account. */
-    worker->scheduler.awaits_offer = false;
     rs_scheduler_release(&worker->scheduler);
     rs_scheduler_settle(&worker->scheduler);
 }
@@ -269,8 +253,6 @@ RS_INLINE bool move_everything(struct rs_worker *worker)
     if (rs_unlikely(--worker->until_sweep == 0))
         moved |= sweep(worker);
     if (rs_scheduler_has_output(scheduler)) {
-        if (rs_unlikely(scheduler->awaits_offer))
-            await_offer(worker);
         rs_scheduler_release(scheduler);
         rs_scheduler_settle(scheduler);
         moved = true;

@@ -237,13 +237,6 @@ static bool waiting(struct rs_channel *channel)
            (peer->credit.begged && channel->state != RS_STATE_PARKED);
 }
 
-static bool offering(struct rs_channel *channel)
-{
-    const struct rs_peer *peer = rs_peer_of(channel);
-
-    return peer->unfinished > peer->requests;
-}
-
 static void alarm_rang(struct rs_channel *channel)
 {
     struct rs_peer *peer = rs_peer_of(channel);
@@ -279,7 +272,6 @@ const struct rs_node_user rs_engine_user = {
     .frame = rs_shortcut_frame,
     .ended = ended,
     .waiting = waiting,
-    .offering = offering,
     .alarm = alarm_rang,
     .writable = writable,
     .at_rest = at_rest,

@@ -87,8 +87,6 @@ struct rs_link_ops {
     bool lane_apart;
     /* Sizes that suit it: the largest payload worth copying into a frame, and a chunk's payload. */
     size_t eager_size, chunk_size;
-    /* The bytes of chunks to offer in one write, where longer writes are cheaper; may be 0. */
-    size_t long_write_size;
     /* The largest payload for which a round trip costs more than the risk of a copy; may be 0. */
     size_t prepaid_size;
 };

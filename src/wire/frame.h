@@ -56,8 +56,6 @@ enum rs_frame_flag {
     RS_FLAG_TO_WRITE = 1,  /* GRANT, RETURN: the memory is the receiver's */
     RS_FLAG_BUSY = 2,      /* GRANT: the sender has no time to help */
     RS_FLAG_UNUSED = 2,    /* RETURN: the bytes were not copied */
-    RS_FLAG_AGAIN = 4,     /* RETURN: grant it again. GRANT: do not ask for that */
-    RS_FLAG_QUEUED = 8,    /* GRANT: earlier grants are still out */
 };
 
 enum {

@@ -2,7 +2,7 @@
 
 #include "channel/session.h"
 
-enum { GRANT_FIELDS = 5, RETURN_FIELDS = 1, CACHE_LINE = 64, SHORT_STRETCH = 128 * RS_KIB };
+enum { GRANT_FIELDS = 5, RETURN_FIELDS = 1, CACHE_LINE = 64 };
 
 /* NULL if no grant can be made, used or revoked. A link that closes revokes its own. */
 static struct rs_link *granting_link(const struct rs_channel *channel)
@@ -68,18 +68,16 @@ static bool has_other_transfers(const struct rs_channel *channel)
     return scheduler->sinks.count > 0 || scheduler->transfers > channel->session->transfers;
 }
 
-static void grant_next(struct rs_transfer *source, struct rs_link *link, unsigned flags)
+static void grant_next(struct rs_transfer *source, struct rs_link *link)
 {
     struct rs_list *granters = &source->channel->session->granters;
     size_t offset = source->source.assigned;
     size_t most = rs_min(source->size - offset, link->ops->grants->grant_size);
     struct iovec parts[RS_IOV_MOST];
 
-    flags |= has_other_transfers(source->channel) ? RS_FLAG_BUSY : 0;
-    flags |= rs_list_empty(granters) ? 0 : RS_FLAG_QUEUED;
     rs_buffer_slice(&source->buffer, offset, most, parts);
     rs_list_append(granters, &source->source.in_queue);
-    grant(source, link, flags, offset, parts[0]);
+    grant(source, link, has_other_transfers(source->channel) ? RS_FLAG_BUSY : 0, offset, parts[0]);
 }
 
 /* A receive often starts a moment after the send that it crosses, so the last send is the guide. */
@@ -109,7 +107,7 @@ bool rs_grant_start(struct rs_transfer *source)
 
     if (!link || !link->ops->grants->possible(link) || !grant_is_better(source, link->ops->grants))
         return false;
-    grant_next(source, link, 0);
+    grant_next(source, link);
     return true;
 }
 
@@ -142,10 +140,9 @@ static const char *help(struct rs_channel *channel, uint64_t id, uint64_t offset
     return NULL;
 }
 
-static void take_back_source(struct rs_transfer *source, unsigned flags)
+static void take_back_source(struct rs_transfer *source, bool used)
 {
     struct rs_link *link = granting_link(source->channel);
-    bool used = !(flags & RS_FLAG_UNUSED);
 
     rs_list_remove(&source->source.in_queue);
     if (used) {
@@ -155,8 +152,8 @@ static void take_back_source(struct rs_transfer *source, unsigned flags)
     source->granted = 0;
     if (source->source.assigned == source->size)
         return;
-    if (link && (used || flags & RS_FLAG_AGAIN))
-        grant_next(source, link, RS_FLAG_AGAIN);
+    if (link && used)
+        grant_next(source, link);
     else
         rs_source_enqueue(source);
 }
@@ -179,23 +176,16 @@ static void ask_for_help(struct rs_transfer *sink, size_t skip, size_t size)
 }
 
 /* Whichever way the data flows, a side takes the same half, so that what it copied last time is
- * still in its cache. In a queue of short stretches the sides take turns, which halves the calls.
- */
-static void share_work(struct rs_transfer *sink, unsigned flags)
+ * still in its cache. */
+static void share_work(struct rs_transfer *sink)
 {
-    struct rs_channel *channel = sink->channel;
     size_t size = sink->sink.borrowing.grant.size;
     size_t half = size / 2 / CACHE_LINE * CACHE_LINE;
 
-    if (flags & RS_FLAG_QUEUED && size <= SHORT_STRETCH) {
-        channel->session->helped_last = !channel->session->helped_last;
-        if (channel->session->helped_last)
-            ask_for_help(sink, 0, size);
-    } else if (rs_channel_ranks_first(channel)) {
+    if (rs_channel_ranks_first(sink->channel))
         ask_for_help(sink, half, size - half);
-    } else {
+    else
         ask_for_help(sink, 0, half);
-    }
 }
 
 static void read_part(struct rs_transfer *sink, size_t skip, size_t size)
@@ -227,14 +217,9 @@ static const char *borrow(struct rs_channel *channel, unsigned flags, uint64_t i
     if (sink->granted > 0 || grant->size == 0 || !lies_within(offset, grant->size, sink->size) ||
         grant->size > RS_CHUNK_MOST)
         return "it lent memory that does not fit its transfer";
-    /* It has yet to see our own offer, and would stand idle while we copy. */
-    if (!(flags & (RS_FLAG_BUSY | RS_FLAG_AGAIN)) && channel->node->user->offering(channel)) {
-        give_back(channel, RS_FLAG_AGAIN, id, false);
-        return NULL;
-    }
     sink->sink.borrowing = (struct rs_borrowing){.grant = *grant, .offset = offset, .sound = true};
     if (!(flags & RS_FLAG_BUSY))
-        share_work(sink, flags);
+        share_work(sink);
 
     size_t helped_from = sink->sink.borrowing.helped_from;
     if (helped_from > 0)
@@ -287,7 +272,7 @@ static const char *on_return(struct rs_channel *channel, unsigned flags, struct 
     if (flags & RS_FLAG_TO_WRITE)
         take_back_sink(transfer, !(flags & RS_FLAG_UNUSED));
     else
-        take_back_source(transfer, flags);
+        take_back_source(transfer, !(flags & RS_FLAG_UNUSED));
     return NULL;
 }
 

@@ -8,7 +8,6 @@ enum {
     CONFIRM_EVERY = 4 * RS_MIB,
     LEAST_WEIGHT = CONFIRM_EVERY / 64,
     UNACKNOWLEDGED_MOST = 1024,
-    LONG_WRITE = 512 * RS_KIB,
 };
 
 static uint64_t sink_hash(const struct rs_channel *channel, uint64_t id)
@@ -61,14 +60,9 @@ static void attach_source(struct rs_channel *channel, struct rs_transfer *source
 
 void rs_channel_push(struct rs_channel *channel, struct rs_transfer *transfer)
 {
-    struct rs_scheduler *scheduler = rs_scheduler_of(channel);
-
     attach_source(channel, transfer);
-    if (rs_grant_start(transfer))
-        return;
-    scheduler->awaits_offer |= scheduler->polling && channel->session->crossed &&
-                               scheduler->transfers == 1 && transfer->size >= LONG_WRITE;
-    rs_source_enqueue(transfer);
+    if (!rs_grant_start(transfer))
+        rs_source_enqueue(transfer);
 }
 
 /* With several links, striping gains more than a round trip costs. */
@@ -99,7 +93,6 @@ void rs_channel_expect(struct rs_channel *channel, struct rs_transfer *transfer,
     transfer->arrived = arrived;
     transfer->sink.received = (struct rs_ranges){0};
     rs_scheduler_of(channel)->sinks_started++;
-    rs_scheduler_of(channel)->awaits_offer = false;
     rs_hash_insert(&rs_scheduler_of(channel)->sinks, &transfer->sink.in_scheduler,
                    sink_hash(channel, transfer->id));
 }
@@ -302,7 +295,6 @@ struct rs_chunk *rs_chunk_assign(struct rs_path *path)
         rs_session_watch(session);
         return NULL;
     }
-    chunk->unconfirmed_before = path->out.unconfirmed;
 
     struct rs_writer writer = rs_writer_of(chunk->header, sizeof chunk->header);
     unsigned flags = wants_confirmation(path, chunk->size) ? RS_FLAG_CONFIRM : 0;
@@ -315,37 +307,6 @@ struct rs_chunk *rs_chunk_assign(struct rs_path *path)
     session->bulk_sent += chunk->size;
     rs_stripe_sent(path, chunk->size);
     return chunk;
-}
-
-static void put_back(struct rs_path *path, struct rs_chunk *chunk)
-{
-    struct rs_session *session = path->channel->session;
-    struct rs_transfer *source = chunk->source;
-
-    if (source->source.assigned == source->size)
-        rs_list_prepend(&session->sources, &source->source.in_queue);
-    source->source.assigned = chunk->offset;
-    session->unassigned += chunk->size;
-    session->bulk_sent -= chunk->size;
-    path->pace.in_flight -= chunk->size;
-    path->out.unconfirmed = chunk->unconfirmed_before;
-    free_chunk(path->scheduler, chunk);
-}
-
-void rs_chunks_put_back(struct rs_path *path, size_t keep)
-{
-    struct rs_list *unwritten = &path->out.unwritten, *last_kept = unwritten;
-
-    for (size_t kept = 0; kept < keep && last_kept->next != unwritten;) {
-        last_kept = last_kept->next;
-        kept += rs_chunk_entry(last_kept)->size;
-    }
-    for (struct rs_list *member = unwritten->prev; member != last_kept;) {
-        struct rs_chunk *chunk = rs_chunk_entry(member);
-
-        member = member->prev;
-        put_back(path, chunk);
-    }
 }
 
 void rs_chunks_release(struct rs_path *path, uint64_t count)

@@ -1,8 +1,7 @@
 /* Forming batches and writing them to a link. */
 #include "channel/session.h"
 
-enum { BATCH_CHUNKS_MOST = 16, LONG_BATCH_CHUNKS_MOST = 64 };
-enum { PARTS_MOST = 2 * LONG_BATCH_CHUNKS_MOST + 32 };
+enum { BATCH_CHUNKS_MOST = 16, PARTS_MOST = 160 };
 
 struct rs_writer rs_output_control(struct rs_path *path, enum rs_frame_type type, unsigned flags,
                                    size_t body_size)
@@ -28,25 +27,11 @@ bool rs_output_idle(const struct rs_path *path)
            rs_list_empty(&out->unwritten);
 }
 
-/* A long batch offers a link more than it may take. What is left is cut down to a short batch: more
- * would hold the lane up, and with less a busy lane would starve the transfers. Among several
- * links, the chunks are shared out by speed. */
-static bool suits_long_batch(const struct rs_path *path)
+static void add_chunks(struct rs_path *path)
 {
-    const struct rs_session *session = path->channel->session;
-
-    return session->unassigned > 0 && path->link->ops->long_write_size > 0 &&
-           session->paths_up == 1 && rs_list_empty(&session->resend);
-}
-
-static void add_chunks(struct rs_path *path, bool is_long)
-{
-    const struct rs_link_ops *ops = path->link->ops;
-    unsigned most_chunks = is_long ? LONG_BATCH_CHUNKS_MOST : BATCH_CHUNKS_MOST;
-    size_t most_bytes = is_long ? ops->long_write_size : ops->chunk_size;
     size_t bytes = 0;
 
-    for (unsigned i = 0; i < most_chunks && bytes < most_bytes; i++) {
+    for (unsigned i = 0; i < BATCH_CHUNKS_MOST && bytes < path->link->ops->chunk_size; i++) {
         struct rs_chunk *chunk = rs_chunk_assign(path);
         if (!chunk)
             return;
@@ -54,7 +39,7 @@ static void add_chunks(struct rs_path *path, bool is_long)
     }
 }
 
-static void form_batch(struct rs_path *path, bool is_long)
+static void form_batch(struct rs_path *path)
 {
     struct rs_session *session = path->channel->session;
     struct rs_output *out = &path->out;
@@ -64,7 +49,7 @@ static void form_batch(struct rs_path *path, bool is_long)
         session->exposed = path->channel->stream.end;
     }
     if (session->unassigned > 0 && path->retirement == RS_RETIRE_NONE)
-        add_chunks(path, is_long);
+        add_chunks(path);
     if (path->retirement == RS_RETIRE_FLUSH && out->lane_left == 0)
         path->retirement = RS_RETIRE_ANNOUNCE;
     rs_control_compose(path, !rs_output_idle(path));
@@ -156,19 +141,13 @@ static void write_batch(struct rs_path *path)
 
 void rs_output_pump(struct rs_path *path)
 {
-    bool is_long = false;
-
     while (!path->out.blocked) {
-        if (rs_output_idle(path) && path->state == RS_PATH_UP) {
-            is_long = suits_long_batch(path);
-            form_batch(path, is_long);
-        }
+        if (rs_output_idle(path) && path->state == RS_PATH_UP)
+            form_batch(path);
         if (rs_output_idle(path))
             break;
         write_batch(path);
     }
-    if (is_long && !rs_list_empty(&path->out.unwritten))
-        rs_chunks_put_back(path, path->link->ops->chunk_size);
     if (path->retirement == RS_RETIRE_FINISHED && path->peer_retired && rs_output_idle(path))
         rs_path_close(path, true);
 }
