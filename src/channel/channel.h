@@ -36,6 +36,14 @@ struct rs_scheduler_host {
     void (*say)(struct rs_scheduler *scheduler, const char *line);
 };
 
+/* Work of the layer above, for a moment when no call of the scheduler's or of its own is under way.
+ */
+struct rs_task {
+    struct rs_list
+        in_scheduler; /* the owner initialises it, and removes it to take the task back */
+    void (*run)(struct rs_task *task);
+};
+
 struct rs_scheduler {
     struct rs_list dirty; /* channels with work for rs_scheduler_settle */
     struct rs_list held;  /* channels whose output is being gathered */
@@ -64,6 +72,8 @@ struct rs_scheduler {
     bool told_of_tls;
     struct rs_list spent; /* paths to free once no caller can be using them */
     struct rs_pool blocks, chunks;
+    struct rs_list tasks;
+    struct rs_list tasks_in_dirty; /* stands for them all, so that hosts have one list to test */
 };
 
 /* How a node reaches the network. */
@@ -220,6 +230,9 @@ static inline bool rs_scheduler_unsettled(const struct rs_scheduler *scheduler)
 }
 
 /* The user's side. */
+
+/* Has the next settle run the task, once. */
+void rs_scheduler_defer(struct rs_scheduler *scheduler, struct rs_task *task);
 
 void rs_node_init(struct rs_node *node, struct rs_scheduler *scheduler,
                   const struct rs_node_user *user, struct rs_dialer *dialer,

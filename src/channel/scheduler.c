@@ -22,6 +22,8 @@ void rs_scheduler_init(struct rs_scheduler *scheduler, const struct rs_scheduler
     rs_list_init(&scheduler->linked);
     rs_list_init(&scheduler->strangers);
     rs_list_init(&scheduler->spent);
+    rs_list_init(&scheduler->tasks);
+    rs_list_init(&scheduler->tasks_in_dirty);
     rs_hash_init(&scheduler->nodes);
     rs_hash_init(&scheduler->sinks);
     rs_pool_init(&scheduler->blocks, RS_BLOCK_SIZE, BLOCKS_KEPT);
@@ -161,11 +163,33 @@ static void settle_channel(struct rs_channel *channel)
         channel->node->user->at_rest(channel);
 }
 
+void rs_scheduler_defer(struct rs_scheduler *scheduler, struct rs_task *task)
+{
+    rs_list_move(&scheduler->tasks, &task->in_scheduler);
+    rs_list_move(&scheduler->dirty, &scheduler->tasks_in_dirty);
+}
+
+static RS_NOINLINE void run_tasks(struct rs_scheduler *scheduler)
+{
+    while (!rs_list_empty(&scheduler->tasks)) {
+        struct rs_task *task =
+            rs_container_of(rs_list_pop(&scheduler->tasks), struct rs_task, in_scheduler);
+        task->run(task);
+    }
+    /* No call of the application's would end a burst that they have begun. */
+    rs_scheduler_release(scheduler);
+}
+
 void rs_scheduler_settle(struct rs_scheduler *scheduler)
 {
-    while (!rs_list_empty(&scheduler->dirty))
-        settle_channel(
-            rs_container_of(rs_list_pop(&scheduler->dirty), struct rs_channel, in_dirty));
+    while (!rs_list_empty(&scheduler->dirty)) {
+        struct rs_list *member = rs_list_pop(&scheduler->dirty);
+
+        if (rs_unlikely(member == &scheduler->tasks_in_dirty))
+            run_tasks(scheduler);
+        else
+            settle_channel(rs_container_of(member, struct rs_channel, in_dirty));
+    }
     free_spent_paths(scheduler);
 }
 

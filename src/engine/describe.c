@@ -109,10 +109,10 @@ static void describe_engine(struct rs_json *json, const struct rs_engine *engine
     rs_list_each(member, &engine->node.all)
         describe_peer(json, rs_peer_of(rs_container_of(member, struct rs_channel, in_all)));
     rs_json_close(json, ']');
-    describe_queue(json, "receives", &engine->tagged.posted, &engine->untagged.posted,
-                   describe_receive);
-    describe_queue(json, "unexpected", &engine->tagged.unexpected, &engine->untagged.unexpected,
-                   describe_message);
+    describe_queue(json, "receives", &engine->matchers[RS_SPACE_TAGGED].posted,
+                   &engine->matchers[RS_SPACE_UNTAGGED].posted, describe_receive);
+    describe_queue(json, "unexpected", &engine->matchers[RS_SPACE_TAGGED].unexpected,
+                   &engine->matchers[RS_SPACE_UNTAGGED].unexpected, describe_message);
     rs_json_open(json, "collectives", '[');
     rs_list_each(member, &engine->collectives.groups)
         describe_group(json, rs_container_of(member, struct rs_collective_group, in_engine));

@@ -3,6 +3,35 @@
 
 enum { OPERATIONS_KEPT = 131072, MESSAGES_KEPT = 8192, LEAST_MULTI_RECEIVE = 64 };
 
+static struct rs_engine *engine_of(struct rs_callbacks *callbacks)
+{
+    return rs_container_of(callbacks, struct rs_engine, callbacks);
+}
+
+static void callback_is_due(struct rs_notifier *notifier)
+{
+    struct rs_callbacks *callbacks = rs_container_of(notifier, struct rs_callbacks, notifier);
+
+    rs_scheduler_defer(engine_of(callbacks)->node.scheduler, &callbacks->task);
+}
+
+static void run_callbacks(struct rs_task *task)
+{
+    struct rs_callbacks *callbacks = rs_container_of(task, struct rs_callbacks, task);
+
+    for (const struct rs_completion *first; (first = rs_queue_first(&callbacks->due));) {
+        /* A callback that posts may move the queue. */
+        const struct rs_completion completion = *first;
+        struct rs_callback *callback = completion.entry.op_context;
+
+        rs_queue_remove_first(&callbacks->due);
+        if (!engine_of(callbacks)->node.closing)
+            callback->done(callback, &completion);
+        if (completion.error)
+            free(completion.text);
+    }
+}
+
 void rs_engine_init(struct rs_engine *engine, struct rs_scheduler *scheduler,
                     struct rs_dialer *dialer, const struct rs_card *card,
                     struct rs_regions *regions)
@@ -10,9 +39,13 @@ void rs_engine_init(struct rs_engine *engine, struct rs_scheduler *scheduler,
     *engine = (struct rs_engine){
         .least_multi_receive = LEAST_MULTI_RECEIVE,
         .regions = regions,
+        .callbacks = {.due.notifier = &engine->callbacks.notifier,
+                      .notifier.changed = callback_is_due,
+                      .task.run = run_callbacks},
     };
-    rs_matcher_init(&engine->untagged);
-    rs_matcher_init(&engine->tagged);
+    for (size_t space = 0; space < RS_SPACES; space++)
+        rs_matcher_init(&engine->matchers[space]);
+    rs_list_init(&engine->callbacks.task.in_scheduler);
     rs_hash_init(&engine->by_id);
     rs_list_init(&engine->claimed);
     rs_list_init(&engine->sharers);
@@ -58,9 +91,9 @@ static struct rs_peer *peer_entry(struct rs_list *member)
 
 int rs_engine_cancel(struct rs_engine *engine, const void *context)
 {
-    if (cancel_receive(engine, &engine->tagged, context) ||
-        cancel_receive(engine, &engine->untagged, context))
-        return 0;
+    for (size_t space = 0; space < RS_SPACES; space++)
+        if (cancel_receive(engine, &engine->matchers[space], context))
+            return 0;
     if (engine->by_id.count == 0 && engine->pending_count == 0)
         return -FI_ENOENT;
     rs_list_each(member, &engine->node.all)
@@ -94,8 +127,8 @@ static void discard_everything(struct rs_engine *engine)
         peer_entry(member)->watched = false;
         rs_peer_end_operations(peer_entry(member), FI_ECANCELED, NULL);
     }
-    empty_matcher(engine, &engine->untagged);
-    empty_matcher(engine, &engine->tagged);
+    for (size_t space = 0; space < RS_SPACES; space++)
+        empty_matcher(engine, &engine->matchers[space]);
     while (!rs_list_empty(&engine->claimed))
         rs_message_free(rs_message_entry(rs_list_pop(&engine->claimed)));
 }
@@ -118,8 +151,10 @@ void rs_engine_destroy(struct rs_engine *engine)
     rs_list_each(member, &engine->node.all)
         rs_peer_destroy(peer_entry(member));
     rs_node_destroy(&engine->node);
-    rs_matcher_destroy(&engine->untagged);
-    rs_matcher_destroy(&engine->tagged);
+    for (size_t space = 0; space < RS_SPACES; space++)
+        rs_matcher_destroy(&engine->matchers[space]);
+    rs_list_remove(&engine->callbacks.task.in_scheduler);
+    rs_queue_destroy(&engine->callbacks.due);
     rs_hash_clear(&engine->by_id);
     rs_pool_empty(&engine->operations);
     rs_pool_empty(&engine->small_messages);

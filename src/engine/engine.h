@@ -6,7 +6,8 @@
  * reads and writes that cannot start yet wait in order; see engine/pending.h.
  *
  * Flags are libfabric's. FI_COMPLETION asks for an entry on success: the caller works it out from
- * selective completion. Errors always get an entry, and counters always count. */
+ * selective completion. Errors always get an entry, and counters always count. With RS_CALLBACK an
+ * operation calls back instead, and uses none of the caller's queues and counters. */
 #ifndef RS_ENGINE_ENGINE_H
 #define RS_ENGINE_ENGINE_H
 
@@ -28,6 +29,26 @@ enum {
      * as well, so they too keep their order. */
     RS_ATOMIC_SIZE = 4096,
 };
+
+/* A flag of sends, receives, reads, writes and atomics: the context is a struct rs_callback. Such a
+ * send that has finished by the time that it is posted returns RS_DONE, and does not call back. */
+#define RS_CALLBACK (RS_CALLBACK_BIT | FI_COMPLETION)
+#define RS_CALLBACK_BIT (UINT64_C(1) << 14)
+
+enum { RS_DONE = 1 };
+
+/* Callbacks run under the lock when the scheduler settles, on any thread that serves it, in the
+ * order in which their operations ended, and never inside a call to the engine. One may post,
+ * cancel, probe, release peers and free itself. It must not poll, settle, or close or destroy the
+ * engine. */
+struct rs_callback {
+    /* The completion is as it would be in a queue. It and its text last only for this call. */
+    void (*done)(struct rs_callback *callback, const struct rs_completion *completion);
+};
+
+/* A message meets only receives of its own space. The flags FI_MSG, FI_TAGGED and FI_COLLECTIVE
+ * name them. The last is the library's own: it has tags, needs RS_CALLBACK, and is never shared. */
+enum rs_space { RS_SPACE_TAGGED, RS_SPACE_UNTAGGED, RS_SPACE_COLLECTIVE, RS_SPACES };
 
 enum rs_count {
     RS_COUNT_SEND,
@@ -103,7 +124,7 @@ struct rs_engine {
     uint64_t remote_access; /* FI_REMOTE_READ and FI_REMOTE_WRITE, as far as it allows them; none at
                                first */
 
-    struct rs_matcher untagged, tagged;
+    struct rs_matcher matchers[RS_SPACES];
     struct rs_node node;
     struct rs_regions *regions;
     struct rs_hash by_id; /* our operations that await a reply */
@@ -113,6 +134,11 @@ struct rs_engine {
     size_t pending_count, pending_copied; /* the sums of the peers' */
     struct rs_pool operations, small_messages;
     struct rs_collectives collectives;
+    struct rs_callbacks {
+        struct rs_queue due;
+        struct rs_notifier notifier;
+        struct rs_task task;
+    } callbacks;
 
     const struct rs_peer_events *events; /* the caller's; may be NULL */
     struct rs_engine *shared;            /* where its messages look for receives, if not here */
@@ -120,7 +146,7 @@ struct rs_engine {
     struct rs_list sharers, in_shared;
 };
 
-/* A send. Flags: FI_MSG or FI_TAGGED; FI_COMPLETION, FI_REMOTE_CQ_DATA, FI_INJECT (at most
+/* A send. Flags: its space; FI_COMPLETION or RS_CALLBACK, FI_REMOTE_CQ_DATA, FI_INJECT (at most
  * RS_INJECT_SIZE bytes), FI_TRANSMIT_COMPLETE, FI_DELIVERY_COMPLETE, FI_MATCH_COMPLETE. */
 struct rs_send {
     const struct iovec *iov;
@@ -129,7 +155,7 @@ struct rs_send {
     void *context;
 };
 
-/* A receive. Flags: FI_MSG or FI_TAGGED; FI_COMPLETION, FI_MULTI_RECV (one part), FI_PEEK,
+/* A receive. Flags: its space; FI_COMPLETION or RS_CALLBACK, FI_MULTI_RECV (one part), FI_PEEK,
  * FI_CLAIM, FI_DISCARD. Untagged ones have 0 for tag and ignore. */
 struct rs_receive {
     const struct iovec *iov;
@@ -139,7 +165,7 @@ struct rs_receive {
 };
 
 /* A read or write. Both sides have 1 to RS_IOV_MOST parts (or none here, for no bytes) and the
- * same size. Flags: FI_COMPLETION; on writes FI_REMOTE_CQ_DATA and FI_INJECT. */
+ * same size. Flags: FI_COMPLETION or RS_CALLBACK; on writes FI_REMOTE_CQ_DATA and FI_INJECT. */
 struct rs_rma {
     const struct iovec *iov;
     size_t count;
@@ -163,8 +189,8 @@ struct rs_atomic {
 void rs_engine_init(struct rs_engine *engine, struct rs_scheduler *scheduler,
                     struct rs_dialer *dialer, const struct rs_card *card,
                     struct rs_regions *regions);
-/* Discards, with no completion, all that has not completed, and starts to close every channel.
- * Queues and counters are not used again. */
+/* Discards, with no entry or callback, all that has had none yet, and starts to close every
+ * channel. Queues and counters are not used again. */
 void rs_engine_close(struct rs_engine *engine);
 /* Whether that close is over: all completed sends are acknowledged, or their peers are gone. */
 bool rs_engine_closed(const struct rs_engine *engine);

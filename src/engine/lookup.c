@@ -57,8 +57,8 @@ void rs_peer_merged(struct rs_channel *channel, struct rs_channel *known)
     if (engine->events && engine->events->merged)
         engine->events->merged(from, to);
     if (from->awaited > 0) {
-        redirect_receives(&engine->untagged, from, to);
-        redirect_receives(&engine->tagged, from, to);
+        for (size_t space = 0; space < RS_SPACES; space++)
+            redirect_receives(&engine->matchers[space], from, to);
         rs_channel_await(known);
     }
     from->probed = false;
@@ -85,9 +85,8 @@ void rs_peer_linked(struct rs_channel *channel)
 
 void rs_engine_flush_receives(struct rs_engine *engine, int error, const char *text)
 {
-    struct rs_matcher *const matchers[] = {&engine->untagged, &engine->tagged};
-
-    for (size_t i = 0; i < rs_countof(matchers); i++)
-        rs_list_each(member, &matchers[i]->posted)
-            rs_receive_withdraw(engine, matchers[i], rs_posted_entry(member), error, text);
+    for (struct rs_matcher *matcher = engine->matchers; matcher < engine->matchers + RS_SPACES;
+         matcher++)
+        rs_list_each(member, &matcher->posted)
+            rs_receive_withdraw(engine, matcher, rs_posted_entry(member), error, text);
 }

@@ -24,8 +24,8 @@ struct rs_operation *rs_request_start(struct rs_peer *peer, enum rs_operation_ki
                                       struct rs_writer *frame)
 {
     struct rs_engine *engine = peer->engine;
-    struct rs_operation *request =
-        rs_operation_new(engine, kind, engine->send_queue, flags, context);
+    struct rs_operation *request = rs_operation_new(
+        engine, kind, rs_queue_for(engine, engine->send_queue, flags), flags, context);
     void *room = request ? rs_channel_reserve(&peer->channel, frame_size) : NULL;
 
     if (!room) {
@@ -81,7 +81,7 @@ static void end_request(struct rs_operation *request, int error, const char *tex
             rs_completion_fail(completion, error, text);
         request->queue = NULL;
     }
-    rs_counter_count(engine->counters[rs_counter_for(request->flags)], error);
+    rs_count(engine, rs_counter_for(request->flags), request->flags, error);
     rs_operation_free(engine, request);
 }
 

@@ -13,7 +13,7 @@ enum {
     RS_SMALL_PAYLOAD = 64,
 };
 
-#define RS_MESSAGE_KINDS (FI_MSG | FI_TAGGED)
+#define RS_MESSAGE_KINDS (FI_MSG | FI_TAGGED | FI_COLLECTIVE)
 #define RS_CONFIRM_FLAGS (FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
 /* In the flags of a waiting inject, which was counted when it was copied. */
 #define RS_COUNTED (UINT64_C(1) << 63)
@@ -95,6 +95,28 @@ struct rs_message {
 static inline uint64_t rs_transfer_id(uint64_t request, bool toward_initiator)
 {
     return request << 1 | toward_initiator;
+}
+
+static inline struct rs_matcher *rs_matcher_for(struct rs_engine *engine, uint64_t flags)
+{
+    return &engine->matchers[flags & FI_TAGGED       ? RS_SPACE_TAGGED
+                             : flags & FI_COLLECTIVE ? RS_SPACE_COLLECTIVE
+                                                     : RS_SPACE_UNTAGGED];
+}
+
+/* Where an operation with these flags reports, given the caller's queue for its kind. */
+static inline struct rs_queue *rs_queue_for(struct rs_engine *engine, struct rs_queue *callers,
+                                            uint64_t flags)
+{
+    return flags & RS_CALLBACK_BIT ? &engine->callbacks.due : callers;
+}
+
+/* Counts the end of an operation with these flags. */
+static inline void rs_count(struct rs_engine *engine, enum rs_count count, uint64_t flags,
+                            int error)
+{
+    if (rs_unlikely(engine->counters[count]) && !(flags & (RS_CALLBACK_BIT | RS_COUNTED)))
+        rs_counter_count(engine->counters[count], error);
 }
 
 static inline struct rs_peer *rs_peer_of(struct rs_channel *channel)

@@ -213,10 +213,8 @@ static void ended(struct rs_channel *channel, int error, const char *text)
     }
     if (unfinished > 0 && !error)
         scheduler->host->say(scheduler, text);
-    if (error) {
-        fail_receives(peer, &peer->engine->untagged, error, text);
-        fail_receives(peer, &peer->engine->tagged, error, text);
-    }
+    for (size_t space = 0; error && space < RS_SPACES; space++)
+        fail_receives(peer, &peer->engine->matchers[space], error, text);
     if (channel->spoilt_job)
         fail_next_read(peer->engine->send_queue, error);
     peer->probed = false;

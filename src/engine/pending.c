@@ -24,9 +24,11 @@ struct entry {
 #define entry_of(member) rs_container_of(member, struct entry, in_peer)
 
 static struct entry *add(struct rs_peer *peer, enum rs_operation_kind kind, size_t size,
-                         bool reports)
+                         uint64_t flags)
 {
-    struct rs_queue *queue = reports ? peer->engine->send_queue : NULL;
+    struct rs_engine *engine = peer->engine;
+    bool reports = flags & FI_COMPLETION || !(flags & FI_INJECT);
+    struct rs_queue *queue = reports ? rs_queue_for(engine, engine->send_queue, flags) : NULL;
     struct entry *entry = malloc(size);
 
     if (!entry || (queue && !rs_queue_reserve(queue))) {
@@ -71,7 +73,7 @@ static int add_copy(struct rs_peer *peer, const struct rs_send *send)
         return -FI_EAGAIN;
     }
 
-    struct entry *entry = add(peer, RS_OP_SEND, entry_size, send->flags & FI_COMPLETION);
+    struct entry *entry = add(peer, RS_OP_SEND, entry_size, send->flags);
     if (!entry)
         return -FI_ENOMEM;
     entry->parts[0] = (struct iovec){&entry->parts[1], size};
@@ -98,7 +100,7 @@ RS_COLD int rs_pending_add_send(struct rs_peer *peer, const struct rs_send *send
         return add_copy(peer, send);
 
     struct entry *entry =
-        add(peer, RS_OP_SEND, sizeof *entry + send->count * sizeof *send->iov, true);
+        add(peer, RS_OP_SEND, sizeof *entry + send->count * sizeof *send->iov, send->flags);
     if (!entry)
         return -FI_ENOMEM;
     rs_copy(entry->parts, send->iov, send->count * sizeof *send->iov);
@@ -116,7 +118,7 @@ RS_COLD int rs_pending_add_rma(struct rs_peer *peer, const struct rs_rma *rma, b
         return -FI_EAGAIN;
 
     struct entry *entry = add(peer, writes ? RS_OP_WRITE : RS_OP_READ,
-                              sizeof *entry + local_size + remote_size, true);
+                              sizeof *entry + local_size + remote_size, rma->flags);
     if (!entry)
         return -FI_ENOMEM;
     rs_copy(entry->parts, rma->iov, local_size);
@@ -139,8 +141,7 @@ static void end(struct rs_peer *peer, struct entry *entry, int error, const char
         rs_queue_unreserve(entry->queue);
     else if (entry->queue)
         rs_completion_fail(rs_complete(entry->queue, context, flags), error, text);
-    if (!is_send || !(entry->send.flags & RS_COUNTED))
-        rs_counter_count(engine->counters[rs_counter_for(flags)], error);
+    rs_count(engine, rs_counter_for(flags), is_send ? entry->send.flags : entry->rma.flags, error);
     remove_entry(peer, entry);
 }
 
@@ -159,7 +160,11 @@ static int start(struct rs_peer *peer, struct entry *entry)
         result = rs_write_start(peer, &entry->rma);
     if (result && entry->queue)
         rs_queue_reserve(entry->queue);
-    return result;
+    /* Its caller has been told to expect a callback. */
+    if (result == RS_DONE && entry->queue)
+        rs_complete(entry->queue, entry->send.context,
+                    FI_SEND | (entry->send.flags & RS_MESSAGE_KINDS));
+    return result == RS_DONE ? 0 : result;
 }
 
 void rs_pending_wake(struct rs_peer *peer)

@@ -43,19 +43,20 @@ enum rs_frame_type {
 
 /* What a bit means depends on the type. */
 enum rs_frame_flag {
-    RS_FLAG_TAGGED = 1,    /* MESSAGE, RTS */
-    RS_FLAG_DATA = 2,      /* MESSAGE, RTS, WRITE, ATOMIC: the data field is valid */
-    RS_FLAG_CONFIRM = 4,   /* MESSAGE, CHUNK: answer at once */
-    RS_FLAG_BULK = 8,      /* WRITE, READ: the payload moves as a transfer */
-    RS_FLAG_PREPAID = 8,   /* RTS: the payload follows unasked, and takes credit */
-    RS_FLAG_DEFERRED = 16, /* RTS: a small payload, which the receiver may send for unmatched */
-    RS_FLAG_FETCH = 16,    /* ATOMIC: return the old values */
-    RS_FLAG_FINAL = 1,     /* CLOSE: the endpoint is going away. RETIRE: it has had the peer's */
-    RS_FLAG_REQUEST = 1,   /* INQUIRY: for a connection, and not only for a card */
-    RS_FLAG_KEEP = 2,      /* INQUIRY, ANSWER: the link stays, as the first of the session */
-    RS_FLAG_TO_WRITE = 1,  /* GRANT, RETURN: the memory is the receiver's */
-    RS_FLAG_BUSY = 2,      /* GRANT: the sender has no time to help */
-    RS_FLAG_UNUSED = 2,    /* RETURN: the bytes were not copied */
+    RS_FLAG_TAGGED = 1,      /* MESSAGE, RTS */
+    RS_FLAG_DATA = 2,        /* MESSAGE, RTS, WRITE, ATOMIC: the data field is valid */
+    RS_FLAG_CONFIRM = 4,     /* MESSAGE, CHUNK: answer at once */
+    RS_FLAG_BULK = 8,        /* WRITE, READ: the payload moves as a transfer */
+    RS_FLAG_PREPAID = 8,     /* RTS: the payload follows unasked, and takes credit */
+    RS_FLAG_DEFERRED = 16,   /* RTS: a small payload, which the receiver may send for unmatched */
+    RS_FLAG_COLLECTIVE = 32, /* MESSAGE, RTS: its tag is matched apart from the user's */
+    RS_FLAG_FETCH = 16,      /* ATOMIC: return the old values */
+    RS_FLAG_FINAL = 1,       /* CLOSE: the endpoint is going away. RETIRE: it has had the peer's */
+    RS_FLAG_REQUEST = 1,     /* INQUIRY: for a connection, and not only for a card */
+    RS_FLAG_KEEP = 2,        /* INQUIRY, ANSWER: the link stays, as the first of the session */
+    RS_FLAG_TO_WRITE = 1,    /* GRANT, RETURN: the memory is the receiver's */
+    RS_FLAG_BUSY = 2,        /* GRANT: the sender has no time to help */
+    RS_FLAG_UNUSED = 2,      /* RETURN: the bytes were not copied */
 };
 
 enum {

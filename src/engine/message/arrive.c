@@ -64,10 +64,11 @@ static RS_NOINLINE bool place_elsewhere(struct rs_matcher *matcher,
                                         const struct rs_arrival *arrival)
 {
     struct rs_engine *engine = arrival->peer->engine;
+    ptrdiff_t space = matcher - engine->matchers;
 
-    if (rs_likely(!engine->shared))
+    if (rs_likely(!engine->shared) || space == RS_SPACE_COLLECTIVE)
         return keep(matcher, arrival);
-    matcher = matcher == &engine->tagged ? &engine->shared->tagged : &engine->shared->untagged;
+    matcher = &engine->shared->matchers[space];
     if (!rs_receive_match_shared(matcher, arrival))
         return keep(matcher, arrival);
     rs_credit_free(arrival->peer, rs_arrival_cost(arrival));
@@ -114,8 +115,10 @@ RS_INLINE void get_envelope(struct rs_peer *peer, unsigned flags, struct rs_read
 RS_INLINE const char *arrive(const struct rs_arrival *arrival, unsigned flags)
 {
     struct rs_peer *peer = arrival->peer;
-    struct rs_engine *engine = peer->engine;
-    struct rs_matcher *matcher = flags & RS_FLAG_TAGGED ? &engine->tagged : &engine->untagged;
+    struct rs_matcher *matcher =
+        &peer->engine->matchers[flags & RS_FLAG_COLLECTIVE ? RS_SPACE_COLLECTIVE
+                                : flags & RS_FLAG_TAGGED   ? RS_SPACE_TAGGED
+                                                           : RS_SPACE_UNTAGGED];
     size_t cost = rs_arrival_cost(arrival);
 
     if (rs_unlikely(cost > peer->credit.allowed))

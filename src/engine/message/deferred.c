@@ -71,8 +71,9 @@ void rs_deferred_on_stuck(struct rs_peer *peer)
     bool moved = deferred->kept != deferred->kept_seen;
 
     if (waits && !moved && deferred->kept > 0) {
-        fetch_oldest(peer, &owner->untagged);
-        fetch_oldest(peer, &owner->tagged);
+        fetch_oldest(peer, &owner->matchers[RS_SPACE_UNTAGGED]);
+        fetch_oldest(peer, &owner->matchers[RS_SPACE_TAGGED]);
+        fetch_oldest(peer, &engine->matchers[RS_SPACE_COLLECTIVE]);
         /* It evidently needs its sends buffered, so it is to defer no more. */
         rs_answer(peer, RS_FRAME_CREDIT, 0, 0);
     }

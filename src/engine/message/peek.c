@@ -31,7 +31,7 @@ static void discard(struct rs_message *message)
 int rs_receive_peek(struct rs_engine *engine, struct rs_peer *from,
                     const struct rs_receive *request)
 {
-    struct rs_matcher *matcher = request->flags & FI_TAGGED ? &engine->tagged : &engine->untagged;
+    struct rs_matcher *matcher = rs_matcher_for(engine, request->flags);
     struct rs_queue *queue = rs_engine_reporter(engine)->receive_queue;
     struct rs_unexpected *found =
         rs_matcher_find_unexpected(matcher, request->tag, request->ignore, from);

@@ -1,7 +1,7 @@
 /* Receives: posting, filling and ending them, and carving up multi-receive buffers. */
 #include "engine/operation.h"
 
-#define KEPT_FLAGS (FI_MSG | FI_TAGGED | FI_COMPLETION | FI_MULTI_RECV)
+#define KEPT_FLAGS (RS_MESSAGE_KINDS | RS_CALLBACK | FI_MULTI_RECV)
 
 /* A multi-receive buffer goes back to the user with the entry of its last piece if it can, and
  * else with an entry of its own. */
@@ -22,7 +22,7 @@ static void give_back(struct rs_engine *engine, struct rs_operation *whole,
         whole->queue = NULL;
     }
     if (error)
-        rs_counter_count(engine->counters[RS_COUNT_RECV], error);
+        rs_count(engine, RS_COUNT_RECV, whole->flags, error);
     rs_operation_free(engine, whole);
 }
 
@@ -49,7 +49,7 @@ RS_INLINE void finish(struct rs_operation *receive, struct rs_peer *peer, uint64
         }
         receive->queue = NULL;
     }
-    rs_counter_count(engine->counters[RS_COUNT_RECV], error);
+    rs_count(engine, RS_COUNT_RECV, receive->flags, error);
     rs_operation_free(engine, receive);
     if (rs_unlikely(whole) && --whole->receive.pieces == 0 && whole->receive.released)
         give_back(engine, whole, completion, NULL);
@@ -255,15 +255,15 @@ static RS_NOINLINE int post_multi(struct rs_engine *engine, struct rs_matcher *m
 RS_NOINLINE int rs_receive_post(struct rs_engine *engine, struct rs_peer *from,
                                 const struct rs_receive *request)
 {
-    struct rs_matcher *matcher = request->flags & FI_TAGGED ? &engine->tagged : &engine->untagged;
+    struct rs_matcher *matcher = rs_matcher_for(engine, request->flags);
 
     if (rs_unlikely(request->flags & (FI_PEEK | FI_CLAIM)))
         return request->flags & FI_PEEK ? rs_receive_peek(engine, from, request)
                                         : rs_receive_claimed(engine, request);
 
-    struct rs_operation *receive =
-        rs_operation_new(engine, RS_OP_RECEIVE, engine->receive_queue,
-                         FI_RECV | (request->flags & KEPT_FLAGS), request->context);
+    struct rs_operation *receive = rs_operation_new(
+        engine, RS_OP_RECEIVE, rs_queue_for(engine, engine->receive_queue, request->flags),
+        FI_RECV | (request->flags & KEPT_FLAGS), request->context);
     if (rs_unlikely(!receive))
         return -FI_ENOMEM;
     receive->receive.whole = NULL;

@@ -16,8 +16,14 @@ RS_INLINE int admit(struct rs_peer *peer, size_t cost)
     return rs_likely(peer->credit.available >= cost) ? 0 : rs_credit_beg(peer);
 }
 
-RS_INLINE int send_copied(struct rs_peer *peer, const struct iovec *iov, size_t count, size_t size,
-                          uint64_t tag, uint64_t data, uint64_t flags)
+/* What the frame's flags need beyond those that rs_put_envelope sets. */
+static unsigned space_flags(uint64_t flags)
+{
+    return flags & FI_COLLECTIVE ? RS_FLAG_COLLECTIVE | RS_FLAG_TAGGED : 0;
+}
+
+RS_INLINE int send_copied(struct rs_peer *peer, unsigned frame_flags, const struct iovec *iov,
+                          size_t count, size_t size, uint64_t tag, uint64_t data, uint64_t flags)
 {
     size_t frame_size = RS_MESSAGE_HEADER_SIZE + size;
     int refusal = admit(peer, RS_MESSAGE_COST + size);
@@ -30,12 +36,11 @@ RS_INLINE int send_copied(struct rs_peer *peer, const struct iovec *iov, size_t 
         return -FI_ENOMEM;
 
     struct rs_writer frame = rs_writer_of(room, frame_size);
-    rs_put_envelope(&frame, RS_FRAME_MESSAGE, 0, tag, data, flags);
+    rs_put_envelope(&frame, RS_FRAME_MESSAGE, frame_flags, tag, data, flags);
     rs_iov_gather(frame.next, iov, count);
     rs_channel_commit(&peer->channel, frame_size);
     peer->credit.available -= RS_MESSAGE_COST + size;
-    if (rs_unlikely(peer->engine->counters[RS_COUNT_SEND]) && !(flags & RS_COUNTED))
-        rs_counter_count(peer->engine->counters[RS_COUNT_SEND], 0);
+    rs_count(peer->engine, RS_COUNT_SEND, flags, 0);
     return 0;
 }
 
@@ -44,7 +49,7 @@ RS_NOINLINE int rs_send_inject(struct rs_peer *peer, const void *bytes, size_t s
 {
     struct iovec iov = {(void *)bytes, size};
     int result = rs_likely(peer->pending.count == 0)
-                     ? send_copied(peer, &iov, 1, size, tag, data, flags)
+                     ? send_copied(peer, 0, &iov, 1, size, tag, data, flags)
                      : -FI_EAGAIN;
 
     if (rs_likely(result != -FI_EAGAIN))
@@ -58,7 +63,7 @@ static int start_request(struct rs_peer *peer, const struct rs_send *send, size_
                          struct rs_frame_header header, struct rs_writer *frame,
                          struct rs_operation **request)
 {
-    uint64_t flags = FI_SEND | (send->flags & (RS_MESSAGE_KINDS | FI_COMPLETION));
+    uint64_t flags = FI_SEND | (send->flags & (RS_MESSAGE_KINDS | RS_CALLBACK));
     int refusal = admit(peer, cost);
 
     if (refusal)
@@ -66,7 +71,8 @@ static int start_request(struct rs_peer *peer, const struct rs_send *send, size_
     *request = rs_request_start(peer, RS_OP_SEND, flags, send->context, header.size, frame);
     if (!*request)
         return -FI_ENOMEM;
-    rs_put_envelope(frame, header.type, header.flags, send->tag, send->data, send->flags);
+    rs_put_envelope(frame, header.type, header.flags | space_flags(flags), send->tag, send->data,
+                    send->flags);
     rs_put_u64(frame, (*request)->id);
     (*request)->request.credit = cost;
     peer->credit.available -= cost;
@@ -86,6 +92,14 @@ static RS_NOINLINE int send_confirmed(struct rs_peer *peer, const struct rs_send
     rs_iov_gather(frame.next, send->iov, send->count);
     rs_channel_commit(&peer->channel, header.size);
     return 0;
+}
+
+static RS_NOINLINE int send_at_once(struct rs_peer *peer, const struct rs_send *send, size_t size)
+{
+    int result = send_copied(peer, space_flags(send->flags), send->iov, send->count, size,
+                             send->tag, send->data, send->flags);
+
+    return result ? result : RS_DONE;
 }
 
 /* Behind other sends the round trip costs nothing, and their chunks share system calls. Enough
@@ -137,13 +151,14 @@ RS_INLINE int start(struct rs_peer *peer, const struct rs_send *send, bool follo
     if (rs_unlikely(peer->credit.scarce) && !(send->flags & FI_INJECT) &&
         rs_deferred_wanted(peer, size, followed))
         return send_by_rendezvous(peer, send, size, RS_FLAG_DEFERRED);
-    if (send->flags & RS_CONFIRM_FLAGS)
-        return send_confirmed(peer, send, size);
+    if (send->flags & (RS_CONFIRM_FLAGS | RS_CALLBACK_BIT))
+        return send->flags & RS_CONFIRM_FLAGS ? send_confirmed(peer, send, size)
+                                              : send_at_once(peer, send, size);
     if (queue && !rs_queue_reserve(queue))
         return -FI_ENOMEM;
 
     int result =
-        send_copied(peer, send->iov, send->count, size, send->tag, send->data, send->flags);
+        send_copied(peer, 0, send->iov, send->count, size, send->tag, send->data, send->flags);
     if (queue && result == 0)
         rs_complete(queue, send->context, FI_SEND | (send->flags & RS_MESSAGE_KINDS));
     else if (queue)

@@ -24,8 +24,8 @@ void rs_engine_share(struct rs_engine *engine, struct rs_engine *shared, uint64_
     engine->forced = forced;
     engine->operations.room = rs_min(engine->operations.room, SHARER_OPERATIONS_KEPT);
     rs_list_append(&shared->sharers, &engine->in_shared);
-    hand_over_messages(&engine->untagged, &shared->untagged);
-    hand_over_messages(&engine->tagged, &shared->tagged);
+    hand_over_messages(&engine->matchers[RS_SPACE_UNTAGGED], &shared->matchers[RS_SPACE_UNTAGGED]);
+    hand_over_messages(&engine->matchers[RS_SPACE_TAGGED], &shared->matchers[RS_SPACE_TAGGED]);
 }
 
 struct rs_engine *rs_engine_reporter(struct rs_engine *engine)
@@ -80,8 +80,8 @@ void rs_engine_stop_sharing(struct rs_engine *engine)
         return;
     rs_list_each(member, &engine->node.all)
         return_receives(rs_peer_of(rs_container_of(member, struct rs_channel, in_all)));
-    drop_messages(&shared->untagged, engine);
-    drop_messages(&shared->tagged, engine);
+    drop_messages(&shared->matchers[RS_SPACE_UNTAGGED], engine);
+    drop_messages(&shared->matchers[RS_SPACE_TAGGED], engine);
     rs_list_each(member, &shared->claimed) {
         if (rs_message_entry(member)->arrival.peer->engine == engine) {
             rs_list_unlink(member);

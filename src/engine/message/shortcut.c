@@ -33,7 +33,8 @@ RS_INLINE bool can_post_plainly(const struct rs_engine *engine, const struct rs_
 
     return request->flags == (FI_TAGGED | FI_COMPLETION) && request->count == 1 && queue &&
            queue->spare > 0 && !queue->notifier && !engine->counters[RS_COUNT_RECV] &&
-           engine->operations.spare && rs_list_empty(&engine->tagged.unexpected) &&
+           engine->operations.spare &&
+           rs_list_empty(&engine->matchers[RS_SPACE_TAGGED].unexpected) &&
            (!from || from->channel.state == RS_STATE_ACTIVE);
 }
 
@@ -70,7 +71,7 @@ RS_HOT int rs_engine_receive(struct rs_engine *engine, struct rs_peer *from,
     posted->tag = request->tag;
     posted->ignore = request->ignore;
     posted->source = from;
-    rs_matcher_post(&engine->tagged, posted);
+    rs_matcher_post(&engine->matchers[RS_SPACE_TAGGED], posted);
     if (from)
         from->awaited++;
     return 0;
@@ -85,7 +86,8 @@ RS_INLINE bool complete_plainly(struct rs_peer *peer, unsigned flags, struct rs_
 {
     struct rs_engine *engine = peer->engine;
     uint64_t tag = rs_get_u64(&body);
-    struct rs_posted *posted = rs_matcher_find_posted(&engine->tagged, tag, peer);
+    struct rs_posted *posted =
+        rs_matcher_find_posted(&engine->matchers[RS_SPACE_TAGGED], tag, peer);
     size_t size = body.left - sizeof(uint64_t);
     size_t cost = RS_MESSAGE_COST + size;
 
@@ -105,7 +107,7 @@ RS_INLINE bool complete_plainly(struct rs_peer *peer, unsigned flags, struct rs_
     peer->credit.allowed -= cost;
     peer->credit.freed += cost;
     peer->awaited -= posted->source != NULL;
-    rs_matcher_unpost(&engine->tagged, posted);
+    rs_matcher_unpost(&engine->matchers[RS_SPACE_TAGGED], posted);
     completion->entry = (struct fi_cq_tagged_entry){
         .op_context = receive->context,
         .flags = FI_RECV | FI_TAGGED | (flags & RS_FLAG_DATA ? FI_REMOTE_CQ_DATA : 0),

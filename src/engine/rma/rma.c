@@ -37,7 +37,7 @@ static int start(struct rs_peer *peer, const struct rs_rma *rma, const struct sh
     if (peer->requests >= RS_REQUESTS_MOST)
         return -FI_EAGAIN;
     *request =
-        rs_request_start(peer, shape->kind, shape->completion_flags | (rma->flags & FI_COMPLETION),
+        rs_request_start(peer, shape->kind, shape->completion_flags | (rma->flags & RS_CALLBACK),
                          rma->context, frame_size(rma, shape), frame);
     if (!*request)
         return -FI_ENOMEM;
