@@ -28,7 +28,7 @@ ripstop_layer(engine rs_channel)
 file(GLOB coll_sources CONFIGURE_DEPENDS coll/*.c)
 target_sources(rs_engine PRIVATE ${coll_sources})
 # Reductions are vectorised at -O2, and round alike with and without fused multiply-add.
-set_source_files_properties(coll/reduction.c PROPERTIES
+set_source_files_properties(engine/rma/arithmetic.c PROPERTIES
                             COMPILE_OPTIONS "-fopenmp-simd;-ffp-contract=off")
 ripstop_layer(core rs_engine rs_link)
 

@@ -10,8 +10,8 @@ void rs_plan_dissemination(struct rs_schedule *plan)
     }
 }
 
-/* The trees are binomial. A member's subtree is the places that follow its own, and its children
- * are ahead of it by each power of two below that subtree's size. */
+/* The trees are binomial. A member's subtree is the relative ranks that follow its own, and its
+ * children are ahead of it by each power of two below that subtree's size. */
 struct tree {
     uint32_t span;   /* the members in our subtree */
     uint32_t parent; /* unless we are the root */
@@ -20,12 +20,12 @@ struct tree {
 
 static struct tree tree_of(const struct rs_schedule *plan)
 {
-    uint32_t place = rs_plan_ip_port(plan);
-    uint32_t lowest_bit = place & -place;
+    uint32_t relative = rs_plan_relative_rank(plan);
+    uint32_t lowest_bit = relative & -relative;
 
-    if (place == 0)
+    if (relative == 0)
         return (struct tree){.span = plan->members, .is_root = true};
-    return (struct tree){.span = (uint32_t)rs_min(lowest_bit, plan->members - place),
+    return (struct tree){.span = (uint32_t)rs_min(lowest_bit, plan->members - relative),
                          .parent = rs_plan_behind(plan, lowest_bit)};
 }
 

@@ -31,7 +31,7 @@ static inline uint32_t rs_plan_behind(const struct rs_schedule *plan, uint32_t d
 }
 
 /* Our distance from the call's root. */
-static inline uint32_t rs_plan_ip_port(const struct rs_schedule *plan)
+static inline uint32_t rs_plan_relative_rank(const struct rs_schedule *plan)
 {
     return rs_plan_behind(plan, plan->call.root);
 }

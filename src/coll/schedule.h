@@ -7,7 +7,7 @@
 
 #include <rdma/fi_domain.h>
 
-#include "coll/reduction.h"
+#include "engine/rma/arithmetic.h"
 
 /* A send of up to this size is copied as it starts, and ends at once. Part of the protocol. */
 enum { RS_STEP_EAGER_SIZE = 32 * 1024 };

@@ -1,7 +1,6 @@
 /* Algorithms that keep every link busy with bytes that must cross it. Data to be reduced or passed
  * on goes in pieces that stay in the cache meanwhile, several at a time to hide the round trips. */
 #include "coll/plan.h"
-#include "engine/rma/arithmetic.h"
 
 enum {
     /* Large enough for a local member to take with one direct read, which spares a copy. */
@@ -222,17 +221,18 @@ static void run_chain(struct rs_schedule *plan, const struct chain *chain)
 
 void rs_plan_chain_broadcast(struct rs_schedule *plan)
 {
-    uint32_t place = rs_plan_ip_port(plan);
+    uint32_t relative = rs_plan_relative_rank(plan);
 
-    run_chain(plan, &(struct chain){.first = place == 0,
-                                    .last = place == plan->members - 1,
+    run_chain(plan, &(struct chain){.first = relative == 0,
+                                    .last = relative == plan->members - 1,
                                     .pieces = chain_pieces(plan)});
 }
 
 void rs_plan_chain_reduce(struct rs_schedule *plan)
 {
-    uint32_t place = rs_plan_ip_port(plan);
-    struct chain chain = {.first = place == 1, .last = place == 0, .pieces = chain_pieces(plan)};
+    uint32_t relative = rs_plan_relative_rank(plan);
+    struct chain chain = {
+        .first = relative == 1, .last = relative == 0, .pieces = chain_pieces(plan)};
 
     chain.slot_size = chain_piece(plan, chain.pieces, 0).size;
     chain.slots = rs_plan_scratch(plan, RS_SCRATCH_WORK, CHAIN_SLOTS * chain.slot_size);

@@ -1,19 +1,10 @@
 #include "engine/rma/arithmetic.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <rdma/fi_domain.h>
-#include <string.h>
 
 #include "base/iov.h"
-
-#define OP(name) (1u << (name))
-#define COMPLEX_OPS                                                                           \
-    (OP(FI_SUM) | OP(FI_PROD) | OP(FI_LOR) | OP(FI_LAND) | OP(FI_LXOR) | OP(FI_ATOMIC_READ) | \
-     OP(FI_ATOMIC_WRITE) | OP(FI_CSWAP) | OP(FI_CSWAP_NE))
-#define REAL_OPS                                                                                   \
-    (COMPLEX_OPS | OP(FI_MIN) | OP(FI_MAX) | OP(FI_CSWAP_LE) | OP(FI_CSWAP_LT) | OP(FI_CSWAP_GE) | \
-     OP(FI_CSWAP_GT))
-#define INTEGER_OPS (REAL_OPS | OP(FI_BOR) | OP(FI_BAND) | OP(FI_BXOR) | OP(FI_MSWAP))
 
 /* One value of any type. Bytes beyond the type's size are zero. */
 union element {
@@ -22,107 +13,98 @@ union element {
     uint16_t u16;
     uint32_t u32;
     uint64_t u64;
-    float f;
-    double d;
-    long double ld;
-    float _Complex fc;
-    double _Complex dc;
-    long double _Complex ldc;
 };
 
 /* How one value relates to another. A NaN, or an unequal complex number, is UNORDERED. */
 enum relation { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8 };
 
-/* All operations are made from these few. */
-struct type {
+struct datatype {
     size_t size;
-    unsigned ops;
-    enum relation (*relate)(const union element *a, const union element *b);
-    /* FI_SUM or FI_PROD. */
-    void (*calculate)(unsigned op, union element *value, const union element *operand);
-    void (*set_truth)(union element *value, bool truth);
+    enum relation (*relate)(const void *left, const void *right);
+    rs_reducer *reducers[FI_BXOR + 1];
 };
 
-/* `wide` is the type to calculate in: unsigned for all integers, so that overflow wraps. */
-#define DEFINE_CALCULATIONS(member, stored, wide)                     \
-    static void calculate_##member(unsigned op, union element *value, \
-                                   const union element *operand)      \
-    {                                                                 \
-        wide a = value->member, b = operand->member;                  \
-        value->member = (stored)(op == FI_SUM ? a + b : a * b);       \
-    }                                                                 \
-    static void set_truth_##member(union element *value, bool truth)  \
-    {                                                                 \
-        value->member = truth;                                        \
+/* `wide` is the type to calculate in: unsigned for integers, so that overflow wraps. */
+#define DEFINE(name, stored, wide, expression)                                       \
+    static void name(void *target, const void *left, const void *right, size_t size) \
+    {                                                                                \
+        typedef stored element __attribute__((aligned(1), may_alias));               \
+        size_t count = size / sizeof(element);                                       \
+        _Pragma("omp simd") for (size_t i = 0; i < count; i++)                       \
+        {                                                                            \
+            wide a = ((const element *)left)[i], b = ((const element *)right)[i];    \
+            ((element *)target)[i] = (stored)(expression);                           \
+        }                                                                            \
     }
 
-#define DEFINE_ORDER(name, member, compared)                                           \
-    static enum relation relate_##name(const union element *a, const union element *b) \
-    {                                                                                  \
-        compared x = (compared)a->member, y = (compared)b->member;                     \
-        return x == y ? EQUAL : x < y ? LESS : x > y ? GREATER : UNORDERED;            \
+#define DEFINE_RELATION(name, stored, unequal)                              \
+    static enum relation relate_##name(const void *left, const void *right) \
+    {                                                                       \
+        typedef stored element __attribute__((aligned(1), may_alias));      \
+        stored a = *(const element *)left, b = *(const element *)right;     \
+        return a == b ? EQUAL : (unequal);                                  \
     }
 
-#define DEFINE_EQUALITY(member)                                                          \
-    static enum relation relate_##member(const union element *a, const union element *b) \
-    {                                                                                    \
-        return a->member == b->member ? EQUAL : UNORDERED;                               \
-    }
+#define DEFINE_FIELD(name, stored, wide)                          \
+    DEFINE(sum_##name, stored, wide, a + b)                       \
+    DEFINE(product_##name, stored, wide, (a) * (b))               \
+    DEFINE(or_##name, stored, wide, (bool)((a != 0) | (b != 0)))  \
+    DEFINE(and_##name, stored, wide, (bool)((a != 0) & (b != 0))) \
+    DEFINE(xor_##name, stored, wide, (a != 0) != (b != 0))
+
+#define DEFINE_ORDER(name, stored)                    \
+    DEFINE(min_##name, stored, stored, b < a ? b : a) \
+    DEFINE(max_##name, stored, stored, b > a ? b : a) \
+    DEFINE_RELATION(name, stored, a<b ? LESS : a> b ? GREATER : UNORDERED)
+
+#define DEFINE_INTEGERS(bits, wide)             \
+    DEFINE_FIELD(u##bits, uint##bits##_t, wide) \
+    DEFINE_ORDER(u##bits, uint##bits##_t)       \
+    DEFINE_ORDER(i##bits, int##bits##_t)
+
+#define DEFINE_FLOATS(name, real)                       \
+    DEFINE_FIELD(name, real, real)                      \
+    DEFINE_ORDER(name, real)                            \
+    DEFINE_FIELD(name##c, real _Complex, real _Complex) \
+    DEFINE_RELATION(name##c, real _Complex, UNORDERED)
 
 /* clang-format off */
-DEFINE_CALCULATIONS(u8, uint8_t, uint64_t)
-DEFINE_CALCULATIONS(u16, uint16_t, uint64_t)
-DEFINE_CALCULATIONS(u32, uint32_t, uint64_t)
-DEFINE_CALCULATIONS(u64, uint64_t, uint64_t)
-DEFINE_CALCULATIONS(f, float, float)
-DEFINE_CALCULATIONS(d, double, double)
-DEFINE_CALCULATIONS(ld, long double, long double)
-DEFINE_CALCULATIONS(fc, float _Complex, float _Complex)
-DEFINE_CALCULATIONS(dc, double _Complex, double _Complex)
-DEFINE_CALCULATIONS(ldc, long double _Complex, long double _Complex)
+DEFINE_INTEGERS(8, unsigned)
+DEFINE_INTEGERS(16, unsigned)
+DEFINE_INTEGERS(32, uint32_t)
+DEFINE_INTEGERS(64, uint64_t)
+DEFINE_FLOATS(f, float)
+DEFINE_FLOATS(d, double)
+DEFINE_FLOATS(ld, long double)
+DEFINE(or_bits, uint8_t, uint8_t, a | b)
+DEFINE(and_bits, uint8_t, uint8_t, (a) & (b))
+DEFINE(xor_bits, uint8_t, uint8_t, a ^ b)
 
-DEFINE_ORDER(i8, u8, int8_t)
-DEFINE_ORDER(u8, u8, uint8_t)
-DEFINE_ORDER(i16, u16, int16_t)
-DEFINE_ORDER(u16, u16, uint16_t)
-DEFINE_ORDER(i32, u32, int32_t)
-DEFINE_ORDER(u32, u32, uint32_t)
-DEFINE_ORDER(i64, u64, int64_t)
-DEFINE_ORDER(u64, u64, uint64_t)
-DEFINE_ORDER(f, f, float)
-DEFINE_ORDER(d, d, double)
-DEFINE_ORDER(ld, ld, long double)
-DEFINE_EQUALITY(fc)
-DEFINE_EQUALITY(dc)
-DEFINE_EQUALITY(ldc)
+#define FIELD(name) [FI_SUM] = sum_##name, [FI_PROD] = product_##name, \
+                    [FI_LOR] = or_##name, [FI_LAND] = and_##name, [FI_LXOR] = xor_##name
+#define ORDER(name) [FI_MIN] = min_##name, [FI_MAX] = max_##name
+#define BITS [FI_BOR] = or_bits, [FI_BAND] = and_bits, [FI_BXOR] = xor_bits
 
-#define TYPE(stored, ops, order, member) \
-    {sizeof(stored), ops, relate_##order, calculate_##member, set_truth_##member}
-
-static const struct type types[] = {
-    [FI_INT8] = TYPE(int8_t, INTEGER_OPS, i8, u8),
-    [FI_UINT8] = TYPE(uint8_t, INTEGER_OPS, u8, u8),
-    [FI_INT16] = TYPE(int16_t, INTEGER_OPS, i16, u16),
-    [FI_UINT16] = TYPE(uint16_t, INTEGER_OPS, u16, u16),
-    [FI_INT32] = TYPE(int32_t, INTEGER_OPS, i32, u32),
-    [FI_UINT32] = TYPE(uint32_t, INTEGER_OPS, u32, u32),
-    [FI_INT64] = TYPE(int64_t, INTEGER_OPS, i64, u64),
-    [FI_UINT64] = TYPE(uint64_t, INTEGER_OPS, u64, u64),
-    [FI_FLOAT] = TYPE(float, REAL_OPS, f, f),
-    [FI_DOUBLE] = TYPE(double, REAL_OPS, d, d),
-    [FI_FLOAT_COMPLEX] = TYPE(float _Complex, COMPLEX_OPS, fc, fc),
-    [FI_DOUBLE_COMPLEX] = TYPE(double _Complex, COMPLEX_OPS, dc, dc),
-    [FI_LONG_DOUBLE] = TYPE(long double, REAL_OPS, ld, ld),
-    [FI_LONG_DOUBLE_COMPLEX] = TYPE(long double _Complex, COMPLEX_OPS, ldc, ldc),
+static const struct datatype types[] = {
+    [FI_INT8] = {sizeof(int8_t), relate_i8, {FIELD(u8), ORDER(i8), BITS}},
+    [FI_UINT8] = {sizeof(uint8_t), relate_u8, {FIELD(u8), ORDER(u8), BITS}},
+    [FI_INT16] = {sizeof(int16_t), relate_i16, {FIELD(u16), ORDER(i16), BITS}},
+    [FI_UINT16] = {sizeof(uint16_t), relate_u16, {FIELD(u16), ORDER(u16), BITS}},
+    [FI_INT32] = {sizeof(int32_t), relate_i32, {FIELD(u32), ORDER(i32), BITS}},
+    [FI_UINT32] = {sizeof(uint32_t), relate_u32, {FIELD(u32), ORDER(u32), BITS}},
+    [FI_INT64] = {sizeof(int64_t), relate_i64, {FIELD(u64), ORDER(i64), BITS}},
+    [FI_UINT64] = {sizeof(uint64_t), relate_u64, {FIELD(u64), ORDER(u64), BITS}},
+    [FI_FLOAT] = {sizeof(float), relate_f, {FIELD(f), ORDER(f)}},
+    [FI_DOUBLE] = {sizeof(double), relate_d, {FIELD(d), ORDER(d)}},
+    [FI_LONG_DOUBLE] = {sizeof(long double), relate_ld, {FIELD(ld), ORDER(ld)}},
+    [FI_FLOAT_COMPLEX] = {sizeof(float _Complex), relate_fc, {FIELD(fc)}},
+    [FI_DOUBLE_COMPLEX] = {sizeof(double _Complex), relate_dc, {FIELD(dc)}},
+    [FI_LONG_DOUBLE_COMPLEX] = {sizeof(long double _Complex), relate_ldc, {FIELD(ldc)}},
 };
 /* clang-format on */
 
-/* For operations that may replace the target by the operand: the relations, of the compare value
- * (or else the operand) to the target, under which they do. */
-static const unsigned replaces_when[FI_MSWAP] = {
-    [FI_MIN] = LESS,
-    [FI_MAX] = GREATER,
-    [FI_ATOMIC_WRITE] = LESS | EQUAL | GREATER | UNORDERED,
+/* The relations of the compare value to the target under which the operand replaces it. */
+static const unsigned swaps_when[FI_MSWAP] = {
     [FI_CSWAP] = EQUAL,
     [FI_CSWAP_NE] = LESS | GREATER | UNORDERED,
     [FI_CSWAP_LE] = LESS | EQUAL,
@@ -134,9 +116,9 @@ static const unsigned replaces_when[FI_MSWAP] = {
 /* For elements that no instruction can update. Domains have separate locks and may share memory. */
 static pthread_mutex_t wide_elements = PTHREAD_MUTEX_INITIALIZER;
 
-/* An operation on one element. */
-struct step {
-    const struct type *type;
+/* An atomic operation on one element. */
+struct element_op {
+    const struct datatype *type;
     unsigned op;
     union element operand, compare;
 };
@@ -146,9 +128,19 @@ size_t rs_arithmetic_size(unsigned type)
     return type < rs_countof(types) ? types[type].size : 0;
 }
 
+rs_reducer *rs_reducer_for(unsigned type, unsigned op)
+{
+    return type < rs_countof(types) && op <= FI_BXOR ? types[type].reducers[op] : NULL;
+}
+
+/* An operation that is no reduction is defined for the same types as one that is. */
 bool rs_arithmetic_valid(unsigned type, unsigned op)
 {
-    return type < rs_countof(types) && op <= FI_MSWAP && (types[type].ops & OP(op));
+    if (op >= FI_ATOMIC_READ && op <= FI_CSWAP_NE)
+        return rs_reducer_for(type, FI_SUM);
+    if (op >= FI_CSWAP_LE && op <= FI_CSWAP_GT)
+        return rs_reducer_for(type, FI_MIN);
+    return rs_reducer_for(type, op == FI_MSWAP ? FI_BXOR : op);
 }
 
 bool rs_arithmetic_compares(unsigned op)
@@ -156,69 +148,21 @@ bool rs_arithmetic_compares(unsigned op)
     return op >= FI_CSWAP && op <= FI_MSWAP;
 }
 
-static bool is_true(const struct type *type, const union element *value)
-{
-    static const union element zero;
-
-    return type->relate(value, &zero) != EQUAL;
-}
-
-static bool logical(const struct step *step, const union element *value)
-{
-    bool a = is_true(step->type, value);
-    bool b = is_true(step->type, &step->operand);
-
-    return step->op == FI_LOR ? a || b : step->op == FI_LAND ? a && b : a != b;
-}
-
-static uint64_t bitwise(const struct step *step, uint64_t value)
-{
-    uint64_t operand = step->operand.u64;
-
-    switch (step->op) {
-    case FI_BOR:
-        return value | operand;
-    case FI_BAND:
-        return value & operand;
-    case FI_BXOR:
-        return value ^ operand;
-    default:
-        return (operand & step->compare.u64) | (value & ~step->compare.u64);
-    }
-}
-
-static bool replaces(const struct step *step, const union element *value)
-{
-    const union element *other = rs_arithmetic_compares(step->op) ? &step->compare : &step->operand;
-
-    return replaces_when[step->op] & step->type->relate(other, value);
-}
-
 /* False if the target is to be left alone, as it may be read-only. */
-static bool update(const struct step *step, union element *value)
+static bool update(const struct element_op *step, union element *value)
 {
-    switch (step->op) {
-    case FI_SUM:
-    case FI_PROD:
-        step->type->calculate(step->op, value, &step->operand);
-        return true;
-    case FI_LOR:
-    case FI_LAND:
-    case FI_LXOR:
-        step->type->set_truth(value, logical(step, value));
-        return true;
-    case FI_BOR:
-    case FI_BAND:
-    case FI_BXOR:
-    case FI_MSWAP:
-        value->u64 = bitwise(step, value->u64);
-        return true;
-    default:
-        if (!replaces(step, value))
-            return false;
+    const struct datatype *type = step->type;
+
+    if (step->op <= FI_BXOR)
+        type->reducers[step->op](value, value, &step->operand, type->size);
+    else if (step->op == FI_MSWAP)
+        value->u64 = (step->operand.u64 & step->compare.u64) | (value->u64 & ~step->compare.u64);
+    else if (step->op == FI_ATOMIC_WRITE ||
+             swaps_when[step->op] & type->relate(&step->compare, value))
         *value = step->operand;
-        return true;
-    }
+    else
+        return false;
+    return true;
 }
 
 static void load(const void *target, size_t size, union element *value)
@@ -244,7 +188,7 @@ static bool swap(void *target, size_t size, const union element *old, const unio
     return __sync_bool_compare_and_swap((uint64_t *)target, old->u64, new->u64);
 }
 
-static void apply_by_instruction(const struct step *step, void *target, union element *old)
+static void apply_by_instruction(const struct element_op *step, void *target, union element *old)
 {
     union element new;
 
@@ -254,7 +198,7 @@ static void apply_by_instruction(const struct step *step, void *target, union el
     } while (update(step, &new) && !swap(target, step->type->size, old, &new));
 }
 
-static void apply_under_lock(const struct step *step, void *target, union element *old)
+static void apply_under_lock(const struct element_op *step, void *target, union element *old)
 {
     union element new;
 
@@ -267,7 +211,9 @@ static void apply_under_lock(const struct step *step, void *target, union elemen
 void rs_arithmetic_apply(unsigned type, unsigned op, void *target, const void *operand,
                          const void *compare, void *result, size_t count)
 {
-    struct step step = {.type = &types[type], .op = op};
+    assert(rs_arithmetic_valid(type, op));
+
+    struct element_op step = {.type = &types[type], .op = op};
     size_t size = step.type->size;
     bool needs_lock = size > sizeof(uint64_t) || ((uintptr_t)target & (size - 1));
     union element old = {0};

@@ -1,5 +1,5 @@
-/* What atomic operations compute. Types and operations are range-checked numbers, because they come
- * from peers and from newer libfabric versions. */
+/* What atomics and reductions compute, from one table of types by operations. Types and operations
+ * are range-checked numbers, because they come from peers and from newer libfabric versions. */
 #ifndef RS_ENGINE_RMA_ARITHMETIC_H
 #define RS_ENGINE_RMA_ARITHMETIC_H
 
@@ -7,7 +7,15 @@
 
 /* The bytes of one element of an fi_datatype, or 0 if it is not supported. */
 size_t rs_arithmetic_size(unsigned type);
-/* Whether an fi_op is defined for that type. */
+
+/* target[i] = left[i] OP right[i], over `size` bytes, in a loop that the compiler vectorises.
+ * Nothing need be aligned. The target may be one of the operands, and otherwise overlaps neither.
+ */
+typedef void rs_reducer(void *target, const void *left, const void *right, size_t size);
+/* NULL if the type and the fi_op make no reduction. */
+rs_reducer *rs_reducer_for(unsigned type, unsigned op);
+
+/* Whether an fi_op is an atomic that is defined for that type. */
 bool rs_arithmetic_valid(unsigned type, unsigned op);
 /* Whether it takes a compare buffer: FI_CSWAP to FI_MSWAP. */
 bool rs_arithmetic_compares(unsigned op);
