@@ -54,6 +54,26 @@ RS_INLINE void rs_iov_gather(void *to, const struct iovec *iov, size_t count)
     }
 }
 
+/* What is left of a list of parts of any length. */
+struct rs_iov_cursor {
+    const struct iovec *part, *end;
+    size_t offset;
+};
+
+/* Takes up to `most` bytes from the current part, which may be empty but must exist. */
+static inline struct iovec rs_iov_take(struct rs_iov_cursor *cursor, size_t most)
+{
+    struct iovec piece = {cursor->part->iov_base,
+                          rs_min(cursor->part->iov_len - cursor->offset, most)};
+
+    if (cursor->offset > 0)
+        piece.iov_base = (char *)piece.iov_base + cursor->offset;
+    cursor->offset += piece.iov_len;
+    if (cursor->offset == cursor->part->iov_len)
+        *cursor = (struct rs_iov_cursor){cursor->part + 1, cursor->end, 0};
+    return piece;
+}
+
 /* The count is at most RS_IOV_MOST. */
 RS_INLINE void rs_buffer_init(struct rs_buffer *buffer, const struct iovec *iov, size_t count)
 {

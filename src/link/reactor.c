@@ -187,10 +187,12 @@ static bool cool(struct rs_reactor *reactor, rs_time now)
     bool any = false;
 
     for (unsigned i = 0; i < reactor->hot_count; i++) {
-        if (is_stale(reactor->hot[i], now)) {
-            reactor->hot[i]->ops->cool(reactor->hot[i]);
-            any = true;
-        }
+        struct rs_poller *poller = reactor->hot[i];
+        if (!is_stale(poller, now))
+            continue;
+        if (poller->ops->cool)
+            poller->ops->cool(poller);
+        any = true;
     }
     if (!any)
         return false;

@@ -1,5 +1,5 @@
 /* What drivers share: one epoll set for quiet descriptors, and a short list of busy links that are
- * polled directly. The progress layer runs it. */
+ * polled directly. A worker runs it. */
 #ifndef RS_LINK_REACTOR_H
 #define RS_LINK_REACTOR_H
 
@@ -41,8 +41,8 @@ struct rs_poller;
 struct rs_poller_ops {
     /* Delivers what is there, and returns whether there was anything. */
     bool (*poll)(struct rs_poller *poller);
-    /* From now on its watch must report new work. Work that raced with this is found by one more
-     * poll, which follows. If that needs a memory fence in the peer, set `fence_wanted`. */
+    /* From now on its watch must report new work; NULL if it always does. Work that raced with this
+     * is found by one more poll. If that needs a memory fence in the peer, set `fence_wanted`. */
     void (*cool)(struct rs_poller *poller);
     /* Optional: it has been cold for long, and should give back memory. */
     void (*shrink)(struct rs_poller *poller);
@@ -99,7 +99,7 @@ static inline void rs_timer_stop(struct rs_timer *timer)
     rs_list_remove(&timer->in_reactor);
 }
 
-/* The progress layer's side. Those that return bool say whether they found work. */
+/* The worker's side. Those that return bool say whether they found work. */
 
 int rs_reactor_open(struct rs_reactor *reactor);
 void rs_reactor_destroy(struct rs_reactor *reactor);

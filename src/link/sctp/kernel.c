@@ -120,11 +120,6 @@ static bool poll_directly(struct rs_poller *poller)
     return serve(rs_container_of(poller, struct kernel_socket, poller));
 }
 
-/* It never leaves the epoll set. */
-static void cool(RS_UNUSED struct rs_poller *poller)
-{
-}
-
 static int set_full(struct kernel_socket *self, bool full)
 {
     struct rs_reactor *reactor = self->host->reactor;
@@ -170,7 +165,6 @@ static int wrap(struct kernel_socket model, int fd, struct rs_sctp_socket **sock
 {
     static const struct rs_poller_ops poller_ops = {
         .poll = poll_directly,
-        .cool = cool,
         .is_socket = true,
     };
     struct kernel_socket *self = malloc(sizeof *self);

@@ -72,26 +72,16 @@ static void take_least_used_stream(struct stream *stream)
     users[stream->number]++;
 }
 
-/* Where the next message starts within a write. */
-struct cursor {
-    const struct iovec *part, *end;
-    size_t offset;
-};
-
-static void cut_message(struct cursor *cursor, size_t most, struct iovec parts[RS_SCTP_PARTS_MOST],
-                        struct rs_sctp_message *message)
+static void cut_message(struct rs_iov_cursor *cursor, size_t most,
+                        struct iovec parts[RS_SCTP_PARTS_MOST], struct rs_sctp_message *message)
 {
     message->count = message->size = 0;
     while (cursor->part < cursor->end && message->size < most &&
            message->count < RS_SCTP_PARTS_MOST) {
-        size_t size = rs_min(cursor->part->iov_len - cursor->offset, most - message->size);
-        if (size > 0)
-            parts[message->count++] =
-                (struct iovec){(char *)cursor->part->iov_base + cursor->offset, size};
-        message->size += size;
-        cursor->offset += size;
-        if (cursor->offset == cursor->part->iov_len)
-            *cursor = (struct cursor){cursor->part + 1, cursor->end, 0};
+        struct iovec piece = rs_iov_take(cursor, most - message->size);
+        if (piece.iov_len > 0)
+            parts[message->count++] = piece;
+        message->size += piece.iov_len;
     }
 }
 
@@ -99,7 +89,7 @@ static size_t write_bytes(struct rs_link *link, const struct iovec *iov, size_t 
 {
     struct stream *stream = stream_of(link);
     struct rs_sctp_association *association = stream->association;
-    struct cursor cursor = {iov, iov + count, 0};
+    struct rs_iov_cursor cursor = {iov, iov + count, 0};
     struct iovec parts[RS_SCTP_PARTS_MOST];
     size_t written = 0;
 

@@ -109,9 +109,9 @@ static size_t write_bytes(struct rs_link *link, const struct iovec *iov, size_t 
     return written < 0 ? 0 : (size_t)written;
 }
 
-enum reading { READ_NOTHING, READ_ALL, READ_SOME };
+enum read_result { READ_NOTHING, READ_ALL, READ_SOME };
 
-static enum reading read_once(struct connection *connection)
+static enum read_result read_once(struct connection *connection)
 {
     const struct rs_link *link = &connection->link;
     struct iovec parts[RS_IOV_MOST + 1];
@@ -148,12 +148,12 @@ static enum reading read_once(struct connection *connection)
 
 static bool read_available(struct connection *connection)
 {
-    enum reading reading = read_once(connection);
+    enum read_result result = read_once(connection);
 
-    if (reading == READ_NOTHING)
+    if (result == READ_NOTHING)
         return false;
-    for (int i = 1; reading == READ_SOME && i < READS_AT_ONCE; i++)
-        reading = read_once(connection);
+    for (int i = 1; result == READ_SOME && i < READS_AT_ONCE; i++)
+        result = read_once(connection);
     return true;
 }
 

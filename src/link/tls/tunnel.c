@@ -98,13 +98,8 @@ static void look_at_record(struct rs_poller *poller)
     rs_reactor_note_memory(tunnel->filter->reactor, poller);
 }
 
-static void stay_as_is(RS_UNUSED struct rs_poller *poller)
-{
-}
-
 static const struct rs_poller_ops poller_ops = {
     .poll = raise_alarm,
-    .cool = stay_as_is,
     .shrink = look_at_record,
 };
 
@@ -169,28 +164,17 @@ static bool has_room(const struct tunnel *tunnel)
     return tunnel->cipher.established && !tunnel->backlog && !tunnel->error;
 }
 
-struct cursor {
-    const struct iovec *part;
-    size_t offset;
-};
-
 /* The next bytes in one piece: where they are, or else gathered, so that small parts share a
  * record. */
-static const void *next_bytes(struct cursor *cursor, size_t size, uint8_t *gathered)
+static const void *next_bytes(struct rs_iov_cursor *cursor, size_t size, uint8_t *gathered)
 {
     for (size_t done = 0; done < size;) {
-        const uint8_t *base = cursor->part->iov_base;
-        size_t offset = cursor->offset;
-        size_t step = rs_min(cursor->part->iov_len - offset, size - done);
+        struct iovec piece = rs_iov_take(cursor, size - done);
 
-        cursor->offset += step;
-        if (cursor->offset == cursor->part->iov_len)
-            *cursor = (struct cursor){cursor->part + 1, 0};
-        if (step == size)
-            return base + offset;
-        if (step > 0)
-            memcpy(gathered + done, base + offset, step);
-        done += step;
+        if (piece.iov_len == size)
+            return piece.iov_base;
+        rs_copy(gathered + done, piece.iov_base, piece.iov_len);
+        done += piece.iov_len;
     }
     return gathered;
 }
@@ -199,7 +183,7 @@ static size_t write_bytes(struct rs_link *link, const struct iovec *iov, size_t 
 {
     struct tunnel *tunnel = tunnel_of(link);
     struct rs_tls_filter *filter = tunnel->filter;
-    struct cursor cursor = {iov, 0};
+    struct rs_iov_cursor cursor = {iov, iov + count, 0};
     size_t total = rs_iov_size(iov, count);
     size_t taken = 0;
 

@@ -139,11 +139,6 @@ static bool poll_directly(struct rs_poller *poller)
     return found;
 }
 
-/* It never leaves the epoll set. */
-static void cool(RS_UNUSED struct rs_poller *poller)
-{
-}
-
 static bool is_refusal(struct msghdr *header)
 {
     for (struct cmsghdr *item = CMSG_FIRSTHDR(header); item; item = CMSG_NXTHDR(header, item)) {
@@ -264,7 +259,6 @@ int rs_carrier_open(struct rs_carrier *carrier, struct rs_driver_host *host,
 {
     static const struct rs_poller_ops poller_ops = {
         .poll = poll_directly,
-        .cool = cool,
         .is_socket = true,
     };
     int fd = rs_inet_bound_socket(host, where, SOCK_DGRAM, IPPROTO_UDP);
