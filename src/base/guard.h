@@ -34,6 +34,7 @@ struct ripstop_guard {
     atomic_uint clear_listeners; /* ever opened without a job key */
     /* The guard writes this. Threads share the MPI, which polls under a lock that they all need. */
     atomic_bool threaded;
+    atomic_bool starting_open_mpi; /* and this: an endpoint that opens now is its btl's */
 };
 
 /* Its address is NULL in a process that has no guard. */

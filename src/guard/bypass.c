@@ -42,23 +42,9 @@ void rs_bypass_close(void)
     }
 }
 
-/* Where Open MPI keeps the value that it has taken for a parameter, from whichever file or
- * variable. NULL if it has no such parameter, as when that component has been closed. */
-static const void *parameter(const char *framework, const char *component, const char *name)
-{
-    int (*find)(const char *, const char *, const char *, const char *) =
-        (__typeof__(find))rs_symbol_next("mca_base_var_find");
-    int (*get)(int, const void *, void *, const char **) =
-        (__typeof__(get))rs_symbol_next("mca_base_var_get_value");
-    int index = find && get ? find(NULL, framework, component, name) : -1;
-    const void *value = NULL;
-
-    return index >= 0 && get(index, &value, NULL, NULL) == 0 ? value : NULL;
-}
-
 static const char *components_of(const char *framework)
 {
-    const char *const *list = parameter(framework, NULL, NULL);
+    const char *const *list = rs_open_mpi_parameter(framework, NULL, NULL);
 
     return list && *list ? *list : "";
 }
@@ -108,7 +94,7 @@ static bool find_open_mpi_transport(char cause[RS_LINE_SIZE])
 static bool find_open_mpi_collectives(char cause[RS_LINE_SIZE])
 {
     for (size_t i = 0; i < rs_countof(open_mpi_collectives); i++) {
-        const int *enabled = parameter("coll", open_mpi_collectives[i], "enable");
+        const int *enabled = rs_open_mpi_parameter("coll", open_mpi_collectives[i], "enable");
 
         if (enabled && *enabled) {
             snprintf(cause, RS_LINE_SIZE,

@@ -71,8 +71,10 @@ static int init_session(const char *name, uintptr_t info, uintptr_t handler, voi
 RS_EXPORTED int ompi_mpi_init(int argc, char **argv, int level, int *provided, bool again)
 {
     rs_start_prepare(is_multiple(level));
+    atomic_store(&ripstop_guard.starting_open_mpi, true);
 
     int error = ((__typeof__(&ompi_mpi_init))real(__func__))(argc, argv, level, provided, again);
+    atomic_store(&ripstop_guard.starting_open_mpi, false);
     if (!error)
         rs_start_judge();
     return error;

@@ -6,7 +6,6 @@
 
 #include "base/guard.h"
 #include "base/log.h"
-#include "guard/start.h"
 #include "guard/symbol.h"
 
 /* The start of opal_class_t. */
@@ -114,26 +113,38 @@ static bool spans_hosts(uintptr_t comm)
 
 /* osc rdma, which serves threads, deadlocks on a dynamic window that spans hosts. On TCP, Open MPI
  * alone refuses any window between hosts to threads, so this one stays refused. */
-static int create_dynamic(const char *name, uintptr_t info, uintptr_t comm, void *window)
+static bool would_deadlock(uintptr_t comm, int flavor)
 {
-    enum { ERR_WIN = 53 };
+    enum { FLAVOR_DYNAMIC = 3 };
     const char *components = getenv("OMPI_MCA_osc");
 
-    if (components && strcmp(components, RS_ONE_SIDED_BY_RMA) == 0 && rs_start_is_open_mpi_4() &&
-        spans_hosts(comm)) {
-        rs_say("Open MPI 4 has no dynamic window between hosts under MPI_THREAD_MULTIPLE");
-        RS_NEXT(int (*)(uintptr_t, int), "PMPI_Comm_call_errhandler")(comm, ERR_WIN);
-        return ERR_WIN;
+    return flavor == FLAVOR_DYNAMIC && components && strcmp(components, RS_ONE_SIDED_BY_RMA) == 0 &&
+           spans_hosts(comm);
+}
+
+/* osc pt2pt answers a compare-and-swap by a blocking send, under a lock, and deadlocks unless that
+ * send completes at once. On btl ofi it does so only if each send is followed by a poll. */
+static void complete_sends_at_once(void)
+{
+    int *threshold = rs_open_mpi_parameter("btl", "ofi", "progress_threshold");
+
+    if (threshold)
+        *threshold = 0;
+}
+
+/* Every window begins here. The arguments are passed on as words, since version 5 has one fewer. */
+RS_EXPORTED int ompi_osc_base_select(void *window, void *base, size_t size, uintptr_t unit,
+                                     uintptr_t comm, uintptr_t info, uintptr_t flavor, void *model)
+{
+    enum { NOT_SUPPORTED = -8 };
+
+    if (RS_NEXT(void *, "orte_init")) {
+        if (would_deadlock(comm, (int)flavor)) {
+            rs_say("Open MPI 4 has no dynamic window between hosts under MPI_THREAD_MULTIPLE");
+            return NOT_SUPPORTED;
+        }
+        complete_sends_at_once();
     }
-    return ((int (*)(uintptr_t, uintptr_t, void *))rs_symbol_next(name))(info, comm, window);
-}
-
-RS_EXPORTED int MPI_Win_create_dynamic(uintptr_t info, uintptr_t comm, void *window)
-{
-    return create_dynamic(__func__, info, comm, window);
-}
-
-RS_EXPORTED int PMPI_Win_create_dynamic(uintptr_t info, uintptr_t comm, void *window)
-{
-    return create_dynamic(__func__, info, comm, window);
+    return RS_NEXT(__typeof__(&ompi_osc_base_select), __func__)(window, base, size, unit, comm,
+                                                                info, flavor, model);
 }

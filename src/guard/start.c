@@ -39,17 +39,12 @@ void rs_start_unlatch(void)
         rs_bypass_close();
 }
 
-bool rs_start_is_open_mpi_4(void)
-{
-    return rs_symbol_next("orte_init") != NULL;
-}
-
 /* `ripstop run` cannot always tell which Open MPI a script will start. Version 4's osc rdma has
  * more faults than its pt2pt, so it serves only threads, which pt2pt refuses. */
 static void choose_one_sided_components(bool threaded)
 {
-    if (!rs_start_is_open_mpi_4() || !(has_value("OMPI_MCA_osc", RS_ONE_SIDED_BY_MESSAGES) ||
-                                       has_value("OMPI_MCA_osc", RS_ONE_SIDED_BUT_FOREIGN)))
+    if (!rs_symbol_next("orte_init") || !(has_value("OMPI_MCA_osc", RS_ONE_SIDED_BY_MESSAGES) ||
+                                          has_value("OMPI_MCA_osc", RS_ONE_SIDED_BUT_FOREIGN)))
         return;
     setenv("OMPI_MCA_osc", threaded ? RS_ONE_SIDED_BY_RMA : RS_ONE_SIDED_BY_MESSAGES, 1);
     if (!threaded)

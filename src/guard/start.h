@@ -8,8 +8,6 @@
 /* Lets the MPI read its settings. From here on, the guard answers for the key. */
 void rs_start_unlatch(void);
 
-bool rs_start_is_open_mpi_4(void);
-
 /* `threaded`: the program asks for MPI_THREAD_MULTIPLE, or may. */
 void rs_start_prepare(bool threaded);
 

@@ -34,3 +34,15 @@ void *rs_symbol_next(const char *name)
     dlerror();
     return symbol;
 }
+
+void *rs_open_mpi_parameter(const char *framework, const char *component, const char *name)
+{
+    int (*find)(const char *, const char *, const char *, const char *) =
+        (__typeof__(find))rs_symbol_next("mca_base_var_find");
+    int (*get)(int, const void *, void *, const char **) =
+        (__typeof__(get))rs_symbol_next("mca_base_var_get_value");
+    int index = find && get ? find(NULL, framework, component, name) : -1;
+    void *value = NULL;
+
+    return index >= 0 && get(index, &value, NULL, NULL) == 0 ? value : NULL;
+}

@@ -23,4 +23,8 @@ void *rs_symbol_next(const char *name);
         (type) atomic_load(&found);                     \
     })
 
+/* Where Open MPI keeps the value that it has taken for a parameter, from whichever file or
+ * variable. NULL if it has no such parameter, as when that component has been closed. */
+void *rs_open_mpi_parameter(const char *framework, const char *component, const char *name);
+
 #endif

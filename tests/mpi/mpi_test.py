@@ -133,6 +133,11 @@ def one_sided_two_hosts(mpi: Mpi) -> None:
     check_program(mpi, "onesided", TWO_HOSTS)
 
 
+@suite.for_each_mpi(mpis=["openmpi4"])
+def contended_compare_and_swap(mpi: Mpi) -> None:
+    check_program(mpi, "swaps", (2, 2))
+
+
 @suite.for_each_mpi()
 def threads_one_host(mpi: Mpi) -> None:
     check_program(mpi, "threads", ONE_HOST)

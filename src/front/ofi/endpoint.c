@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/guard.h"
 #include "front/ofi/address/av.h"
 #include "front/ofi/auth_key.h"
 #include "front/ofi/calls.h"
@@ -388,12 +389,21 @@ static void set_calls(struct fid_ep *fid, void *context)
     fid->collective = &rs_collective_calls;
 }
 
+/* btl ofi asks for delivery with its RMA in mind, which always has it. On its sends that would make
+ * MPI_Send wait for the receiver, where Open MPI's own transports and its own code do not. */
+static uint64_t transmit_defaults(const struct fi_tx_attr *attr)
+{
+    bool is_btl = &ripstop_guard && atomic_load(&ripstop_guard.starting_open_mpi);
+
+    return attr->op_flags & ~(is_btl ? FI_DELIVERY_COMPLETE : 0);
+}
+
 static void apply_info(struct rs_endpoint *endpoint, const struct fi_info *info)
 {
     endpoint->caps = rs_kind_grant(endpoint->kind, info->caps);
     endpoint->source_mask = endpoint->caps & FI_DIRECTED_RECV ? 0 : FI_ADDR_UNSPEC;
     if (info->tx_attr) {
-        set_defaults(&endpoint->transmit, info->tx_attr->op_flags);
+        set_defaults(&endpoint->transmit, transmit_defaults(info->tx_attr));
         endpoint->transmit.size = info->tx_attr->size;
     }
     if (info->rx_attr) {
