@@ -63,8 +63,7 @@ function print_code(line,    is_command, comment, cut) {
 }
 
 FNR == 1 { print "" }
-/^#+ / && !fenced { skipping = $0 == "## fabtests" }
-skipping || /^!\[/ { next }
+/^!\[/ { next }
 /^```/ { fenced = !fenced; print ""; next }
 fenced { print_code($0); next }
 /^    / { print_code(substr($0, 5)); next }

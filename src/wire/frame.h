@@ -1,4 +1,4 @@
-/* Frames: what every link carries. docs/protocol.md gives the fields of each type. */
+/* Frames: what every link carries. docs/internals/protocol.md gives their fields. */
 #ifndef RS_WIRE_FRAME_H
 #define RS_WIRE_FRAME_H
 

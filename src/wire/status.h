@@ -1,5 +1,5 @@
 /* Where `ripstop status` finds a process. Whoever connects is sent one JSON object, which
- * docs/status.md describes, and then the end of the stream. The process reads nothing. */
+ * docs/tools.md describes, and then the end of the stream. The process reads nothing. */
 #ifndef RS_WIRE_STATUS_H
 #define RS_WIRE_STATUS_H
 

@@ -71,7 +71,7 @@ def message(kind: int, body: bytes) -> bytes:
 
 
 def hello(rank: int, size: int, label: bytes) -> bytes:
-    """Version 1 as docs/job.md gives it, so that a change of layout fails a test."""
+    """Version 1 as src/job/root/message.h gives it, so that a change of layout fails a test."""
     return message(2, struct.pack("<H16xIII", 1, rank, size, 30000) + label)
 
 

@@ -56,7 +56,7 @@ def man_pages_hold_the_docs() -> None:
     assert settings and calls
     for page, words in [
         ("man1/ripstop.1", [*settings, "keygen", "srun", "ripstop status", "Reconnects"]),
-        ("man7/fi_ripstop.7", [*settings, "auth_key", "FI_EP_MSG", "FI_TAGGED", "docs/waiting.md"]),
+        ("man7/fi_ripstop.7", [*settings, "auth_key", "FI_EP_MSG", "FI_TAGGED", "docs/job.md"]),
         ("man3/ripstop-job.3", calls),
     ]:
         text = (BUILD / "share/man" / page).read_text()

@@ -1,4 +1,4 @@
-/* The command line, and the report of a failure. docs/simulator.md describes both. */
+/* The command line, and the report of a failure. sim.h describes the options. */
 #include <getopt.h>
 #include <inttypes.h>
 #include <setjmp.h>

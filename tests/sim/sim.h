@@ -1,5 +1,27 @@
 /* What all parts of the simulator share: the plan of a run, chance, virtual time and the verdict.
- */
+ *
+ * The simulator runs the real protocol code for two to four processes on up to three hosts, on a
+ * virtual clock and simulated links. One seed decides the network, the work and the faults. Peers
+ * are honest, and the drivers, the progress thread and libfabric's objects take no part.
+ *
+ *   sim --seeds 1000000        after a change to the protocol; --keep-going goes past failures
+ *   sim --seed 4711 --trace    replays one seed; the asan preset plays the same run
+ *   --troubles MASK            allows only those of sim_trouble; 0 leaves a healthy network
+ *   --every-cell               fails unless the runs reach each case of cells.h ten times
+ *   --long-outage              plays outages of minutes with default settings; nothing may fail
+ *
+ * The processes send, receive, peek, cancel, read, write and apply atomics while troubles strike,
+ * then receive all that is owed, and close. Some runs are MPI jobs, and some meet by a connection
+ * request. Faults that chance would seldom hit, such as a close that crosses a RETIRE, are aimed.
+ *
+ * A run checks that:
+ * - every message arrives once, whole and in order if its send completed, and never if cancelled;
+ * - a write is in place when it completes, and an atomic is applied once;
+ * - each operation completes once, counters agree, and no buffer is touched once given back;
+ * - every error has a cause, a failed channel prints a line, and resets and parking print none;
+ * - a death is reported, and a close is over, within 5 s unless something delays the news;
+ * - credit blocks no sender for good, and a blocked link holds under two chunks;
+ * - no event meets a state that does not expect it, everything ends, and nothing leaks. */
 #ifndef SIM_SIM_H
 #define SIM_SIM_H
 
@@ -7,17 +29,17 @@
 
 /* A run has only some of these, so that one kind of trouble does not always mask another. */
 enum sim_trouble {
-    SIM_RESETS = 1 << 0,
-    SIM_SILENCES = 1 << 1,
-    SIM_OUTAGES = 1 << 2,
-    SIM_STOPS = 1 << 3,
-    SIM_PARKING = 1 << 4,
-    SIM_EMFILE = 1 << 5,
-    SIM_FIREWALL = 1 << 6,
-    SIM_CLOSES = 1 << 7,
-    SIM_DEPARTURES = 1 << 8,
-    SIM_KILLS = 1 << 9,
-    SIM_BLACKOUTS = 1 << 10,
+    SIM_RESETS = 1 << 0,     /* links are reset at any byte */
+    SIM_SILENCES = 1 << 1,   /* links fall silent, for a while or for good */
+    SIM_OUTAGES = 1 << 2,    /* addresses or hosts are cut off, within the peer time-out */
+    SIM_STOPS = 1 << 3,      /* processes are stopped, for up to three peer time-outs */
+    SIM_PARKING = 1 << 4,    /* links are closed to save descriptors */
+    SIM_EMFILE = 1 << 5,     /* dials fail for lack of descriptors */
+    SIM_FIREWALL = 1 << 6,   /* one host drops or rejects dials from outside */
+    SIM_CLOSES = 1 << 7,     /* channels are closed and opened again */
+    SIM_DEPARTURES = 1 << 8, /* endpoints close in mid-run */
+    SIM_KILLS = 1 << 9,      /* processes are killed, and some restart on the same port */
+    SIM_BLACKOUTS = 1 << 10, /* hosts are cut off for longer, or lose all large packets */
     SIM_NO_MEMORY = 1 << 11,
     SIM_TROUBLE_KINDS = 12,
 

@@ -1,6 +1,14 @@
-/* The messages between a root and its members, as docs/job.md lays them out. No I/O and no error
- * text. A writer appends one message and fails only for lack of memory. A reader fails on a message
- * of another type or shape, and makes all text printable. */
+/* The messages between a root and its members: a type byte, a u64 length and a body, little-endian.
+ * The root answers once every member has sent its hello, or its entry in a round.
+ *
+ *   greeting  "ripstopJ" and u16 version, in every version; u64 random ID, u8 started, job name
+ *   hello     u16 version, 16-byte pass, u32 rank, u32 size, u32 milliseconds it waits, HOST:PID
+ *   entry     u8 call, blob; through a launcher's store, the u8 version comes first
+ *   result    for each rank, a u32 length and the blob
+ *   failure   u8 code, text
+ *
+ * No I/O and no error text. A writer appends one message and fails only for lack of memory. A
+ * reader fails on a message of another type or shape, and makes all text printable. */
 #ifndef RS_JOB_ROOT_MESSAGE_H
 #define RS_JOB_ROOT_MESSAGE_H
 

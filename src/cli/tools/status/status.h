@@ -6,7 +6,7 @@
 
 #include "cli/tools/tool.h"
 
-/* An array of answers, by rank and then by process ID; docs/status.md lists their fields. One that
+/* An array of answers, by rank and then by process ID; docs/tools.md lists their fields. One that
  * gave none has only "pid" and "error". `only` is 0 for all. NULL after saying what went wrong. */
 json_t *rs_status_ask(pid_t only, rs_time timeout);
 
