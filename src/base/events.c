@@ -5,7 +5,8 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <time.h>
+
+#include "base/os/clock.h"
 
 #define BEING_WRITTEN UINT64_MAX
 
@@ -32,13 +33,11 @@ __attribute__((constructor)) static void install_fork_handler(void)
 void rs_event(const char *format, ...)
 {
     char text[RS_EVENT_TEXT_SIZE] = "";
-    struct timespec now;
     va_list arguments;
 
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    clock_gettime(CLOCK_REALTIME, &now);
 
     uint64_t number = atomic_fetch_add(&count, 1);
     struct event_slot *slot = &ring[number % RS_EVENTS_KEPT];
@@ -46,7 +45,7 @@ void rs_event(const char *format, ...)
     /* Another writer is here only if it has stalled for a whole turn of the ring. */
     if (atomic_exchange(&slot->stamp, BEING_WRITTEN) == BEING_WRITTEN)
         return;
-    slot->unix_time = (uint64_t)now.tv_sec * RS_SECOND + (uint64_t)now.tv_nsec;
+    slot->unix_time = rs_unix_time();
     for (size_t i = 0; i < sizeof text; i++)
         atomic_store_explicit(&slot->text[i], text[i], memory_order_release);
     slot->stamp = number + 1;

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
+
 static void start_value(struct rs_json *json, const char *key)
 {
     if (json->needs_comma)
@@ -35,7 +37,7 @@ void rs_json_text(struct rs_json *json, const char *key, const char *text)
     for (; *text; text++) {
         if (*text == '"' || *text == '\\')
             fputc('\\', json->out);
-        fputc(*text >= ' ' && *text <= '~' ? *text : '?', json->out);
+        fputc(rs_printable(*text), json->out);
     }
     fputc('"', json->out);
 }

@@ -1,19 +1,10 @@
-/* The clock, randomness and blocking. */
+/* Randomness and blocking. */
 #include <errno.h>
 #include <openssl/rand.h>
 #include <poll.h>
 #include <sys/random.h>
-#include <time.h>
 
 #include "core/worker.h"
-
-rs_time rs_now(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (rs_time)now.tv_sec * RS_SECOND + (rs_time)now.tv_nsec;
-}
 
 bool rs_random(void *bytes, size_t size)
 {
@@ -28,9 +19,7 @@ bool rs_random(void *bytes, size_t size)
 
 bool rs_block_on(struct pollfd *fds, size_t count, rs_time deadline)
 {
-    rs_time now = rs_now();
-    rs_time span = deadline > now ? deadline - now : 0;
-    struct timespec timeout = {(time_t)(span / RS_SECOND), (long)(span % RS_SECOND)};
+    struct timespec timeout = rs_timespec(rs_time_left(deadline));
 
     return ppoll(fds, count, deadline == RS_NEVER ? NULL : &timeout, NULL) > 0;
 }

@@ -9,6 +9,7 @@
 
 #include "base/net/ifaces.h"
 #include "base/net/ip_port.h"
+#include "base/os/clock.h"
 #include "channel/channel.h"
 #include "core/gather.h"
 #include "core/lock.h"
@@ -114,7 +115,6 @@ bool rs_worker_serve(struct rs_worker *worker);
 /* When its timers are next due. */
 rs_time rs_worker_deadline(const struct rs_worker *worker);
 
-rs_time rs_now(void);
 /* Returns whether a descriptor became readable before the deadline or a signal. -1 is none. */
 bool rs_block(int fd, int other_fd, rs_time deadline);
 bool rs_block_on(struct pollfd *fds, size_t count, rs_time deadline);

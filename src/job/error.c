@@ -25,16 +25,6 @@ void rs_job_explain(const char *format, ...)
     rs_plain_text(latest, sizeof latest, text, strlen(text));
 }
 
-void rs_plain_text(char *to, size_t room, const void *from, size_t size)
-{
-    const unsigned char *bytes = from;
-
-    size = rs_min(size, room - 1);
-    for (size_t i = 0; i < size; i++)
-        to[i] = (char)(bytes[i] >= ' ' && bytes[i] <= '~' ? bytes[i] : '?');
-    to[size] = '\0';
-}
-
 size_t rs_ranks_text(const bool *marked, size_t size, char text[RS_RANKS_TEXT_SIZE])
 {
     enum { RUNS_MOST = 6 };

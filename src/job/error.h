@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-#include "base/util.h"
+#include "base/text.h"
 
 enum { RS_JOB_ERROR_SIZE = 512, RS_RANKS_TEXT_SIZE = 128 };
 
@@ -14,9 +14,6 @@ void rs_job_explain(const char *format, ...) RS_PRINTF(1, 2);
 /* Sets the text and yields the error negated. A macro, so that analysers see it is not 0. */
 #define rs_job_fail(error, ...) (rs_job_explain(__VA_ARGS__), -(error))
 #define rs_job_no_memory() rs_job_fail(ENOMEM, "out of memory")
-
-/* Copies as much as fits, with ? for each byte that is not printable ASCII, and terminates it. */
-void rs_plain_text(char *to, size_t room, const void *from, size_t size);
 
 /* Writes "rank 3" or "ranks 1, 4-7" for the marked ones, cut short with a count if they are many.
  * Returns how many are marked. */

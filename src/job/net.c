@@ -1,12 +1,13 @@
 #include "job/net.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
 
+#include "base/os/clock.h"
 #include "base/os/fd.h"
-#include "job/deadline.h"
 
 enum { KEEPALIVES_MOST = 127 }; /* the kernel's limit */
 
@@ -151,7 +152,7 @@ int rs_net_wait(int fd, short events, rs_time deadline)
             return 0;
         if (ready < 0 && errno != EINTR)
             return -errno;
-        if (rs_job_now() >= deadline)
+        if (rs_now() >= deadline)
             return -ETIME;
     }
 }

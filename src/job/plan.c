@@ -48,7 +48,7 @@ static int read_place(const char *rank, const char *size, struct rs_plan *plan)
 static bool is_printable(const char *text, size_t length, char least)
 {
     for (size_t i = 0; i < length; i++)
-        if (text[i] < least || text[i] > '~')
+        if (text[i] < least || rs_printable(text[i]) != text[i])
             return false;
     return true;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/text.h"
 
 #define PREFIX "FI_RIPSTOP_"
 
@@ -91,11 +92,9 @@ static bool was_warned_of(const char *name)
 /* False for an empty variable, which counts as unset. */
 static bool read_name(const char *entry, char name[NAME_SIZE])
 {
-    size_t length = strcspn(entry, "="), kept = rs_min(length, NAME_SIZE - 1);
+    size_t length = strcspn(entry, "=");
 
-    for (size_t i = 0; i < kept; i++)
-        name[i] = (char)(entry[i] >= ' ' && entry[i] <= '~' ? entry[i] : '?');
-    name[kept] = '\0';
+    rs_plain_text(name, NAME_SIZE, entry, length);
     return entry[length] && entry[length + 1];
 }
 

@@ -8,6 +8,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 enum { IP_BITS = 128, V4_PREFIX = 96 };
 
 static int add(struct rs_iface_scan *scan, const char *label, struct rs_ip ip, unsigned prefix,
@@ -91,11 +93,6 @@ static int scan_v4(struct rs_iface_scan *scan, int fd)
     return result;
 }
 
-static uint8_t hex_byte(const char *digits)
-{
-    return (uint8_t)strtoul((char[]){digits[0], digits[1], '\0'}, NULL, 16);
-}
-
 static int scan_v6(struct rs_iface_scan *scan, int fd)
 {
     FILE *file = fopen("/proc/net/if_inet6", "re");
@@ -106,9 +103,10 @@ static int scan_v6(struct rs_iface_scan *scan, int fd)
         return 0;
     while (!result && fscanf(file, "%32s %*s %2s %*s %*s %15s", digits, prefix, name) == 3) {
         struct rs_ip ip;
-        for (size_t i = 0; i < sizeof ip.bytes; i++)
-            ip.bytes[i] = hex_byte(digits + 2 * i);
-        result = add(scan, name, ip, hex_byte(prefix), flags_of(fd, name));
+        uint8_t bits;
+
+        if (rs_hex_decode(ip.bytes, sizeof ip.bytes, digits) && rs_hex_decode(&bits, 1, prefix))
+            result = add(scan, name, ip, bits, flags_of(fd, name));
     }
     fclose(file);
     return result;

@@ -6,8 +6,9 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "base/os/clock.h"
 
 /* Linux takes microseconds. gVisor waits out a grace period of its host's, some 15 ms. */
 #define COST_MOST (2 * RS_MILLISECOND)
@@ -20,14 +21,6 @@ enum { TIMINGS = 4, TRIES = 1000 };
 static pthread_once_t register_once = PTHREAD_ONCE_INIT;
 static atomic_bool available;
 
-static rs_time now(void)
-{
-    struct timespec time;
-
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (rs_time)time.tv_sec * RS_SECOND + (rs_time)time.tv_nsec;
-}
-
 static bool run(int command)
 {
     return syscall(SYS_membarrier, command, 0, 0) == 0;
@@ -37,10 +30,10 @@ static bool run(int command)
 RS_UNUSED static bool is_quick(int command)
 {
     for (int i = 0; i < TIMINGS; i++) {
-        rs_time start = now();
+        rs_time start = rs_now();
         if (!run(command))
             return false;
-        if (now() - start <= COST_MOST)
+        if (rs_now() - start <= COST_MOST)
             return true;
     }
     return false;
@@ -70,7 +63,7 @@ static RS_COLD void wait_for_stores(void)
 {
     atomic_thread_fence(memory_order_seq_cst);
     /* Not the C library's wrapper, which is a cancellation point. */
-    for (rs_time end = now() + DRAIN_TIME; now() < end;)
+    for (rs_time end = rs_now() + DRAIN_TIME; rs_now() < end;)
         syscall(SYS_ppoll, NULL, 0, &(struct timespec){.tv_nsec = RS_MILLISECOND}, NULL, 0);
     atomic_thread_fence(memory_order_seq_cst);
 }

@@ -4,7 +4,7 @@
 #include <rdma/fi_tagged.h>
 #include <sched.h>
 
-#include "job/deadline.h"
+#include "base/os/clock.h"
 #include "job/job.h"
 #include "wire/codec.h"
 
@@ -51,7 +51,7 @@ static void idle(struct rs_pair *pair, struct wait *wait)
         return;
     /* Most providers only spin, which would starve a peer on the same core. */
     sched_yield();
-    rs_time now = rs_job_now();
+    rs_time now = rs_now();
 
     if (wait->deadline == 0) {
         wait->deadline = now + pair->timeout;
@@ -182,14 +182,14 @@ static void order(struct rs_pair *pair, struct rs_loop loop)
 rs_time rs_pair_lead(struct rs_pair *pair, struct rs_loop loop)
 {
     order(pair, loop);
-    rs_time start = rs_job_now();
+    rs_time start = rs_now();
 
     for (uint32_t turn = 0; turn < loop.turns && !pair->error; turn++) {
         send_some(pair, DATA, loop.size, loop.window);
         receive_some(pair, ANSWER, loop.answer_size, 1);
         settle(pair);
     }
-    return rs_max(rs_job_now() - start, 1);
+    return rs_max(rs_now() - start, 1);
 }
 
 void rs_pair_release(struct rs_pair *pair)

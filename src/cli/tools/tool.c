@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "base/config/parse.h"
+#include "base/os/clock.h"
 #include "cli/cli.h"
 #include "cli/environment.h"
 #include "cli/paths.h"
 #include "cli/setting_options.h"
-#include "job/deadline.h"
 #include "job/error.h"
 
 #define PROGRESS_PAUSE_ON_TERMINAL (100 * RS_MILLISECOND)
@@ -148,7 +148,7 @@ static bool progress_is_on_screen;
 void rs_tool_progress(const char *format, ...)
 {
     bool terminal = is_capable_terminal(STDERR_FILENO);
-    rs_time now = rs_job_now();
+    rs_time now = rs_now();
     char text[COLUMNS];
     va_list arguments;
 

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "job/deadline.h"
+#include "base/os/clock.h"
 #include "job/net.h"
 #include "job/pmi/pmi_exit.h"
 #include "job/pmi/pmi_text.h"
@@ -101,7 +101,7 @@ static int expect(struct pmi *pmi, const char *reply)
 /* Sends a line, and leaves the reply in pmi->line. A refusal alone does not set pmi->broken. */
 RS_PRINTF(3, 4) static int ask(struct pmi *pmi, const char *reply, const char *format, ...)
 {
-    rs_time deadline = rs_job_now() + pmi->store.timeout;
+    rs_time deadline = rs_now() + pmi->store.timeout;
     char line[RS_PMI_LINE_MOST];
     va_list arguments;
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "job/deadline.h"
+#include "base/os/clock.h"
 #include "job/net.h"
 
 static struct {
@@ -49,7 +49,7 @@ static bool has_unread_output(int fd)
 __attribute__((destructor)) static void end_job(void)
 {
     static const char request[] = "cmd=abort exitcode=1\n";
-    rs_time deadline = rs_job_now() + RS_SECOND;
+    rs_time deadline = rs_now() + RS_SECOND;
 
     if (session.owner != getpid() || session.inode != inode_of(session.fd))
         return;
@@ -57,7 +57,7 @@ __attribute__((destructor)) static void end_job(void)
     rs_say("rank %u exits from a job that it has not left, or that has failed", session.rank);
     /* The launcher drops what it has not read by then: the program's account of the failure. */
     while ((has_unread_output(STDOUT_FILENO) || has_unread_output(STDERR_FILENO)) &&
-           rs_job_now() < deadline)
+           rs_now() < deadline)
         poll(NULL, 0, 1);
     rs_net_write(session.fd, request, sizeof request - 1);
 }

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "job/hex.h"
+#include "base/text.h"
 
 bool rs_pmi_field(const char *line, const char *key, struct rs_word *value)
 {

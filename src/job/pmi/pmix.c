@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "job/deadline.h"
+#include "base/os/clock.h"
 
 /* For the launcher to say who has joined; it waits for those who have not. */
 #define ROLL_CALL_TIME (2 * RS_SECOND)
@@ -42,7 +42,7 @@ static void unlock_and_wake(void)
 /* With the lock held. False once the deadline has passed. */
 static bool await_change(rs_time deadline)
 {
-    struct timespec until = {(time_t)(deadline / RS_SECOND), (long)(deadline % RS_SECOND)};
+    struct timespec until = rs_timespec(deadline);
 
     if (deadline == RS_NEVER)
         return pthread_cond_wait(&shared.changed, &shared.lock) == 0;
@@ -153,7 +153,7 @@ static void find_missing(struct rs_store *store, bool *missing)
 {
     /* libpmix reads the key after the call has returned. */
     static pmix_key_t key;
-    rs_time deadline = rs_job_now() + ROLL_CALL_TIME;
+    rs_time deadline = rs_now() + ROLL_CALL_TIME;
 
     make_key(store, key);
     for (uint32_t rank = 0; rank < store->job.size; rank++)

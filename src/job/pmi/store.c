@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "job/deadline.h"
+#include "base/os/clock.h"
 #include "job/root/message.h"
 #include "wire/codec.h"
 
@@ -91,7 +91,7 @@ static void leave(struct ripstop_job *job)
     struct rs_store *store = rs_container_of(job, struct rs_store, job);
 
     if (!job->error)
-        enter(store, RS_CALL_LEAVE, (struct ripstop_blob){0}, rs_job_now() + store->timeout);
+        enter(store, RS_CALL_LEAVE, (struct ripstop_blob){0}, rs_now() + store->timeout);
     store->ops->close(store);
 }
 
@@ -133,8 +133,7 @@ void rs_store_init(struct rs_store *store, const struct rs_store_ops *ops, uint3
 
 int rs_store_join(struct rs_store *store, struct ripstop_job **job)
 {
-    int result =
-        enter(store, RS_CALL_JOIN, (struct ripstop_blob){0}, rs_job_now() + store->timeout);
+    int result = enter(store, RS_CALL_JOIN, (struct ripstop_blob){0}, rs_now() + store->timeout);
 
     if (result == -ETIME)
         result = explain_missing(store);

@@ -2,8 +2,8 @@
 
 #include <poll.h>
 
+#include "base/os/clock.h"
 #include "base/os/fd.h"
-#include "job/deadline.h"
 #include "job/net.h"
 
 #define READ_MOST RS_MIB
@@ -24,8 +24,7 @@ void rs_conn_watch(struct rs_conn *conn, rs_time timeout)
 static int await(const struct rs_conn *conn, short events, rs_time deadline)
 {
     for (;;) {
-        rs_time look =
-            conn->timeout ? rs_job_now() + rs_net_look_interval(conn->timeout) : RS_NEVER;
+        rs_time look = conn->timeout ? rs_now() + rs_net_look_interval(conn->timeout) : RS_NEVER;
         int result = rs_net_wait(conn->fd, events, rs_min(look, deadline));
 
         if (result != -ETIME || look >= deadline)

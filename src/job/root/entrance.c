@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/os/clock.h"
 #include "base/os/fd.h"
-#include "job/deadline.h"
 #include "job/net.h"
 
 #define HELLO_TIME (30 * RS_SECOND)
@@ -76,7 +76,7 @@ static void forget_closed(struct rs_entrance *entrance)
 
 size_t rs_entrance_watch(struct rs_entrance *entrance, struct pollfd *watches, rs_time *deadline)
 {
-    bool resting = rs_job_now() < entrance->resting_until;
+    bool resting = rs_now() < entrance->resting_until;
 
     forget_closed(entrance);
     for (size_t i = 0; i < entrance->count; i++)
@@ -152,7 +152,7 @@ static void greet(struct rs_entrance *entrance, int fd, rs_time now)
 
 void rs_entrance_greet(struct rs_entrance *entrance)
 {
-    rs_time now = rs_job_now();
+    rs_time now = rs_now();
 
     for (size_t i = 0; i < entrance->count && entrance->callers[i].deadline <= now; i++)
         rs_conn_close(&entrance->callers[i].conn);

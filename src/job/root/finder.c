@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "job/deadline.h"
+#include "base/os/clock.h"
 #include "job/net.h"
 
 #define PAUSE_LEAST (10 * RS_MILLISECOND)
@@ -52,7 +52,7 @@ static void give_up(struct attempt *attempt, rs_time pause)
 {
     rs_conn_close(&attempt->conn);
     attempt->connected = false;
-    attempt->due = rs_job_now() + pause;
+    attempt->due = rs_now() + pause;
 }
 
 static void back_off(struct attempt *attempt)
@@ -79,7 +79,7 @@ static void dial(struct finder *finder, struct attempt *attempt)
         return;
     }
     attempt->conn = rs_conn_of(fd);
-    attempt->due = rs_job_now() + ATTEMPT_TIME;
+    attempt->due = rs_now() + ATTEMPT_TIME;
 }
 
 static bool is_wanted(struct finder *finder, uint16_t port, const struct rs_greeting *greeting)
@@ -151,7 +151,7 @@ static bool advance(struct finder *finder, struct attempt *attempt)
 static rs_time watch(struct finder *finder, struct pollfd *watches)
 {
     rs_time next = finder->search->deadline;
-    rs_time now = rs_job_now();
+    rs_time now = rs_now();
 
     for (size_t i = 0; i < finder->count; i++) {
         struct attempt *attempt = &finder->attempts[i];
@@ -184,7 +184,7 @@ static int run(struct finder *finder, struct rs_conn *conn)
                 return 0;
             }
         }
-    } while (rs_job_now() < finder->search->deadline);
+    } while (rs_now() < finder->search->deadline);
     note(finder, CLUE_SILENCE, "no answer; the host is down, or a firewall drops these ports");
     return rs_job_fail(ETIMEDOUT, "%s", finder->clue_text);
 }

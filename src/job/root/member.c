@@ -3,8 +3,8 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "base/os/clock.h"
 #include "base/os/fd.h"
-#include "job/deadline.h"
 
 /* The root is told this member's deadline, and its list of who is missing is worth waiting for. */
 #define GRACE (3 * RS_SECOND)
@@ -68,7 +68,7 @@ static int meet(struct ripstop_job *job, enum rs_call call, struct ripstop_blob 
         /* A root that has hung up may have given a reason, which is still there to read. */
         result = failed == -ETIMEDOUT
                      ? explain_loss(ETIMEDOUT)
-                     : await_result(member, failed ? rs_job_now() + GRACE : RS_NEVER, all);
+                     : await_result(member, failed ? rs_now() + GRACE : RS_NEVER, all);
     }
     /* A failure of this member's own must reach the others, even if it goes on living. */
     if (result)
@@ -82,7 +82,7 @@ static void leave(struct ripstop_job *job)
     struct rs_bytes bytes = {0};
 
     if (!job->error && rs_entry_write(&bytes, RS_CALL_LEAVE, (struct ripstop_blob){0}))
-        rs_conn_send(&member->conn, &bytes, rs_job_now() + GRACE);
+        rs_conn_send(&member->conn, &bytes, rs_now() + GRACE);
     rs_member_destroy(member);
 }
 
@@ -176,7 +176,7 @@ int rs_member_of_conn(struct rs_conn conn, const struct rs_hello *hello, rs_time
     made->conn = conn;
     rs_conn_watch(&made->conn, timeout);
     /* A failure shows when the answer is read. */
-    rs_conn_send(&made->conn, &bytes, rs_job_now() + GRACE);
+    rs_conn_send(&made->conn, &bytes, rs_now() + GRACE);
     *member = made;
     return 0;
 }

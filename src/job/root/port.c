@@ -5,9 +5,9 @@
 
 #include "base/config/settings.h"
 #include "base/net/ifaces.h"
+#include "base/os/clock.h"
 #include "base/os/fd.h"
-#include "job/deadline.h"
-#include "job/hex.h"
+#include "base/text.h"
 #include "job/root/member.h"
 #include "job/root/port_name.h"
 
@@ -21,7 +21,7 @@ struct ripstop_port {
 
 static rs_time deadline_after(int timeout_ms)
 {
-    return timeout_ms < 0 ? RS_NEVER : rs_job_now() + (rs_time)timeout_ms * RS_MILLISECOND;
+    return timeout_ms < 0 ? RS_NEVER : rs_now() + (rs_time)timeout_ms * RS_MILLISECOND;
 }
 
 static int choose_addresses(const char *filter, struct rs_port_name *name)
@@ -141,7 +141,7 @@ static int await_caller(struct ripstop_port *port, rs_time deadline, struct rs_c
             rs_conn_close(conn);
         }
         rs_entrance_greet(port->entrance);
-    } while (rs_job_now() < deadline);
+    } while (rs_now() < deadline);
     return rs_job_fail(ETIMEDOUT, "nobody connected to the port in time");
 }
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/config/parse.h"
-#include "job/hex.h"
+#include "base/text.h"
 
 #define SCHEME "ripstop"
 #define VERSIONED_SCHEME SCHEME "1"

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "job/deadline.h"
+#include "base/os/clock.h"
 #include "job/root/finder.h"
 #include "job/root/member.h"
 
@@ -152,7 +152,7 @@ int rs_root_join(const struct rs_plan *plan, struct ripstop_job **job)
     struct rs_search search = {
         .first_port = plan->seed_port,
         .last_port = (uint16_t)rs_min(plan->seed_port + RS_ROOT_PORTS - 1U, UINT16_MAX),
-        .deadline = rs_job_now() + plan->timeout,
+        .deadline = rs_now() + plan->timeout,
         .stop_fd = -1,
     };
 

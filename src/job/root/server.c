@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/os/clock.h"
 #include "base/os/thread.h"
-#include "job/deadline.h"
 #include "job/net.h"
 #include "job/root/hub.h"
 
@@ -63,7 +63,7 @@ void rs_server_destroy(struct rs_server *server)
 
 void rs_server_admit(struct rs_server *server, struct rs_conn conn, const struct rs_hello *hello)
 {
-    rs_time now = rs_job_now();
+    rs_time now = rs_now();
     struct rs_failure refusal;
     struct rs_bytes bytes = {0};
 
@@ -129,13 +129,13 @@ static void serve_entrance(struct rs_server *server, struct pollfd *watches)
 
 static void lose_the_silent(struct rs_server *server)
 {
-    if (rs_job_now() < server->next_look)
+    if (rs_now() < server->next_look)
         return;
     for (uint32_t rank = 1; rank < server->hub.size; rank++)
         if (rs_hub_is_seated(&server->hub, rank) &&
             rs_net_is_silent(server->conns[rank].fd, server->timeout))
             rs_hub_lose(&server->hub, rank, ETIMEDOUT);
-    server->next_look = rs_job_now() + rs_net_look_interval(server->timeout);
+    server->next_look = rs_now() + rs_net_look_interval(server->timeout);
 }
 
 /* False if it cannot go on. */
@@ -160,7 +160,7 @@ static bool turn(struct rs_server *server)
     if (server->entrance)
         serve_entrance(server, at_entrance);
     lose_the_silent(server);
-    rs_hub_tick(&server->hub, rs_job_now());
+    rs_hub_tick(&server->hub, rs_now());
     return true;
 }
 

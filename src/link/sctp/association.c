@@ -69,7 +69,7 @@ static void end(struct rs_sctp_association *association, bool graceful, int erro
 
 static void start_idling(struct rs_sctp_association *association)
 {
-    association->idle_since = rs_sctp_now();
+    association->idle_since = rs_now();
     rs_reactor_call_by(reactor_of(association), &association->timer,
                        association->idle_since + IDLE_TIME);
 }
@@ -89,8 +89,7 @@ void rs_sctp_association_fail(struct rs_sctp_association *association, int error
     if (association->error || !association->socket)
         return;
     association->error = error;
-    rs_reactor_call_by(reactor_of(association), &association->timer,
-                       rs_sctp_now() + LAST_WORDS_TIME);
+    rs_reactor_call_by(reactor_of(association), &association->timer, rs_now() + LAST_WORDS_TIME);
 }
 
 static void review_idle(struct rs_sctp_association *association, rs_time now)
@@ -141,7 +140,7 @@ static struct rs_sctp_association *new_association(struct rs_sctp_binding *bindi
         .flow = *flow,
         .binding = binding,
         .socket = socket,
-        .started_at = rs_sctp_now(),
+        .started_at = rs_now(),
     };
     rs_list_init(&association->links);
     rs_list_init(&association->fresh);
@@ -210,7 +209,7 @@ static void take_news(struct rs_sctp_association *association, enum rs_sctp_news
         break;
     case RS_SCTP_NOT_STARTED:
         end(association, false,
-            rs_sctp_now() < association->started_at + REFUSAL_TIME ? ECONNREFUSED : ETIMEDOUT);
+            rs_now() < association->started_at + REFUSAL_TIME ? ECONNREFUSED : ETIMEDOUT);
         break;
     case RS_SCTP_LOST:
         end(association, false, arrival->error);
@@ -322,7 +321,7 @@ static void take_refusal(void *owner, const struct rs_ip *ip, uint16_t port)
 
     /* One that is starting on a shared socket cannot be aborted. The next dial takes it over. */
     if (association && binding->shared && !association->up) {
-        association->started_at = rs_sctp_now();
+        association->started_at = rs_now();
         rs_sctp_streams_break(association, ECONNREFUSED);
     } else if (association) {
         end(association, false, ECONNREFUSED);
@@ -337,7 +336,7 @@ void rs_sctp_association_health(struct rs_sctp_association *association,
                                 struct rs_link_health *health)
 {
     struct rs_sctp_status status = {0};
-    rs_time now = rs_sctp_now();
+    rs_time now = rs_now();
 
     if (!association->socket)
         return;

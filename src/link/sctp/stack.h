@@ -4,8 +4,7 @@
 #ifndef RS_LINK_SCTP_STACK_H
 #define RS_LINK_SCTP_STACK_H
 
-#include <time.h>
-
+#include "base/os/clock.h"
 #include "link/link.h"
 
 /* In milliseconds. The protocol's own defaults take minutes to give up on a path. */
@@ -119,13 +118,5 @@ extern const struct rs_sctp_stack rs_sctp_kernel_stack;
 extern const struct rs_sctp_stack rs_sctp_user_stack;
 
 bool rs_sctp_kernel_present(void);
-
-static inline rs_time rs_sctp_now(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (rs_time)now.tv_sec * RS_SECOND + (rs_time)now.tv_nsec;
-}
 
 #endif

@@ -5,12 +5,12 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/os/clock.h"
 #include "cli/cli.h"
 #include "cli/environment.h"
 #include "cli/tools/figure.h"
 #include "cli/tools/pair.h"
 #include "cli/tools/tool.h"
-#include "job/deadline.h"
 #include "job/job.h"
 
 #define SIZE_MOST RS_GIB

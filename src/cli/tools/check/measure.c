@@ -3,11 +3,11 @@
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
 
+#include "base/os/clock.h"
 #include "cli/environment.h"
 #include "cli/tools/check/share.h"
 #include "cli/tools/pair.h"
 #include "cli/tools/tool.h"
-#include "job/deadline.h"
 
 #define MESSAGE_LEAST (64 * RS_KIB)
 #define MESSAGE_MOST RS_MIB

@@ -4,10 +4,10 @@
 #include <linux/tcp.h>
 #include <poll.h>
 
+#include "base/os/clock.h"
 #include "base/os/fd.h"
 #include "cli/cli.h"
 #include "cli/tools/tool.h"
-#include "job/deadline.h"
 #include "job/net.h"
 #include "wire/codec.h"
 
@@ -90,7 +90,7 @@ static void start_next(struct prober *prober, struct probe *probe)
                             .token = survey->members[to].echo_token,
                             .headers = rs_ip_is_v4(ip) ? V4_HEADERS : V6_HEADERS,
                             .fd = fd,
-                            .deadline = rs_job_now() + prober->timeout};
+                            .deadline = rs_now() + prober->timeout};
     if (fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM || fd == -ENOBUFS)
         prober->error = -fd;
     if (fd < 0)
@@ -128,7 +128,7 @@ static void advance(struct probe *probe, rs_time timeout)
     ssize_t got = rs_net_read(probe->fd, unwanted, step_size(probe) - probe->heard);
 
     probe->connected = true;
-    probe->deadline = rs_job_now() + timeout;
+    probe->deadline = rs_now() + timeout;
     if (got > 0 && (probe->heard += (size_t)got) == step_size(probe)) {
         probe->cell->largest_packet = (uint16_t)(step_size(probe) + probe->headers);
         probe->sent = probe->heard = 0;
@@ -176,7 +176,7 @@ bool rs_probe_all(struct rs_survey *survey, uint32_t self, rs_time timeout)
 
     while ((deadline = fill_and_watch(&prober, watches)) != RS_NEVER) {
         /* Taken first, so that a probe expires only if the poll has looked after its deadline. */
-        rs_time now = rs_job_now();
+        rs_time now = rs_now();
 
         if (self == 0)
             rs_tool_progress("probing: %zu%% started", 100 * prober.next / prober.total);

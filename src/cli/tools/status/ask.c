@@ -7,10 +7,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/os/clock.h"
 #include "base/os/fd.h"
 #include "cli/cli.h"
 #include "cli/tools/status/status.h"
-#include "job/deadline.h"
 #include "wire/status.h"
 
 #define SOCKET_TABLE "/proc/net/unix"
@@ -106,7 +106,7 @@ static json_t *failure(const char *why)
 
 static json_t *read_answer(int fd, rs_time timeout)
 {
-    struct reading reading = {fd, rs_job_now() + timeout, false};
+    struct reading reading = {fd, rs_now() + timeout, false};
     json_t *answer = json_load_callback(read_more, &reading, 0, NULL);
 
     if (json_integer_value(json_object_get(answer, "version")) == RS_STATUS_VERSION) {

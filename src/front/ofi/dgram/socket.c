@@ -20,7 +20,7 @@ static void tune(int fd, int family, const struct rs_settings *settings)
     rs_socket_buffers_set(fd, settings);
     if (!settings->receive_buffer)
         set_option(fd, SOL_SOCKET, SO_RCVBUF, USUAL_RECEIVE_BUFFER);
-    rs_udp_accept_runs(fd);
+    rs_inbox_accept_runs(fd);
     /* By default a socket also hears the groups that others on the host have joined. */
     set_option(fd, IPPROTO_IP, IP_MULTICAST_ALL, 0);
     if (family == AF_INET6) {

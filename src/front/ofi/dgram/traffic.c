@@ -125,8 +125,9 @@ static void deliver_waiting(struct rs_dgram *dgram)
 static bool read_socket(struct rs_socket_poller *socket_poller)
 {
     struct rs_dgram *dgram = socket_poller->dgram;
-    int result =
-        dgram->receive_count > 0 ? rs_inbox_fill(dgram->inbox, socket_poller->watch.fd) : 0;
+    int result = dgram->receive_count > 0
+                     ? rs_inbox_fill(dgram->inbox, socket_poller->watch.fd, RS_INBOX_SLOTS)
+                     : 0;
 
     if (result < 0)
         end_receive(dgram, pop_receive(dgram), -result);
@@ -346,8 +347,8 @@ static void send_the_rest(struct rs_outbox *outbox)
 
     outbox->ended = send_discarded;
     rs_outbox_flush(outbox);
-    for (rs_time now; !rs_outbox_empty(outbox) && (now = rs_now()) < end; rs_outbox_flush(outbox))
-        poll(&room, 1, (int)((end - now) / RS_MILLISECOND) + 1);
+    for (; !rs_outbox_empty(outbox) && rs_now() < end; rs_outbox_flush(outbox))
+        poll(&room, 1, rs_poll_timeout(end));
     while (!rs_outbox_empty(outbox))
         rs_outbox_cancel(outbox, outbox->datagrams[outbox->first].ticket.context);
 }

@@ -12,7 +12,6 @@
 #include <linux/errqueue.h>
 
 #include "base/net/ifaces.h"
-#include "base/net/udp.h"
 #include "base/os/fd.h"
 #include "link/inet.h"
 #include "link/sctp/stack.h"
@@ -25,6 +24,7 @@ enum {
     V4_HEADERS = 28,
     V6_HEADERS = 48,
     BRISK_TICKS = 128,
+    READS_AT_ONCE = 4,
     ERRORS_AT_ONCE = 32,
 };
 
@@ -43,7 +43,7 @@ static void seal(uint8_t *packet, size_t size, struct sctp_common_header header)
     memcpy(packet, &header, sizeof header);
 }
 
-static void send_packet(void *owner, const uint8_t *packet, size_t size, struct rs_batch *batch)
+static void send_packet(void *owner, const uint8_t *packet, size_t size)
 {
     struct rs_carrier *carrier = owner;
     struct sctp_common_header header;
@@ -52,15 +52,13 @@ static void send_packet(void *owner, const uint8_t *packet, size_t size, struct 
 
     struct rs_sctp_mapped_port *mapped_port =
         rs_sctp_mapped_port_at(&carrier->port_map, ntohs(header.destination_port));
-    if (!mapped_port || size >= RS_USRSCTP_PACKET_MOST)
+    if (!mapped_port || size > RS_DATAGRAM_MOST)
         return;
     mapped_port->used = true;
     header.destination_port = htons(mapped_port->remote.sctp_port);
 
-    uint8_t *copy = rs_batch_add(batch, carrier->watch.fd, &mapped_port->remote.ip,
-                                 mapped_port->remote.udp_port, size);
-    memcpy(copy, packet, size);
-    seal(copy, size, header);
+    struct rs_ip_port to = {.ip = mapped_port->remote.ip, .port = mapped_port->remote.udp_port};
+    seal(rs_usrsctp_send(carrier->watch.fd, &to, packet, size), size, header);
 }
 
 static void take_packet(struct rs_carrier *carrier, struct rs_sctp_remote *remote, uint8_t *packet,
@@ -85,53 +83,24 @@ static void take_packet(struct rs_carrier *carrier, struct rs_sctp_remote *remot
     usrsctp_conninput(carrier->address, packet, size, 0);
 }
 
-/* The kernel may hand over a run of packets as one (UDP_GRO). */
-static void take_run(struct rs_carrier *carrier, const struct mmsghdr *header)
+static bool read_packets(struct rs_carrier *carrier, struct rs_inbox *inbox)
 {
-    size_t size = header->msg_len, step = rs_udp_segment_size(header);
-    uint8_t *bytes = header->msg_hdr.msg_iov->iov_base;
-    struct rs_sctp_remote remote;
+    bool found = rs_inbox_fill(inbox, carrier->watch.fd, READS_AT_ONCE) > 0;
 
-    if (!rs_ip_from_sockaddr(header->msg_hdr.msg_name, &remote.ip, &remote.udp_port))
-        return;
-    for (size_t done = 0; done < size; done += step)
-        take_packet(carrier, &remote, bytes + done, rs_min(step, size - done));
-}
+    while (!rs_inbox_empty(inbox)) {
+        struct rs_datagram packet = rs_inbox_take(inbox);
+        struct rs_sctp_remote remote = {.ip = packet.from->ip, .udp_port = packet.from->port};
 
-static bool read_packets(struct rs_carrier *carrier, struct rs_usrsctp_buffers *buffers)
-{
-    struct mmsghdr headers[RS_USRSCTP_PACKETS_AT_ONCE];
-    struct {
-        union rs_sockaddr from;
-        struct iovec part;
-        struct rs_udp_control control;
-    } slots[RS_USRSCTP_PACKETS_AT_ONCE];
-
-    for (size_t i = 0; i < RS_USRSCTP_PACKETS_AT_ONCE; i++) {
-        slots[i].part = (struct iovec){buffers->in[i], RS_USRSCTP_PACKET_MOST};
-        headers[i] = (struct mmsghdr){
-            .msg_hdr.msg_name = &slots[i].from,
-            .msg_hdr.msg_namelen = sizeof slots[i].from,
-            .msg_hdr.msg_iov = &slots[i].part,
-            .msg_hdr.msg_iovlen = 1,
-            .msg_hdr.msg_control = &slots[i].control,
-            .msg_hdr.msg_controllen = sizeof slots[i].control,
-        };
+        take_packet(carrier, &remote, (uint8_t *)packet.bytes, packet.size);
     }
-
-    /* Not the C library's wrapper, which is a cancellation point. */
-    long count =
-        syscall(SYS_recvmmsg, carrier->watch.fd, headers, RS_USRSCTP_PACKETS_AT_ONCE, 0, NULL);
-    for (long i = 0; i < count; i++)
-        take_run(carrier, &headers[i]);
-    return count > 0;
+    return found;
 }
 
 static bool poll_directly(struct rs_poller *poller)
 {
     struct rs_carrier *carrier = rs_container_of(poller, struct rs_carrier, poller);
     struct rs_usrsctp_buffers *buffers = rs_usrsctp_enter();
-    bool found = buffers && read_packets(carrier, buffers);
+    bool found = buffers && read_packets(carrier, &buffers->in);
 
     rs_usrsctp_leave();
     if (found && carrier->events->stirred(carrier))
@@ -217,7 +186,7 @@ static bool tick(struct rs_timer *timer, rs_time now)
 void rs_carrier_note_activity(struct rs_carrier *carrier)
 {
     if (carrier->brisk_ticks == 0)
-        rs_reactor_call_by(carrier->reactor, &carrier->timer, rs_sctp_now() + BRISK_TICK);
+        rs_reactor_call_by(carrier->reactor, &carrier->timer, rs_now() + BRISK_TICK);
     carrier->brisk_ticks = BRISK_TICKS;
 }
 
@@ -244,7 +213,7 @@ static size_t tune(const struct rs_settings *settings, const struct rs_ip *ip, i
         rs_set_option(fd, SOL_SOCKET, SO_SNDBUF, BUFFER_SIZE);
     if (!settings->receive_buffer)
         rs_set_option(fd, SOL_SOCKET, SO_RCVBUF, BUFFER_SIZE);
-    rs_udp_accept_runs(fd);
+    rs_inbox_accept_runs(fd);
     if (rs_ip_is_v4(ip))
         rs_set_option(fd, SOL_IP, IP_RECVERR, 1);
     else

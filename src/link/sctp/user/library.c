@@ -39,10 +39,28 @@ struct rs_usrsctp_buffers *rs_usrsctp_enter(void)
     return buffers;
 }
 
+static void flush(void)
+{
+    rs_outbox_flush(&buffers->out);
+    rs_outbox_clear(&buffers->out);
+}
+
+uint8_t *rs_usrsctp_send(int fd, const struct rs_ip_port *to, const uint8_t *packet, size_t size)
+{
+    struct rs_outbox *out = &buffers->out;
+
+    if (out->fd < 0)
+        rs_outbox_init(out, fd, AF_UNSPEC, NULL);
+    if (out->fd != fd || !rs_outbox_has_room(out, size))
+        flush();
+    out->fd = fd;
+    return rs_outbox_add(out, to, &(struct iovec){(void *)packet, size}, 1, (struct rs_ticket){0});
+}
+
 void rs_usrsctp_leave(void)
 {
-    if (buffers && buffers->out.count > 0)
-        rs_batch_flush(&buffers->out);
+    if (buffers && !rs_outbox_empty(&buffers->out))
+        flush();
     pthread_mutex_unlock(&lock);
 }
 
@@ -52,7 +70,7 @@ static int output(void *handle, void *packet, size_t size, RS_UNUSED uint8_t typ
     const struct rs_usrsctp_address *address = handle;
 
     if (address->owner)
-        address->output(address->owner, packet, size, &buffers->out);
+        address->output(address->owner, packet, size);
     return 0;
 }
 
@@ -110,6 +128,8 @@ static bool start(void)
     buffers = fork_handled ? calloc(1, sizeof *buffers) : NULL;
     if (!buffers)
         return false;
+    buffers->out.fd = -1;
+    rs_inbox_init(&buffers->in);
 
     /* Despite its name this starts a thread, which inherits our mask. */
     size_t stack = rs_thread_lower_default_stack();
@@ -188,7 +208,7 @@ struct rs_usrsctp_address *rs_usrsctp_take_address(const struct rs_usrsctp_addre
 void rs_usrsctp_give_back(struct rs_usrsctp_address *address)
 {
     if (buffers)
-        rs_batch_flush(&buffers->out);
+        flush();
     address->owner = NULL;
     addresses_taken--;
     finish_if_unused();
@@ -215,7 +235,7 @@ __attribute__((destructor(102))) static void unload(void)
         rs_list_each(member, &addresses)
             if (address_entry(member)->owner)
                 address_entry(member)->evict(address_entry(member)->owner);
-        rs_batch_flush(&buffers->out);
+        flush();
         finish();
     }
     pthread_mutex_unlock(&lock);

@@ -446,8 +446,8 @@ static int send_message(struct rs_sctp_socket *socket, struct rs_sctp_flow *flow
 
     struct rs_usrsctp_buffers *buffers = rs_usrsctp_enter();
     if (buffers && message->count > 1) {
-        rs_iov_gather(buffers->in[0], message->parts, message->count);
-        bytes = buffers->in[0];
+        rs_iov_gather(buffers->in.bytes[0], message->parts, message->count);
+        bytes = buffers->in.bytes[0];
     }
 
     int result = send_bytes(self, info, bytes, message->size);

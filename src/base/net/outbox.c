@@ -1,44 +1,57 @@
-/* Sending in batches. Neighbours of one size and destination form a run, which crosses the network
- * stack as one packet and is cut up at the last moment. All runs go in one sendmmsg. */
+#include "base/net/outbox.h"
+
 #include <errno.h>
+#include <netinet/udp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include "front/ofi/dgram/datagram.h"
+enum { RUNS_AT_ONCE = 32, RUN_MOST = 64 /* the kernel's limit on a run's datagrams */ };
 
-enum { RUNS_AT_ONCE = 32 };
-
-struct run {
+struct udp_run {
     size_t count;
     struct iovec bytes;
     union rs_sockaddr to;
-    struct rs_udp_control control;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(uint16_t))];
 };
 
 void rs_outbox_init(struct rs_outbox *outbox, int fd, int family,
                     void (*ended)(struct rs_outbox *outbox, struct rs_ticket ticket, int error))
 {
+    int unused;
+
     outbox->fd = fd;
     outbox->family = family;
     outbox->ended = ended;
-    outbox->segment_most = rs_udp_can_send_runs(fd) ? RS_DATAGRAM_MOST : 0;
+    /* A kernel that cannot would ignore the request, and send a run as one datagram. */
+    outbox->kernel_cuts_runs =
+        getsockopt(fd, SOL_UDP, UDP_SEGMENT, &unused, &(socklen_t){sizeof unused}) == 0;
+    rs_outbox_clear(outbox);
+}
+
+void rs_outbox_clear(struct rs_outbox *outbox)
+{
+    outbox->segment_most = outbox->kernel_cuts_runs ? RS_DATAGRAM_MOST : 0;
     outbox->first = outbox->end = outbox->plain_until = outbox->used = 0;
 }
 
-void rs_outbox_add(struct rs_outbox *outbox, const struct rs_ip_port *to, const struct iovec *iov,
-                   size_t count, struct rs_ticket ticket)
+void *rs_outbox_add(struct rs_outbox *outbox, const struct rs_ip_port *to, const struct iovec *iov,
+                    size_t count, struct rs_ticket ticket)
 {
     size_t size = rs_iov_size(iov, count);
+    char *copy = outbox->bytes + outbox->used;
 
-    rs_iov_gather(outbox->bytes + outbox->used, iov, count);
+    rs_iov_gather(copy, iov, count);
     outbox->datagrams[outbox->end++] =
         (struct rs_outgoing){*to, (uint32_t)outbox->used, (uint32_t)size, ticket};
     outbox->used += size;
+    return copy;
 }
 
 /* Only the last of a run may be shorter, and none empty. A cancelled one has left a gap. */
-static void measure_run(struct rs_outbox *outbox, size_t start, struct run *run)
+static void measure_run(struct rs_outbox *outbox, size_t start, struct udp_run *run)
 {
     const struct rs_outgoing *first = &outbox->datagrams[start];
-    size_t most = rs_min(outbox->end - start, RS_UDP_RUN_MOST);
+    size_t most = rs_min(outbox->end - start, RUN_MOST);
     size_t total = first->size, count = 1;
 
     if (start < outbox->plain_until || first->size > outbox->segment_most)
@@ -55,13 +68,25 @@ static void measure_run(struct rs_outbox *outbox, size_t start, struct run *run)
     run->bytes = (struct iovec){outbox->bytes + first->offset, total};
 }
 
-static unsigned form_runs(struct rs_outbox *outbox, struct run *runs, struct mmsghdr *headers)
+static void ask_for_segments(struct msghdr *header, struct udp_run *run, uint16_t size)
+{
+    header->msg_control = memset(run->control, 0, sizeof run->control);
+    header->msg_controllen = sizeof run->control;
+
+    struct cmsghdr *request = CMSG_FIRSTHDR(header);
+    request->cmsg_len = CMSG_LEN(sizeof size);
+    request->cmsg_level = SOL_UDP;
+    request->cmsg_type = UDP_SEGMENT;
+    memcpy(CMSG_DATA(request), &size, sizeof size);
+}
+
+static unsigned form_runs(struct rs_outbox *outbox, struct udp_run *runs, struct mmsghdr *headers)
 {
     unsigned count = 0;
 
     for (size_t next = outbox->first; next < outbox->end && count < RUNS_AT_ONCE; count++) {
         const struct rs_outgoing *first = &outbox->datagrams[next];
-        struct run *run = &runs[count];
+        struct udp_run *run = &runs[count];
 
         measure_run(outbox, next, run);
         headers[count].msg_hdr = (struct msghdr){
@@ -71,7 +96,7 @@ static unsigned form_runs(struct rs_outbox *outbox, struct run *runs, struct mms
             .msg_iovlen = 1,
         };
         if (run->count > 1)
-            rs_udp_ask_for_segments(&headers[count].msg_hdr, &run->control, (uint16_t)first->size);
+            ask_for_segments(&headers[count].msg_hdr, run, (uint16_t)first->size);
         next += run->count;
     }
     return count;
@@ -79,19 +104,25 @@ static unsigned form_runs(struct rs_outbox *outbox, struct run *runs, struct mms
 
 static void end_oldest(struct rs_outbox *outbox, size_t count, int error)
 {
-    while (count-- > 0)
-        outbox->ended(outbox, outbox->datagrams[outbox->first++].ticket, error);
+    size_t oldest = outbox->first;
+
+    outbox->first += count;
+    for (; outbox->ended && oldest < outbox->first; oldest++)
+        outbox->ended(outbox, outbox->datagrams[oldest].ticket, error);
 }
 
 /* A run may fail where its datagrams would not: they exceed the path's MTU, or the route cannot
- * compute checksums. So they are tried singly, and each gets its own verdict. */
+ * compute checksums. Any failure may also be the report about an earlier datagram. So each is tried
+ * once more, singly, and that decides. */
 static void refused(struct rs_outbox *outbox, size_t count, int error)
 {
-    if (count == 1) {
+    if (outbox->first < outbox->plain_until) {
         end_oldest(outbox, 1, error);
         return;
     }
     outbox->plain_until = outbox->first + count;
+    if (count == 1)
+        return;
     if (error == EIO)
         outbox->segment_most = 0;
     else if (error == EINVAL || error == EMSGSIZE)
@@ -101,10 +132,11 @@ static void refused(struct rs_outbox *outbox, size_t count, int error)
 /* False if the socket is full. */
 static bool send_some(struct rs_outbox *outbox)
 {
-    struct run runs[RUNS_AT_ONCE];
+    struct udp_run runs[RUNS_AT_ONCE];
     struct mmsghdr headers[RUNS_AT_ONCE];
     unsigned count = form_runs(outbox, runs, headers);
-    int sent = sendmmsg(outbox->fd, headers, count, MSG_NOSIGNAL);
+    /* Not the C library's wrapper, which is a cancellation point. */
+    int sent = (int)syscall(SYS_sendmmsg, outbox->fd, headers, count, MSG_NOSIGNAL);
 
     if (sent < 0 && errno == EAGAIN)
         return false;

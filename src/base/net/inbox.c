@@ -1,8 +1,10 @@
-/* Receiving in batches. The kernel may hand over many datagrams as one packet, so they are read
- * into slots of ours, and not straight into the program's buffers. */
-#include <errno.h>
+#include "base/net/inbox.h"
 
-#include "front/ofi/dgram/datagram.h"
+#include <errno.h>
+#include <netinet/udp.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static void offer_slot(struct rs_inbox *inbox, size_t index)
 {
@@ -14,7 +16,7 @@ static void offer_slot(struct rs_inbox *inbox, size_t index)
         .msg_namelen = sizeof slot->from,
         .msg_iov = &slot->room,
         .msg_iovlen = 1,
-        .msg_control = &slot->control,
+        .msg_control = slot->control,
         .msg_controllen = sizeof slot->control,
     };
 }
@@ -26,9 +28,15 @@ void rs_inbox_init(struct rs_inbox *inbox)
         offer_slot(inbox, i);
 }
 
-int rs_inbox_fill(struct rs_inbox *inbox, int fd)
+void rs_inbox_accept_runs(int fd)
 {
-    int count = recvmmsg(fd, inbox->headers, RS_INBOX_SLOTS, MSG_TRUNC, NULL);
+    setsockopt(fd, SOL_UDP, UDP_GRO, &(int){1}, sizeof(int));
+}
+
+int rs_inbox_fill(struct rs_inbox *inbox, int fd, unsigned slots)
+{
+    /* Not the C library's wrapper, which is a cancellation point. */
+    int count = (int)syscall(SYS_recvmmsg, fd, inbox->headers, slots, MSG_TRUNC, NULL);
 
     if (count < 0)
         return errno == EAGAIN || errno == EINTR ? 0 : -errno;
@@ -37,13 +45,24 @@ int rs_inbox_fill(struct rs_inbox *inbox, int fd)
     return count;
 }
 
+/* The size of a packet's datagrams, which is its own unless the kernel has joined several. */
+static size_t segment_size(const struct mmsghdr *header)
+{
+    const struct cmsghdr *control = CMSG_FIRSTHDR(&header->msg_hdr);
+    int size = 0;
+
+    if (control && control->cmsg_level == SOL_UDP && control->cmsg_type == UDP_GRO)
+        memcpy(&size, CMSG_DATA(control), sizeof size);
+    return size > 0 ? (size_t)size : header->msg_len;
+}
+
 struct rs_datagram rs_inbox_take(struct rs_inbox *inbox)
 {
     const struct mmsghdr *header = &inbox->headers[inbox->next];
     size_t start = rs_min(inbox->offset, RS_INBOX_SLOT_SIZE);
 
     if (inbox->offset == 0) {
-        inbox->segment = rs_udp_segment_size(header);
+        inbox->segment = segment_size(header);
         rs_ip_port_from_sockaddr(header->msg_hdr.msg_name, header->msg_hdr.msg_namelen,
                                  &inbox->from);
     }
