@@ -15,7 +15,7 @@
 #include "base/log.h"
 #include "base/pool.h"
 #include "channel/bulk/ranges.h"
-#include "channel/lane/stream.h"
+#include "channel/lane/lane.h"
 #include "channel/life/state.h"
 #include "link/link.h"
 #include "wire/card.h"
@@ -168,21 +168,14 @@ struct rs_transfer {
 };
 
 struct rs_channel {
-    /* The link in which frames are built in place, when nothing is queued ahead of them. */
-    struct rs_link *direct;
-    struct rs_stream stream; /* the outbound lane */
-    uint64_t received;       /* bytes of the inbound lane */
-    size_t eager_size;
+    struct rs_lane lane;
     uint32_t backlog_limit; /* of unacknowledged bytes, below which it admits operations */
     enum rs_channel_state state;
     struct rs_node *node;
     struct rs_session *session; /* NULL when idle, closed or failed */
-    uint64_t flushed_round;
-    uint64_t burst_start;    /* where the lane ended after that round's first frame */
-    struct rs_list in_dirty; /* or in the held list */
+    struct rs_list in_dirty;    /* or in the held list */
     bool is_held, wants_room;
     bool held_back; /* the user keeps messages whose sends have completed */
-    uint8_t burst_frames, bursts;
 
     struct rs_card card;
     struct rs_hashed in_node;
@@ -245,6 +238,83 @@ void rs_channel_init(struct rs_channel *channel, struct rs_node *node, const str
 /* Drops any session without a word. Its transfers are stopped by now. */
 void rs_channel_destroy(struct rs_channel *channel);
 
+/* The layers above read a channel through these alone. */
+
+static inline enum rs_channel_state rs_channel_state(const struct rs_channel *channel)
+{
+    return channel->state;
+}
+
+/* It has a link, or is getting one. */
+static inline bool rs_channel_engaged(const struct rs_channel *channel)
+{
+    return channel->state == RS_STATE_ACTIVE || channel->state == RS_STATE_CONNECTING ||
+           channel->state == RS_STATE_RECOVERING;
+}
+
+/* It is engaged, or will be on demand. */
+static inline bool rs_channel_usable(const struct rs_channel *channel)
+{
+    return channel->state == RS_STATE_ACTIVE || channel->state == RS_STATE_CONNECTING ||
+           channel->state == RS_STATE_RECOVERING || channel->state == RS_STATE_IDLE ||
+           channel->state == RS_STATE_PARKED;
+}
+
+static inline bool rs_channel_closing(const struct rs_channel *channel)
+{
+    return channel->state == RS_STATE_LOCAL_CLOSE || channel->state == RS_STATE_REMOTE_CLOSE ||
+           channel->state == RS_STATE_CLOSE_ACKED;
+}
+
+/* The peer has left, or the channel has failed. */
+static inline bool rs_channel_over(const struct rs_channel *channel)
+{
+    return channel->state == RS_STATE_CLOSED || channel->state == RS_STATE_FAILED;
+}
+
+static inline bool rs_channel_has_session(const struct rs_channel *channel)
+{
+    return channel->session;
+}
+
+/* Why it is over, or is about to be: a positive FI_E* code. Otherwise 0. */
+static inline int rs_channel_error(const struct rs_channel *channel)
+{
+    return channel->error;
+}
+
+static inline bool rs_channel_spoilt_job(const struct rs_channel *channel)
+{
+    return channel->spoilt_job;
+}
+
+static inline bool rs_channel_alarm_set(const struct rs_channel *channel)
+{
+    return channel->alarm_at != RS_NEVER;
+}
+
+static inline struct rs_node *rs_channel_node(const struct rs_channel *channel)
+{
+    return channel->node;
+}
+
+static inline const struct rs_card *rs_channel_card(const struct rs_channel *channel)
+{
+    return &channel->card;
+}
+
+/* The largest payload that is worth copying into a frame. */
+static inline size_t rs_channel_eager_size(const struct rs_channel *channel)
+{
+    return channel->lane.eager_size;
+}
+
+/* The link for rs_channel_commit_in_place, or NULL. */
+static inline struct rs_link *rs_channel_direct(const struct rs_channel *channel)
+{
+    return channel->lane.direct;
+}
+
 /* 0 when a new operation may start. Otherwise -FI_EAGAIN while it is closing or has too much
  * unacknowledged, or the error that made it fail. */
 int rs_channel_admit(struct rs_channel *channel);
@@ -252,13 +322,13 @@ int rs_channel_admit(struct rs_channel *channel);
 /* Whether it admits operations, or will once enough is acknowledged. */
 static inline bool rs_channel_open(const struct rs_channel *channel)
 {
-    return channel->state <= RS_STATE_PARKED && channel->backlog_limit > 0;
+    return rs_channel_usable(channel) && channel->backlog_limit > 0;
 }
 
 static inline bool rs_channel_has_room(const struct rs_channel *channel)
 {
-    return channel->state <= RS_STATE_PARKED && !channel->error &&
-           channel->stream.end - channel->stream.start < channel->backlog_limit;
+    return rs_channel_usable(channel) && !channel->error &&
+           channel->lane.stream.end - channel->lane.stream.start < channel->backlog_limit;
 }
 
 /* Asks for one call of `writable`. */
@@ -279,21 +349,21 @@ void rs_channel_commit(struct rs_channel *channel, size_t size);
  * RS_LINK_ROOM_SIZE bytes. NULL means only that the long way must be taken. */
 static inline void *rs_channel_room_at_hand(const struct rs_channel *channel)
 {
-    return channel->direct ? channel->direct->room : NULL;
+    return channel->lane.direct ? channel->lane.direct->room : NULL;
 }
 
 static inline void rs_channel_commit_in_place(struct rs_channel *channel, struct rs_link *link,
                                               size_t size)
 {
-    channel->stream.end += size;
-    channel->stream.start = channel->stream.end;
+    channel->lane.stream.end += size;
+    channel->lane.stream.start = channel->lane.stream.end;
     link->ops->commit(link, size);
 }
 
 /* Where the next frame will start. */
 static inline uint64_t rs_channel_position(const struct rs_channel *channel)
 {
-    return channel->stream.end;
+    return channel->lane.stream.end;
 }
 
 /* Makes void the frame at a position, if no link has seen it yet. */

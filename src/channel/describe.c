@@ -30,8 +30,8 @@ void rs_describe_name(struct rs_json *json, const struct rs_channel *channel)
 
     if (rs_card_same_endpoint(&channel->card, &channel->node->card)) {
         describe_label(json, rs_scheduler_of(channel)->label);
-    } else if (session && session->peer_label[0]) {
-        describe_label(json, session->peer_label);
+    } else if (session && session->connect.peer_label[0]) {
+        describe_label(json, session->connect.peer_label);
     } else if (rs_card_addresses(&channel->card, ips) > 0) {
         rs_json_text(json, "peer", rs_ip_text(ips, port, text));
     } else {
@@ -52,7 +52,7 @@ static void describe_path(struct rs_json *json, const struct rs_path *path)
                  path->state != RS_PATH_UP ? "connecting"
                  : path->silent            ? "silent"
                                            : "up");
-    rs_json_bool(json, "ordered", path == path->channel->session->lane);
+    rs_json_bool(json, "ordered", path == path->channel->lane.path);
     rs_json_bool(json, "encrypted", link->encrypted);
     if (!rs_ip_is_any(&link->remote_ip))
         rs_json_text(json, "address", rs_ip_text(&link->remote_ip, 0, address));
@@ -75,8 +75,8 @@ static void describe_lost_rails(struct rs_json *json, const struct rs_session *s
 {
     char address[RS_ADDRESS_TEXT_SIZE];
 
-    for (size_t i = 0; session->rails && i < session->rails->count; i++) {
-        const struct rs_known_rail *rail = &session->rails->entries[i];
+    for (size_t i = 0; session->life.rails && i < session->life.rails->count; i++) {
+        const struct rs_known_rail *rail = &session->life.rails->entries[i];
         if (!rail->down || has_silent_link(session, rail))
             continue;
         rs_json_open(json, NULL, '{');
@@ -95,10 +95,10 @@ static const char *state_name(const struct rs_channel *channel)
 
     if (!session || channel->state != RS_STATE_ACTIVE || session->to_self)
         return state_names[channel->state];
-    if (session->lost_at)
+    if (session->life.lost_at)
         return state_names[RS_STATE_RECOVERING];
-    for (size_t i = 0; session->rails && i < session->rails->count; i++)
-        if (session->rails->entries[i].down)
+    for (size_t i = 0; session->life.rails && i < session->life.rails->count; i++)
+        if (session->life.rails->entries[i].down)
             return "degraded";
     return state_names[RS_STATE_ACTIVE];
 }
@@ -115,7 +115,7 @@ void rs_describe_channel(struct rs_json *json, const struct rs_channel *channel)
             describe_path(json, rs_path_entry(member));
     describe_lost_rails(json, session);
     rs_json_close(json, ']');
-    rs_json_number(json, "sent_bytes", channel->stream.end + session->bulk_sent);
-    rs_json_number(json, "received_bytes", channel->received + session->bulk_received);
-    rs_json_number(json, "reconnects", session->resumptions);
+    rs_json_number(json, "sent_bytes", channel->lane.stream.end + session->bulk.sent);
+    rs_json_number(json, "received_bytes", channel->lane.received + session->bulk.received);
+    rs_json_number(json, "reconnects", session->life.resumptions);
 }

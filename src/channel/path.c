@@ -72,9 +72,9 @@ static void leave_session(struct rs_path *path)
         session->paths_up--;
         session->retired = path->peer_retired;
     }
-    if (session->lane == path) {
+    if (session->channel->lane.path == path) {
         rs_lane_leave_direct(path->channel);
-        session->lane = NULL;
+        session->channel->lane.path = NULL;
     }
     rs_channel_review_soon(path->channel);
 }
@@ -148,14 +148,14 @@ void rs_path_break(struct rs_path *path, int error)
             rs_channel_abort(channel, FI_ECONNRESET, "its process ended or dropped the connection");
     } else if (error == EFAULT) {
         rs_channel_abort(channel, FI_EFAULT, "a buffer of ours is not memory that we can use");
-    } else if (error == EPIPE && channel->session->peer_leaving) {
-        channel->session->assured = channel->received;
+    } else if (error == EPIPE && channel->session->life.peer_leaving) {
+        channel->lane.assured = channel->lane.received;
         rs_path_close(path, false);
     } else {
-        channel->session->broken_since = path->since;
+        channel->session->life.broken_since = path->since;
         /* A peer that has finished closing ends its links one by one. */
-        channel->session->interrupted |=
-            path == channel->session->lane && !rs_channel_closing(channel) && !has_successor(path);
+        channel->session->life.interrupted |=
+            path == channel->lane.path && !rs_channel_closing(channel) && !has_successor(path);
         rs_rails_note_cause(path, error);
         rs_path_drop(path);
     }

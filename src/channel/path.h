@@ -31,6 +31,8 @@ enum rs_retirement {
     RS_RETIRE_FINISHED, /* we have had the peer's RETIRE, and have sent our final one */
 };
 
+struct rs_session;
+
 struct rs_chunk {
     struct rs_list in_path;
     struct rs_transfer *source; /* NULL once that has stopped */

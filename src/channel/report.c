@@ -13,7 +13,7 @@ static void name_peer(const struct rs_channel *channel, char line[RS_LINE_SIZE])
 
     line[0] = '\0';
     if (channel->session)
-        rs_label_split(channel->session->peer_label, name);
+        rs_label_split(channel->session->connect.peer_label, name);
     if (name[0])
         rs_append(line, RS_LINE_SIZE, "peer %s", name);
     else if (rs_card_addresses(&channel->card, ips) > 0)
@@ -24,7 +24,7 @@ static void name_peer(const struct rs_channel *channel, char line[RS_LINE_SIZE])
 
 static const char *outcome(const struct rs_session *session, unsigned route)
 {
-    int error = session->routes[route].error;
+    int error = session->connect.routes[route].error;
 
     rs_list_each(member, &session->paths) {
         const struct rs_path *path = rs_path_entry(member);
@@ -69,7 +69,7 @@ static void list_routes(const struct rs_channel *channel, char line[RS_LINE_SIZE
         if (kind == RS_LINK_KINDS || (!result && !proved))
             continue;
         if (route == RS_ROUTE_LOCAL && !proved &&
-            channel->session->routes[route].error == ECONNREFUSED)
+            channel->session->connect.routes[route].error == ECONNREFUSED)
             result = channel->error == FI_EKEYREJECTED ? "not on this host under the same key"
                                                        : "not on this host";
         rs_append(line, RS_LINE_SIZE, "%s%s", separator, rs_link_kind_name(kind));
@@ -117,14 +117,15 @@ static bool may_move_to_local(const struct rs_session *session)
 {
     struct rs_target target;
 
-    return session->local_search == RS_LOCAL_AT_FIRST_SEND && !session->interrupted &&
-           session->lane->link->interface == 0 && !rs_path_lossless(session->lane) &&
+    return session->connect.local_search == RS_LOCAL_AT_FIRST_SEND && !session->life.interrupted &&
+           session->channel->lane.path->link->interface == 0 &&
+           !rs_path_lossless(session->channel->lane.path) &&
            rs_route_target(session->channel, RS_ROUTE_LOCAL, &target) != RS_LINK_KINDS;
 }
 
 void rs_report_link(const struct rs_session *session, bool resumed)
 {
-    const struct rs_link *link = session->lane->link;
+    const struct rs_link *link = session->channel->lane.path->link;
     struct rs_scheduler *scheduler = rs_scheduler_of(session->channel);
     char address[RS_ADDRESS_TEXT_SIZE];
     char line[RS_LINE_SIZE];
@@ -179,9 +180,9 @@ void rs_report_relief(const struct rs_session *session, rs_time now)
 {
     char text[RS_LINE_SIZE] = "";
 
-    if (session->warned_of_outage)
+    if (session->life.warned_of_outage)
         rs_append(text, sizeof text, "the connection is up after %u s",
-                  (unsigned)((now - session->lost_at) / RS_SECOND));
+                  (unsigned)((now - session->life.lost_at) / RS_SECOND));
     else
         rs_append(text, sizeof text, "the connection is up and delivers again");
     rs_channel_say(session->channel, text);

@@ -108,13 +108,14 @@ static void send_output(struct rs_channel *channel)
     rs_lane_leave_direct(channel);
     /* These go first, or a link of known speed would take every chunk for ever. */
     rs_list_each(member, &session->paths)
-        if (session->unassigned > 0 && rs_stripe_needs_trial(rs_path_entry(member)))
+        if (session->bulk.unassigned > 0 && rs_stripe_needs_trial(rs_path_entry(member)))
             rs_output_pump(rs_path_entry(member));
     rs_list_each(member, &session->paths)
         rs_output_pump(rs_path_entry(member));
     rs_lane_try_direct(session);
-    if (rs_unlikely(session->local_search == RS_LOCAL_AT_FIRST_SEND) && channel->stream.end > 0) {
-        session->local_search = RS_LOCAL_WANTED;
+    if (rs_unlikely(session->connect.local_search == RS_LOCAL_AT_FIRST_SEND) &&
+        channel->lane.stream.end > 0) {
+        session->connect.local_search = RS_LOCAL_WANTED;
         rs_channel_review_soon(channel);
     }
 }
@@ -141,7 +142,7 @@ static bool close_acknowledged(const struct rs_channel *channel)
 {
     return (channel->state == RS_STATE_LOCAL_CLOSE || channel->state == RS_STATE_REMOTE_CLOSE) &&
            channel->session && !channel->error &&
-           channel->session->acknowledged > channel->session->close_position;
+           channel->lane.acknowledged > channel->lane.close_position;
 }
 
 static void settle_channel(struct rs_channel *channel)
@@ -247,9 +248,9 @@ void rs_scheduler_acknowledge(struct rs_scheduler *scheduler)
 {
     rs_list_each(member, &scheduler->linked) {
         struct rs_session *session = rs_container_of(member, struct rs_session, in_linked);
-        if (session->lane && !rs_path_lossless(session->lane) &&
-            session->reported < session->channel->received) {
-            session->lane->out.status_due = true;
+        if (session->channel->lane.path && !rs_path_lossless(session->channel->lane.path) &&
+            session->channel->lane.reported < session->channel->lane.received) {
+            session->channel->lane.path->out.status_due = true;
             rs_channel_touch(session->channel);
         }
     }
@@ -258,11 +259,11 @@ void rs_scheduler_acknowledge(struct rs_scheduler *scheduler)
 /* The link of a request may be the only way that a firewall leaves. */
 static bool can_park(const struct rs_session *session, rs_time now)
 {
-    const struct rs_path *lane = session->lane;
+    const struct rs_path *lane = session->channel->lane.path;
 
-    return session->channel->state == RS_STATE_ACTIVE && !session->pinned &&
-           (session->dialled || session->called) && session->transfers == 0 && lane &&
-           !lane->silent && !lane->out.blocked && lane->retirement == RS_RETIRE_NONE &&
+    return session->channel->state == RS_STATE_ACTIVE && !session->connect.pinned &&
+           (session->connect.dialled || session->connect.called) && session->bulk.transfers == 0 &&
+           lane && !lane->silent && !lane->out.blocked && lane->retirement == RS_RETIRE_NONE &&
            now >= lane->since + LEAST_LINK_LIFE;
 }
 
@@ -278,7 +279,7 @@ void rs_scheduler_make_room(struct rs_scheduler *scheduler)
         struct rs_session *session = rs_container_of(member, struct rs_session, in_linked);
         if (!can_park(session, now))
             continue;
-        session->wants_rails = false;
+        session->bulk.wants_rails = false;
         rs_list_each(in_session, &session->paths)
             rs_path_retire(rs_path_entry(in_session));
         if (++parked == PARKED_AT_ONCE)

@@ -13,7 +13,7 @@ enum { DEFAULT_EAGER_SIZE = 32 * RS_KIB };
 void rs_channel_init(struct rs_channel *channel, struct rs_node *node, const struct rs_card *card)
 {
     *channel = (struct rs_channel){
-        .eager_size = DEFAULT_EAGER_SIZE,
+        .lane = {.eager_size = DEFAULT_EAGER_SIZE, .close_position = UINT64_MAX},
         .backlog_limit = RS_BACKLOG_LIMIT,
         .state = RS_STATE_IDLE,
         .node = node,
@@ -32,7 +32,7 @@ void rs_channel_destroy(struct rs_channel *channel)
 {
     if (channel->session)
         rs_session_free(channel);
-    rs_stream_clear(&channel->stream, &rs_scheduler_of(channel)->blocks);
+    rs_stream_clear(&channel->lane.stream, &rs_scheduler_of(channel)->blocks);
     rs_list_remove(&channel->in_dirty);
     rs_list_remove(&channel->in_timed);
     rs_list_remove(&channel->in_all);
@@ -49,16 +49,15 @@ static bool open_session(struct rs_channel *channel)
         return false;
     *session = (struct rs_session){
         .channel = channel,
-        .ours = ++node->last_session,
+        .connect.ours = ++node->last_session,
         .to_self = rs_card_same_endpoint(&channel->card, &node->card),
-        .close_position = UINT64_MAX,
-        .streams = node->scheduler->settings->streams,
+        .connect.streams = node->scheduler->settings->streams,
     };
     rs_list_init(&session->paths);
     rs_list_init(&session->in_linked);
-    rs_list_init(&session->sources);
-    rs_list_init(&session->resend);
-    rs_list_init(&session->granters);
+    rs_list_init(&session->bulk.sources);
+    rs_list_init(&session->bulk.resend);
+    rs_list_init(&session->bulk.granters);
     channel->session = session;
     node->sessions++;
     return true;
@@ -79,19 +78,19 @@ void rs_session_free(struct rs_channel *channel)
 {
     struct rs_session *session = channel->session;
 
-    assert(session->transfers == 0);
+    assert(session->bulk.transfers == 0);
     rs_list_each(member, &session->paths)
         rs_path_close(rs_path_entry(member), true);
     rs_list_remove(&session->in_linked);
-    channel->last_peer_session = rs_max(channel->last_peer_session, session->theirs);
-    free(session->rails);
+    channel->last_peer_session = rs_max(channel->last_peer_session, session->connect.theirs);
+    free(session->life.rails);
     free(session);
     channel->session = NULL;
     channel->node->sessions--;
 
-    rs_stream_clear(&channel->stream, &rs_scheduler_of(channel)->blocks);
-    channel->stream = (struct rs_stream){0};
-    channel->received = 0;
+    rs_stream_clear(&channel->lane.stream, &rs_scheduler_of(channel)->blocks);
+    channel->lane =
+        (struct rs_lane){.eager_size = channel->lane.eager_size, .close_position = UINT64_MAX};
     channel->alarm_at = RS_NEVER;
     channel->dial_at = RS_NEVER;
 }
@@ -99,14 +98,15 @@ void rs_session_free(struct rs_channel *channel)
 bool rs_session_owes(const struct rs_session *session)
 {
     const struct rs_channel *channel = session->channel;
-    uint64_t end = rs_min(session->close_position, channel->stream.end);
+    uint64_t end = rs_min(session->channel->lane.close_position, channel->lane.stream.end);
 
     if (channel->held_back)
         return true;
     /* The session's positions stand still while frames are built in the link. */
-    if (channel->direct)
+    if (channel->lane.direct)
         return false;
-    return (session->exposed == 0 ? session->voided : session->acknowledged) < end;
+    return (session->channel->lane.exposed == 0 ? session->channel->lane.voided
+                                                : session->channel->lane.acknowledged) < end;
 }
 
 bool rs_session_owes_messages(const struct rs_session *session)
@@ -118,7 +118,8 @@ bool rs_session_owes_messages(const struct rs_session *session)
 bool rs_session_peer_may_doubt(const struct rs_session *session, uint64_t position)
 {
     return rs_channel_in_job(session->channel) && !session->to_self &&
-           !rs_link_kind_is_local(session->lane_kind) && session->assured < position;
+           !rs_link_kind_is_local(session->channel->lane.kind) &&
+           session->channel->lane.assured < position;
 }
 
 struct rs_path *rs_session_lossless_path(const struct rs_session *session)
@@ -141,7 +142,7 @@ static RS_COLD int explain_refusal(struct rs_channel *channel)
 {
     int error = channel->error;
 
-    if (channel->state < RS_STATE_CLOSED)
+    if (!rs_channel_over(channel))
         return -FI_EAGAIN;
     if (channel->state == RS_STATE_CLOSED && rs_lookup_renew(channel))
         return put_off(channel);
@@ -154,10 +155,11 @@ static RS_COLD int explain_refusal(struct rs_channel *channel)
 
 int rs_channel_admit(struct rs_channel *channel)
 {
-    if (rs_unlikely(channel->state > RS_STATE_PARKED))
+    if (rs_unlikely(!rs_channel_usable(channel)))
         return explain_refusal(channel);
-    return channel->stream.end - channel->stream.start < channel->backlog_limit ? 0
-                                                                                : put_off(channel);
+    return channel->lane.stream.end - channel->lane.stream.start < channel->backlog_limit
+               ? 0
+               : put_off(channel);
 }
 
 static RS_COLD void dial_soon(struct rs_channel *channel)
@@ -186,7 +188,7 @@ void rs_channel_set_alarm(struct rs_channel *channel, rs_time delay)
 void rs_channel_close(struct rs_channel *channel)
 {
     if (channel->session)
-        channel->session->closed_by_user = true;
+        channel->session->life.closed_by_user = true;
     channel->dial_at = RS_NEVER;
     rs_channel_raise(channel, RS_EVENT_CLOSE);
     rs_channel_review_soon(channel);

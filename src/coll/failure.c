@@ -33,11 +33,10 @@ static bool is_neighbour(const struct rs_collective_group *group, uint32_t rank)
 static bool should_hear(const struct rs_collective_group *group, uint32_t rank)
 {
     const struct rs_channel *channel = &group->members[rank].peer->channel;
-    enum rs_channel_state state = channel->state;
 
-    if (rank == group->rank || state > RS_STATE_PARKED || rs_channel_unbound(channel))
+    if (rank == group->rank || !rs_channel_usable(channel) || rs_channel_unbound(channel))
         return false;
-    return state < RS_STATE_IDLE ||
+    return rs_channel_engaged(channel) ||
            (group->failure != RS_FAILURE_LEFT && is_neighbour(group, rank));
 }
 
@@ -117,7 +116,8 @@ void rs_group_ask(struct rs_collective_group *group, uint32_t rank)
     struct rs_group_member *member = &group->members[rank];
     struct rs_peer *peer = member->peer;
 
-    if (member->asked_at == peer->early.links || peer->channel.state != RS_STATE_ACTIVE)
+    if (member->asked_at == peer->early.links ||
+        rs_channel_state(&peer->channel) != RS_STATE_ACTIVE)
         return;
     member->asked_at = peer->early.links;
     rs_coll_frame_send(

@@ -185,7 +185,7 @@ static uint64_t name_of(const struct rs_peer *peer)
     uint8_t id[RS_ID_SIZE];
     uint64_t name = 0;
 
-    rs_proof_id(&peer->channel.card, id);
+    rs_proof_id(rs_channel_card(&peer->channel), id);
     for (size_t i = 0; i < sizeof name; i++)
         name = name << 8 | id[i];
     return name;

@@ -89,7 +89,7 @@ static void ask_for_transfer(struct rs_collective_group *group, struct rs_step *
     /* First, since it opens the session that the transfer needs. */
     tell(group, step,
          (struct rs_coll_frame){.kind = RS_COLL_FRAME_READY, .first = id, .second = step->size});
-    if (peer_of(group, step)->channel.session)
+    if (rs_channel_has_session(&peer_of(group, step)->channel))
         rs_channel_expect(&peer_of(group, step)->channel, transfer, transfer_arrived);
     else
         rs_group_break(group, group->sequence, RS_FAILURE_NO_MEMORY, group->rank);
@@ -114,7 +114,7 @@ static void take_coll_frame(struct rs_collective_group *group, struct rs_step *s
     } else if (coll_frame->kind == RS_COLL_FRAME_DATA) {
         store(group, step, coll_frame->payload);
         end_step(group, step);
-    } else if (!coll_frame->peer->channel.session) {
+    } else if (!rs_channel_has_session(&coll_frame->peer->channel)) {
         /* It was kept from a session that ended before we joined. */
         rs_group_break(group, group->sequence, RS_FAILURE_LOST, step->member);
     } else {
@@ -126,7 +126,7 @@ static void take_coll_frame(struct rs_collective_group *group, struct rs_step *s
 
 bool rs_member_is_lost(const struct rs_group_member *member)
 {
-    return member->gone || member->peer->channel.state > RS_STATE_PARKED ||
+    return member->gone || !rs_channel_usable(&member->peer->channel) ||
            member->peer->era != member->era;
 }
 

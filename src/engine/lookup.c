@@ -7,7 +7,7 @@ struct rs_peer *rs_engine_peer_at(struct rs_engine *engine, const struct rs_ip_p
     struct rs_channel *channel = rs_node_find_lookup(&engine->node, place);
 
     if (channel)
-        return rs_engine_peer(engine, &channel->card);
+        return rs_engine_peer(engine, rs_channel_card(channel));
 
     struct rs_card stand_in = rs_lookup_stand_in(&engine->node, place);
     struct rs_peer *peer = rs_engine_peer(engine, &stand_in);

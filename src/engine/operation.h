@@ -129,7 +129,7 @@ static inline fi_addr_t rs_peer_address(struct rs_peer *peer)
     struct rs_engine *engine = peer->engine;
 
     if (peer->address == FI_ADDR_NOTAVAIL && engine->identify)
-        peer->address = engine->identify(engine, &peer->channel.card);
+        peer->address = engine->identify(engine, rs_channel_card(&peer->channel));
     return peer->address;
 }
 
@@ -298,7 +298,7 @@ int rs_peer_await_slowly(struct rs_peer *peer);
 
 static inline int rs_peer_await(struct rs_peer *peer)
 {
-    return rs_likely(peer->channel.state < RS_STATE_IDLE) ? 0 : rs_peer_await_slowly(peer);
+    return rs_likely(rs_channel_engaged(&peer->channel)) ? 0 : rs_peer_await_slowly(peer);
 }
 
 /* A peek that names it has missed, which counts as waiting for a while. */

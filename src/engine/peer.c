@@ -44,15 +44,16 @@ void rs_peer_destroy(struct rs_peer *peer)
 static RS_COLD bool worth_keeping(struct rs_peer *peer)
 {
     const struct rs_channel *channel = &peer->channel;
-    bool lost = channel->state == RS_STATE_FAILED ||
-                (channel->state == RS_STATE_CLOSED && channel->error == FI_ECONNREFUSED);
+    bool lost = rs_channel_state(channel) == RS_STATE_FAILED ||
+                (rs_channel_state(channel) == RS_STATE_CLOSED &&
+                 rs_channel_error(channel) == FI_ECONNREFUSED);
 
     return lost && !peer->engine->node.closing && rs_peer_address(peer) != FI_ADDR_NOTAVAIL;
 }
 
 static bool is_wanted(struct rs_peer *peer)
 {
-    return peer->channel.session || peer->references > 0 || peer->awaited > 0 ||
+    return rs_channel_has_session(&peer->channel) || peer->references > 0 || peer->awaited > 0 ||
            peer->pending.count > 0 || worth_keeping(peer);
 }
 
@@ -102,21 +103,21 @@ void rs_peer_close(struct rs_peer *peer)
 
 void rs_peer_set_alarm(struct rs_peer *peer)
 {
-    if (peer->channel.alarm_at == RS_NEVER)
+    if (!rs_channel_alarm_set(&peer->channel))
         rs_channel_set_alarm(&peer->channel, RS_PATIENCE);
 }
 
 static void miss_soon(struct rs_peer *peer)
 {
-    if (peer->channel.state == RS_STATE_CLOSED && !peer->missed &&
-        peer->channel.alarm_at == RS_NEVER)
+    if (rs_channel_state(&peer->channel) == RS_STATE_CLOSED && !peer->missed &&
+        !rs_channel_alarm_set(&peer->channel))
         rs_channel_set_alarm(&peer->channel, MISSING_TIME);
 }
 
 int rs_peer_await_slowly(struct rs_peer *peer)
 {
-    if (peer->channel.state >= RS_STATE_CLOSED &&
-        (peer->channel.state == RS_STATE_FAILED || peer->channel.error != FI_ESHUTDOWN))
+    if (rs_channel_over(&peer->channel) && (rs_channel_state(&peer->channel) == RS_STATE_FAILED ||
+                                            rs_channel_error(&peer->channel) != FI_ESHUTDOWN))
         return rs_channel_admit(&peer->channel);
     rs_channel_await(&peer->channel);
     miss_soon(peer);
@@ -126,10 +127,10 @@ int rs_peer_await_slowly(struct rs_peer *peer)
 void rs_peer_note_probe(struct rs_peer *peer)
 {
     /* A channel with a link learns of a death by itself. */
-    if (peer->channel.state == RS_STATE_ACTIVE)
+    if (rs_channel_state(&peer->channel) == RS_STATE_ACTIVE)
         return;
     peer->probed = true;
-    if (peer->channel.alarm_at == RS_NEVER && !peer->missed)
+    if (!rs_channel_alarm_set(&peer->channel) && !peer->missed)
         rs_channel_set_alarm(&peer->channel, PROBE_LIFE);
 }
 
@@ -168,7 +169,7 @@ RS_NOINLINE void rs_peer_frame(struct rs_channel *channel, unsigned type, unsign
     struct rs_reader body = rs_reader_of(bytes, size);
 
     /* Injects may still wait for credit, on either side. */
-    if (rs_unlikely(channel->node->closing) && type != RS_FRAME_CREDIT) {
+    if (rs_unlikely(rs_channel_node(channel)->closing) && type != RS_FRAME_CREDIT) {
         if (type == RS_FRAME_STARVED)
             rs_credit_waive(peer);
         return;
@@ -202,12 +203,12 @@ static void fail_next_read(struct rs_queue *queue, int error)
 static void ended(struct rs_channel *channel, int error, const char *text)
 {
     struct rs_peer *peer = rs_peer_of(channel);
-    struct rs_scheduler *scheduler = channel->node->scheduler;
+    struct rs_scheduler *scheduler = rs_channel_node(channel)->scheduler;
     int outcome = error ? error : FI_ECONNABORTED;
     size_t unfinished = rs_peer_end_operations(peer, outcome, text);
 
     /* If only this session is over, waiting injects leave in the next. */
-    if (channel->state >= RS_STATE_CLOSED) {
+    if (rs_channel_over(channel)) {
         unfinished += rs_pending_end(peer, true, outcome, text);
         peer->pending.then_close = false;
     }
@@ -215,7 +216,7 @@ static void ended(struct rs_channel *channel, int error, const char *text)
         scheduler->host->say(scheduler, text);
     for (size_t space = 0; error && space < RS_SPACES; space++)
         fail_receives(peer, &peer->engine->matchers[space], error, text);
-    if (channel->spoilt_job)
+    if (rs_channel_spoilt_job(channel))
         fail_next_read(peer->engine->send_queue, error);
     peer->probed = false;
     peer->era++;
@@ -232,14 +233,14 @@ static bool waiting(struct rs_channel *channel)
 
     /* A peer that has credit to give ends the parking itself. */
     return peer->awaited > 0 || peer->probed || peer->watched || rs_peer_unfinished(peer) > 0 ||
-           (peer->credit.begged && channel->state != RS_STATE_PARKED);
+           (peer->credit.begged && rs_channel_state(channel) != RS_STATE_PARKED);
 }
 
 static void alarm_rang(struct rs_channel *channel)
 {
     struct rs_peer *peer = rs_peer_of(channel);
 
-    if (channel->state != RS_STATE_CLOSED) {
+    if (rs_channel_state(channel) != RS_STATE_CLOSED) {
         rs_credit_alarm(peer);
         rs_pending_alarm(peer);
         rs_deferred_alarm(peer);

@@ -204,7 +204,7 @@ void rs_pending_alarm(struct rs_peer *peer)
 {
     struct rs_pending *pending = &peer->pending;
 
-    if (pending->refused && peer->channel.state != RS_STATE_RECOVERING)
+    if (pending->refused && rs_channel_state(&peer->channel) != RS_STATE_RECOVERING)
         pending->allowance = rs_min(pending->allowance + ALLOWANCE_STEP, COPIED_MOST);
     pending->refused = false;
 }

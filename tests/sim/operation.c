@@ -23,9 +23,8 @@ static bool is_closing(const struct sim_process *process, const struct sim_proce
     const struct rs_channel *channel =
         process->life == SIM_GONE ? NULL : rs_node_find(&process->engine.node, &other->card);
 
-    return channel &&
-           ((channel->state >= RS_STATE_LOCAL_CLOSE && channel->state <= RS_STATE_CLOSE_ACKED) ||
-            rs_container_of(channel, struct rs_peer, channel)->pending.then_close);
+    return channel && (rs_channel_closing(channel) ||
+                       rs_container_of(channel, struct rs_peer, channel)->pending.then_close);
 }
 
 struct sim_operation *sim_operation_new(enum sim_kind kind, struct sim_process *process,

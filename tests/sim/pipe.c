@@ -125,8 +125,8 @@ static bool has_given_way(const struct sim_end *end)
             ? rs_node_find(&end->process->engine.node, &end->other->process->card)
             : NULL;
     const struct rs_session *session = channel ? channel->session : NULL;
-    return session && session->local_search != RS_LOCAL_UNWANTED && session->lane &&
-           rs_path_lossless(session->lane);
+    return session && session->connect.local_search != RS_LOCAL_UNWANTED &&
+           session->channel->lane.path && rs_path_lossless(session->channel->lane.path);
 }
 
 static void link_close(struct rs_link *link, bool graceful)

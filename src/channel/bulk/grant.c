@@ -65,12 +65,12 @@ static bool has_other_transfers(const struct rs_channel *channel)
 {
     const struct rs_scheduler *scheduler = rs_scheduler_of(channel);
 
-    return scheduler->sinks.count > 0 || scheduler->transfers > channel->session->transfers;
+    return scheduler->sinks.count > 0 || scheduler->transfers > channel->session->bulk.transfers;
 }
 
 static void grant_next(struct rs_transfer *source, struct rs_link *link)
 {
-    struct rs_list *granters = &source->channel->session->granters;
+    struct rs_list *granters = &source->channel->session->bulk.granters;
     size_t offset = source->source.assigned;
     size_t most = rs_min(source->size - offset, link->ops->grants->grant_size);
     struct iovec parts[RS_IOV_MOST];
@@ -83,7 +83,7 @@ static void grant_next(struct rs_transfer *source, struct rs_link *link)
 /* A receive often starts a moment after the send that it crosses, so the last send is the guide. */
 static bool expects_company(const struct rs_channel *channel)
 {
-    return has_other_transfers(channel) || channel->session->crossed;
+    return has_other_transfers(channel) || channel->session->bulk.crossed;
 }
 
 static bool grant_is_better(struct rs_transfer *source, const struct rs_grant_ops *grants)
@@ -96,7 +96,7 @@ static bool grant_is_better(struct rs_transfer *source, const struct rs_grant_op
     if (expects_company(channel))
         return source->size >= grants->least_when_busy;
     source->source.timed = true;
-    source->source.by_grants = rs_copy_tuner_begin(&channel->session->copy_tuner, source->size,
+    source->source.by_grants = rs_copy_tuner_begin(&channel->session->bulk.copy_tuner, source->size,
                                                    rs_scheduler_now(scheduler));
     return source->source.by_grants;
 }
@@ -114,7 +114,7 @@ bool rs_grant_start(struct rs_transfer *source)
 /* Grants mostly come back in order, so it is the first. */
 static struct rs_transfer *find_granter(const struct rs_channel *channel, uint64_t id)
 {
-    rs_list_each(member, &channel->session->granters) {
+    rs_list_each(member, &channel->session->bulk.granters) {
         struct rs_transfer *source = rs_container_of(member, struct rs_transfer, source.in_queue);
         if (source->id == id)
             return source;
@@ -147,7 +147,7 @@ static void take_back_source(struct rs_transfer *source, bool used)
     rs_list_remove(&source->source.in_queue);
     if (used) {
         source->source.assigned += source->granted;
-        source->channel->session->bulk_sent += source->granted;
+        source->channel->session->bulk.sent += source->granted;
     }
     source->granted = 0;
     if (source->source.assigned == source->size)
@@ -298,10 +298,10 @@ void rs_grant_stop(struct rs_transfer *transfer)
                                   RS_NEVER);
     if (transfer->arrived)
         return;
-    channel->session->crossed = scheduler->sinks_started != transfer->source.sinks_ended;
+    channel->session->bulk.crossed = scheduler->sinks_started != transfer->source.sinks_ended;
     if (transfer->source.timed)
-        rs_copy_tuner_end(&channel->session->copy_tuner, transfer->source.by_grants, transfer->size,
-                          rs_scheduler_now(scheduler));
+        rs_copy_tuner_end(&channel->session->bulk.copy_tuner, transfer->source.by_grants,
+                          transfer->size, rs_scheduler_now(scheduler));
 }
 
 void rs_scheduler_revoke_grants(struct rs_scheduler *scheduler, rs_time patience)

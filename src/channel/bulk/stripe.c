@@ -28,7 +28,7 @@ static bool kept_for_lane(const struct rs_path *path)
 {
     const struct rs_session *session = path->channel->session;
 
-    if (path != session->lane || !path->link->ops->lane_apart)
+    if (path != session->channel->lane.path || !path->link->ops->lane_apart)
         return false;
     rs_list_each(member, &session->paths) {
         const struct rs_path *other = rs_path_entry(member);
@@ -47,7 +47,7 @@ static bool soon_enough(const struct rs_path *path, size_t size)
 {
     const struct rs_session *session = path->channel->session;
     double finish = (double)(path->pace.in_flight + size) / speed_of(path);
-    double others_bytes = (double)session->unassigned;
+    double others_bytes = (double)session->bulk.unassigned;
     double others_speed = 0;
     bool soonest = true;
 
@@ -98,7 +98,7 @@ size_t rs_stripe_allowance(struct rs_path *path)
 
     size_t size = rs_min((uint64_t)(speed_of(path) * CHUNK_TIME), (uint64_t)room);
     size = rs_clamp(size, smallest, largest);
-    return soon_enough(path, rs_min(size, path->channel->session->unassigned)) ? size : 0;
+    return soon_enough(path, rs_min(size, path->channel->session->bulk.unassigned)) ? size : 0;
 }
 
 void rs_stripe_sent(struct rs_path *path, size_t size)

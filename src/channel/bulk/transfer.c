@@ -21,16 +21,17 @@ static void attach(struct rs_channel *channel, struct rs_transfer *transfer)
 
     transfer->channel = channel;
     transfer->granted = 0;
-    session->transfers++;
+    session->bulk.transfers++;
     rs_scheduler_of(channel)->transfers++;
     rs_channel_demand(channel);
-    if (!session->wants_rails) {
-        session->wants_rails = true;
+    if (!session->bulk.wants_rails) {
+        session->bulk.wants_rails = true;
         rs_channel_review_soon(channel);
     }
     /* A frame that goes straight into a ring leaves nothing to settle, and the host would not learn
      * of a transfer that needs polling. */
-    if (!rs_scheduler_of(channel)->polling && session->lane && rs_path_lossless(session->lane))
+    if (!rs_scheduler_of(channel)->polling && session->channel->lane.path &&
+        rs_path_lossless(session->channel->lane.path))
         rs_channel_touch(channel);
 }
 
@@ -38,8 +39,8 @@ static void enqueue(struct rs_transfer *source)
 {
     struct rs_session *session = source->channel->session;
 
-    rs_list_append(&session->sources, &source->source.in_queue);
-    session->unassigned += source->size - source->source.assigned;
+    rs_list_append(&session->bulk.sources, &source->source.in_queue);
+    session->bulk.unassigned += source->size - source->source.assigned;
 }
 
 void rs_source_enqueue(struct rs_transfer *source)
@@ -70,8 +71,8 @@ size_t rs_channel_prepaid_most(const struct rs_channel *channel)
 {
     const struct rs_session *session = channel->session;
 
-    return session && session->paths_up == 1 && session->lane
-               ? session->lane->link->ops->prepaid_size
+    return session && session->paths_up == 1 && session->channel->lane.path
+               ? session->channel->lane.path->link->ops->prepaid_size
                : 0;
 }
 
@@ -83,7 +84,7 @@ void rs_channel_push_behind(struct rs_channel *channel, struct rs_transfer *tran
     /* Or it leaves with that frame, behind the offers of a whole burst. */
     if (!channel->is_held)
         rs_channel_touch(channel);
-    channel->session->followed = channel->stream.end;
+    channel->session->bulk.followed = channel->lane.stream.end;
 }
 
 void rs_channel_expect(struct rs_channel *channel, struct rs_transfer *transfer,
@@ -111,8 +112,8 @@ struct rs_transfer *rs_sink_find(struct rs_channel *channel, uint64_t id)
 
 void rs_sink_filled(struct rs_transfer *sink, size_t start, size_t end)
 {
-    sink->channel->session->stalled_at = 0;
-    sink->channel->session->bulk_received += end - start;
+    sink->channel->session->life.stalled_at = 0;
+    sink->channel->session->bulk.received += end - start;
     if (!rs_ranges_add(&sink->sink.received, start, end)) {
         rs_channel_abort(sink->channel, FI_ENOMEM, "we have no room to track its transfer");
     } else if (sink->sink.received.prefix == sink->size) {
@@ -208,11 +209,11 @@ static void stop_source(struct rs_transfer *source)
 
     rs_list_remove(&source->source.in_queue);
     if (source->granted == 0)
-        session->unassigned -= source->size - source->source.assigned;
-    rs_list_each(member, &session->resend) {
+        session->bulk.unassigned -= source->size - source->source.assigned;
+    rs_list_each(member, &session->bulk.resend) {
         struct rs_chunk *chunk = rs_chunk_entry(member);
         if (chunk->source == source) {
-            session->unassigned -= chunk->size;
+            session->bulk.unassigned -= chunk->size;
             free_chunk(rs_scheduler_of(channel), chunk);
         }
     }
@@ -239,8 +240,8 @@ void rs_transfer_stop(struct rs_transfer *transfer)
     else
         stop_source(transfer);
     /* A stall is over once nothing waits, even if only a reply was missing. */
-    if (--channel->session->transfers == 0 && !rs_session_owes(channel->session))
-        channel->session->stalled_at = 0;
+    if (--channel->session->bulk.transfers == 0 && !rs_session_owes(channel->session))
+        channel->session->life.stalled_at = 0;
     rs_scheduler_of(channel)->transfers--;
     transfer->channel = NULL;
 }
@@ -250,7 +251,7 @@ static struct rs_chunk *cut_chunk(struct rs_path *path, size_t most)
 {
     struct rs_session *session = path->channel->session;
     struct rs_transfer *source =
-        rs_container_of(session->sources.next, struct rs_transfer, source.in_queue);
+        rs_container_of(session->bulk.sources.next, struct rs_transfer, source.in_queue);
     struct rs_chunk *chunk = rs_pool_get(&path->scheduler->chunks);
 
     if (!chunk)
@@ -281,15 +282,17 @@ struct rs_chunk *rs_chunk_assign(struct rs_path *path)
     struct rs_session *session = path->channel->session;
     bool full = path->out.chunks_written - path->out.chunks_acknowledged >= UNACKNOWLEDGED_MOST;
     /* The lane's own link writes the lane first. */
-    bool may_overtake = path != session->lane && session->acknowledged < session->followed;
-    size_t most = session->unassigned == 0 || full || may_overtake ? 0 : rs_stripe_allowance(path);
+    bool may_overtake = path != session->channel->lane.path &&
+                        session->channel->lane.acknowledged < session->bulk.followed;
+    size_t most =
+        session->bulk.unassigned == 0 || full || may_overtake ? 0 : rs_stripe_allowance(path);
 
     if (most == 0)
         return NULL;
 
-    struct rs_chunk *chunk = rs_list_empty(&session->resend)
+    struct rs_chunk *chunk = rs_list_empty(&session->bulk.resend)
                                  ? cut_chunk(path, most)
-                                 : rs_chunk_entry(rs_list_pop(&session->resend));
+                                 : rs_chunk_entry(rs_list_pop(&session->bulk.resend));
     if (!chunk) {
         /* No memory. A review comes round in a moment, and output after it. */
         rs_session_watch(session);
@@ -303,8 +306,8 @@ struct rs_chunk *rs_chunk_assign(struct rs_path *path)
     rs_put_u64(&writer, chunk->offset);
     chunk->written = 0;
     rs_list_append(&path->out.unwritten, &chunk->in_path);
-    session->unassigned -= chunk->size;
-    session->bulk_sent += chunk->size;
+    session->bulk.unassigned -= chunk->size;
+    session->bulk.sent += chunk->size;
     rs_stripe_sent(path, chunk->size);
     return chunk;
 }
@@ -331,8 +334,8 @@ void rs_chunks_take_back(struct rs_path *path)
     rs_list_each(member, &path->out.unacknowledged) {
         struct rs_chunk *chunk = rs_chunk_entry(member);
         if (chunk->source) {
-            rs_list_move(&session->resend, member);
-            session->unassigned += chunk->size;
+            rs_list_move(&session->bulk.resend, member);
+            session->bulk.unassigned += chunk->size;
         } else {
             free_chunk(path->scheduler, chunk);
         }

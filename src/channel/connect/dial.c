@@ -68,24 +68,24 @@ static rs_time leisurely_backoff(const struct rs_session *session)
     struct rs_scheduler *scheduler = rs_scheduler_of(session->channel);
     rs_time longest = rs_min(scheduler->settings->peer_timeout / 64, LONGEST_LEISURE);
 
-    return rs_max(rs_min((rs_scheduler_now(scheduler) - session->lost_at) / 16, longest),
+    return rs_max(rs_min((rs_scheduler_now(scheduler) - session->life.lost_at) / 16, longest),
                   LONGEST_BACKOFF);
 }
 
 static rs_time backoff(const struct rs_session *session, unsigned index)
 {
-    const struct rs_route *route = &session->routes[index];
+    const struct rs_route *route = &session->connect.routes[index];
     struct rs_scheduler *scheduler = rs_scheduler_of(session->channel);
     rs_time longest = LONGEST_BACKOFF;
     rs_time delay = FIRST_BACKOFF << rs_min(route->failures, 16);
     uint16_t jitter;
 
-    if (!session->lost_at && !proved(session, index))
+    if (!session->life.lost_at && !proved(session, index))
         return rs_min(64 * delay, LONGEST_IDLE_BACKOFF);
-    if (session->lost_at && !session->needed_since)
+    if (session->life.lost_at && !session->life.needed_since)
         longest = leisurely_backoff(session);
     /* A refusal that was cut short holds up the news of a death. */
-    if (session->lost_at &&
+    if (session->life.lost_at &&
         (passing_trouble(route->error) || (route->refused_since && inconclusive(route->error))))
         longest = LONGEST_BUSY_BACKOFF;
     delay = rs_min(delay, longest);
@@ -95,7 +95,7 @@ static rs_time backoff(const struct rs_session *session, unsigned index)
 
 void rs_dial_failed(struct rs_session *session, unsigned index, int error)
 {
-    struct rs_route *route = &session->routes[index];
+    struct rs_route *route = &session->connect.routes[index];
     rs_time now = rs_scheduler_now(rs_scheduler_of(session->channel));
 
     if (!is_refusal(error))
@@ -106,7 +106,7 @@ void rs_dial_failed(struct rs_session *session, unsigned index, int error)
     route->next_try = now + backoff(session, index);
     if (route->failures < UINT8_MAX)
         route->failures++;
-    session->next_dial = 0;
+    session->connect.next_dial = 0;
     if (rs_channel_unbound(session->channel))
         rs_lookup_unanswered(session->channel, error);
 }
@@ -123,9 +123,10 @@ rs_time rs_dial_refused_since(const struct rs_session *session)
     for (unsigned route = 0; route < RS_ROUTES; route++) {
         if (!(known & 1U << route))
             continue;
-        if (!session->routes[route].refused_since || !is_refusal(session->routes[route].error))
+        if (!session->connect.routes[route].refused_since ||
+            !is_refusal(session->connect.routes[route].error))
             return 0;
-        latest = rs_max(latest, session->routes[route].refused_since);
+        latest = rs_max(latest, session->connect.routes[route].refused_since);
     }
     return latest;
 }
@@ -164,13 +165,13 @@ static void dial(struct rs_session *session, unsigned route, enum rs_link_kind k
 
     if (!path) {
         rs_dial_failed(session, route, result ? -result : ENOMEM);
-        rs_channel_review_at(channel, session->routes[route].next_try);
+        rs_channel_review_at(channel, session->connect.routes[route].next_try);
         return;
     }
     path->channel = channel;
     path->route = route;
     rs_list_append(&session->paths, &path->in_owner);
-    session->next_dial = path->since + STAGGER;
+    session->connect.next_dial = path->since + STAGGER;
     rs_session_watch(session);
 }
 
@@ -178,7 +179,7 @@ static void try_route(struct rs_session *session, unsigned route, rs_time now)
 {
     struct rs_target target;
     enum rs_link_kind kind = rs_route_target(session->channel, route, &target);
-    rs_time when = rs_max(session->routes[route].next_try, session->next_dial);
+    rs_time when = rs_max(session->connect.routes[route].next_try, session->connect.next_dial);
 
     if (kind == RS_LINK_KINDS || being_tried(session, route))
         return;
@@ -190,8 +191,8 @@ static void try_route(struct rs_session *session, unsigned route, rs_time now)
 
 static void seek_any_link(struct rs_session *session, rs_time now)
 {
-    const struct rs_route *local = &session->routes[RS_ROUTE_LOCAL];
-    rs_time head_start_end = session->lost_at + LOCAL_HEAD_START;
+    const struct rs_route *local = &session->connect.routes[RS_ROUTE_LOCAL];
+    rs_time head_start_end = session->life.lost_at + LOCAL_HEAD_START;
 
     /* A peer that was not on this host the first time has not moved here since. */
     if (local->error != ECONNREFUSED || session->channel->proved_routes <= 1U << RS_ROUTE_LOCAL)
@@ -209,16 +210,17 @@ static void seek_any_link(struct rs_session *session, rs_time now)
 
 static bool adding_rails(const struct rs_session *session)
 {
-    return session->wants_rails && session->channel->state == RS_STATE_ACTIVE && session->lane &&
-           !rs_path_lossless(session->lane);
+    return session->bulk.wants_rails && session->channel->state == RS_STATE_ACTIVE &&
+           session->channel->lane.path && !rs_path_lossless(session->channel->lane.path);
 }
 
 static void seek_rails(struct rs_session *session, rs_time now)
 {
     for (unsigned index = RS_ROUTE_LOCAL + 1; index < RS_ROUTES; index++) {
-        const struct rs_route *route = &session->routes[index];
-        if (!route->rail_known || links_in_hand(session, &route->rail, now) <
-                                      rs_session_links_per_rail(session, session->lane))
+        const struct rs_route *route = &session->connect.routes[index];
+        if (!route->rail_known ||
+            links_in_hand(session, &route->rail, now) <
+                rs_session_links_per_rail(session, session->channel->lane.path))
             try_route(session, index, now);
     }
 }
@@ -245,7 +247,7 @@ static void call_off_local(struct rs_session *session)
 
 static void seek_local(struct rs_session *session, rs_time now)
 {
-    int error = session->routes[RS_ROUTE_LOCAL].error;
+    int error = session->connect.routes[RS_ROUTE_LOCAL].error;
 
     if (rs_channel_closing(session->channel))
         call_off_local(session);
@@ -256,16 +258,16 @@ static void seek_local(struct rs_session *session, rs_time now)
 
 void rs_dial_review(struct rs_session *session, rs_time now)
 {
-    if (!session->lost_at && session->local_search == RS_LOCAL_WANTED)
+    if (!session->life.lost_at && session->connect.local_search == RS_LOCAL_WANTED)
         seek_local(session, now);
-    if (session->lost_at) {
+    if (session->life.lost_at) {
         if (links_in_hand(session, NULL, now) == 0)
             seek_any_link(session, now);
         else
             rs_channel_review_at(session->channel, now + JOIN_TIME);
     } else if (!adding_rails(session)) {
         call_off_race(session);
-    } else if (session->dialled || session->requested) {
+    } else if (session->connect.dialled || session->connect.requested) {
         seek_rails(session, now);
     }
 }
@@ -273,7 +275,7 @@ void rs_dial_review(struct rs_session *session, rs_time now)
 bool rs_dial_proved(struct rs_path *path)
 {
     struct rs_session *session = path->channel->session;
-    struct rs_route *route = &session->routes[path->route];
+    struct rs_route *route = &session->connect.routes[path->route];
     rs_time now = rs_scheduler_now(path->scheduler);
 
     path->channel->proved_routes |= 1U << path->route;
@@ -284,7 +286,7 @@ bool rs_dial_proved(struct rs_path *path)
         .rail_known = true,
         .failures = route->failures,
     };
-    session->alive_at = now;
+    session->life.alive_at = now;
     if (rs_session_lossless_path(session))
         return false;
     if (rs_path_lossless(path) || links_in_hand(session, NULL, now) == 0)
@@ -295,7 +297,7 @@ bool rs_dial_proved(struct rs_path *path)
 
 static bool route_is_barred(const struct rs_session *session, unsigned route, rs_time now)
 {
-    int error = session->routes[route].error;
+    int error = session->connect.routes[route].error;
 
     rs_list_each(member, &session->paths) {
         const struct rs_path *path = rs_path_entry(member);
@@ -326,16 +328,16 @@ void rs_dial_note_inbound(struct rs_path *path)
     struct rs_channel *channel = path->channel;
     struct rs_session *session = channel->session;
 
-    session->called = true;
-    if (session->lost_at && !session->dialled && !rs_path_lossless(path) &&
+    session->connect.called = true;
+    if (session->life.lost_at && !session->connect.dialled && !rs_path_lossless(path) &&
         cannot_dial(session, path->since))
-        session->pinned = true;
+        session->connect.pinned = true;
     for (unsigned route = 0; route < RS_ROUTES; route++) {
         struct rs_target target;
         if (rs_route_target(channel, route, &target) == path->link->kind &&
             rs_ip_equal(&target.ip, &path->link->remote_ip))
             channel->proved_routes |= 1U << route;
-        session->routes[route].refused_since = 0;
+        session->connect.routes[route].refused_since = 0;
     }
-    session->alive_at = path->since;
+    session->life.alive_at = path->since;
 }

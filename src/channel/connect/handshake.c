@@ -37,12 +37,12 @@ static void put_terms(struct rs_writer *writer, const struct rs_path *path)
 {
     const struct rs_session *session = path->channel->session;
 
-    rs_put_u64(writer, session->ours);
-    rs_put_u64(writer, session->theirs);
-    rs_put_u64(writer, path->channel->received);
+    rs_put_u64(writer, session->connect.ours);
+    rs_put_u64(writer, session->connect.theirs);
+    rs_put_u64(writer, path->channel->lane.received);
     rs_put_u64(writer, path->number);
-    rs_put_u8(writer, (uint8_t)session->streams);
-    rs_put_u8(writer, session->pinned);
+    rs_put_u8(writer, (uint8_t)session->connect.streams);
+    rs_put_u8(writer, session->connect.pinned);
     rs_put_bytes(writer, path->scheduler->label, RS_LABEL_SIZE);
 }
 
@@ -72,7 +72,7 @@ static bool get_terms(struct rs_reader *reader, struct terms *terms)
 static void switch_peer_session(struct rs_session *session, const struct rs_path *keep,
                                 uint64_t theirs)
 {
-    if (session->theirs == theirs)
+    if (session->connect.theirs == theirs)
         return;
     rs_list_each(member, &session->paths) {
         struct rs_path *path = rs_path_entry(member);
@@ -80,8 +80,8 @@ static void switch_peer_session(struct rs_session *session, const struct rs_path
             rs_path_close(path, false);
     }
     session->channel->last_peer_session =
-        rs_max(session->channel->last_peer_session, session->theirs);
-    session->theirs = theirs;
+        rs_max(session->channel->last_peer_session, session->connect.theirs);
+    session->connect.theirs = theirs;
 }
 
 static bool accept_terms(struct rs_path *path, const struct terms *terms)
@@ -89,10 +89,10 @@ static bool accept_terms(struct rs_path *path, const struct terms *terms)
     struct rs_session *session = path->channel->session;
 
     switch_peer_session(session, path, terms->mine);
-    session->link_clock = rs_max(session->link_clock, path->number >> 1);
-    session->streams = (unsigned)rs_max(session->streams, terms->streams);
-    session->pinned |= terms->pinned;
-    memcpy(session->peer_label, terms->label, RS_LABEL_SIZE);
+    session->connect.link_clock = rs_max(session->connect.link_clock, path->number >> 1);
+    session->connect.streams = (unsigned)rs_max(session->connect.streams, terms->streams);
+    session->connect.pinned |= terms->pinned;
+    memcpy(session->connect.peer_label, terms->label, RS_LABEL_SIZE);
     return rs_lane_acknowledge(session, terms->received);
 }
 
@@ -130,8 +130,8 @@ static void send_join(struct rs_path *path)
     const void *signed_part = writer.next;
     bool masked = rs_proof_mask(&channel->card, path, &card);
 
-    path->number = ++channel->session->link_clock << 1 | rs_channel_ranks_first(channel);
-    path->joined_session = channel->session->theirs;
+    path->number = ++channel->session->connect.link_clock << 1 | rs_channel_ranks_first(channel);
+    path->joined_session = channel->session->connect.theirs;
     rs_put_bytes(&writer, &card, RS_CARD_SIZE);
     put_terms(&writer, path);
     if (masked && rs_proof_make(&channel->card, path, RS_PROOF_DIALLER, signed_part,
@@ -169,10 +169,10 @@ static void session_forgotten(struct rs_channel *channel)
         return;
     if (channel->session->confirmed)
         rs_channel_abort(channel, FI_ECONNRESET, "it has given up this connection");
-    else if (channel->session->theirs)
+    else if (channel->session->connect.theirs)
         switch_peer_session(channel->session, NULL, 0);
     else /* It holds our own number to be spent, though nothing has passed under it. */
-        channel->session->ours = ++channel->node->last_session;
+        channel->session->connect.ours = ++channel->node->last_session;
 }
 
 void rs_handshake_welcome(struct rs_path *path, RS_UNUSED unsigned flags, struct rs_reader *body)
@@ -181,18 +181,18 @@ void rs_handshake_welcome(struct rs_path *path, RS_UNUSED unsigned flags, struct
     struct rs_session *session = channel->session;
     struct terms terms;
 
-    if (!get_terms(body, &terms) || terms.yours != session->ours) {
+    if (!get_terms(body, &terms) || terms.yours != session->connect.ours) {
         rs_path_break(path, EPROTO);
-    } else if (terms.mine < session->theirs) {
+    } else if (terms.mine < session->connect.theirs) {
         rs_path_break(path, EAGAIN);
-    } else if (terms.mine > session->theirs && session->confirmed) {
+    } else if (terms.mine > session->connect.theirs && session->confirmed) {
         rs_path_break(path, EAGAIN);
         session_forgotten(channel);
     } else if (!accept_terms(path, &terms)) {
         rs_channel_abort(channel, FI_EIO, "it acknowledged more than was sent");
     } else {
-        session->dialled = true;
-        session->routes[path->route].failures = 0;
+        session->connect.dialled = true;
+        session->connect.routes[path->route].failures = 0;
         rs_path_set_up(path);
     }
 }
@@ -211,7 +211,7 @@ void rs_handshake_refusal(struct rs_path *path, RS_UNUSED unsigned flags, struct
     struct rs_channel *channel = path->channel;
     unsigned reason = rs_get_u8(body);
     bool proved = path->state == RS_PATH_AWAIT_WELCOME;
-    bool current = proved && path->joined_session == channel->session->theirs;
+    bool current = proved && path->joined_session == channel->session->connect.theirs;
 
     rs_path_break(path, refusal_error(reason, proved));
     if (current && reason == REFUSE_SESSION)
@@ -356,11 +356,12 @@ static enum refusal judge_join(struct rs_session *session, const struct rs_path 
 {
     struct rs_channel *channel = session->channel;
 
-    if ((terms->yours != 0 && terms->yours != session->ours) || terms->mine < session->theirs)
+    if ((terms->yours != 0 && terms->yours != session->connect.ours) ||
+        terms->mine < session->connect.theirs)
         return REFUSE_SESSION;
     if (channel->error || !has_room_for_path(session))
         return REFUSE_BUSY;
-    if (terms->mine > session->theirs && session->confirmed) {
+    if (terms->mine > session->connect.theirs && session->confirmed) {
         session_forgotten(channel);
         return REFUSE_BUSY;
     }

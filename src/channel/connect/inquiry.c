@@ -50,9 +50,9 @@ static void put_opening(struct rs_writer *writer, const struct rs_path *path)
 {
     const struct rs_session *session = path->channel->session;
 
-    rs_put_u64(writer, session->ours);
+    rs_put_u64(writer, session->connect.ours);
     rs_put_u32(writer, path->link->interface);
-    rs_put_u8(writer, (uint8_t)session->streams);
+    rs_put_u8(writer, (uint8_t)session->connect.streams);
     rs_put_bytes(writer, path->scheduler->label, RS_LABEL_SIZE);
 }
 
@@ -76,10 +76,10 @@ static void open_session_on(struct rs_path *path, const struct rs_opening *their
 {
     struct rs_session *session = path->channel->session;
 
-    session->theirs = theirs->session;
-    session->streams = (unsigned)rs_max(session->streams, theirs->streams);
-    session->local_search = RS_LOCAL_AT_FIRST_SEND;
-    memcpy(session->peer_label, theirs->label, RS_LABEL_SIZE);
+    session->connect.theirs = theirs->session;
+    session->connect.streams = (unsigned)rs_max(session->connect.streams, theirs->streams);
+    session->connect.local_search = RS_LOCAL_AT_FIRST_SEND;
+    memcpy(session->connect.peer_label, theirs->label, RS_LABEL_SIZE);
     path->number = FIRST_LINK;
     path->rail = rs_path_rail(path, theirs->interface);
     rs_path_set_up_first(path);
@@ -150,9 +150,9 @@ static void keep_own_link(struct rs_path *path, const struct rs_card *card,
         return;
     }
     rs_lookup_bind(channel, card);
-    memset(session->routes, 0, sizeof session->routes);
-    session->next_dial = 0;
-    session->requested = true;
+    memset(session->connect.routes, 0, sizeof session->connect.routes);
+    session->connect.next_dial = 0;
+    session->connect.requested = true;
     path->route = RS_ROUTE_NONE;
     open_session_on(path, &opening);
     channel->node->user->answered(channel, true, note);

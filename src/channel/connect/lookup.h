@@ -44,6 +44,12 @@ bool rs_lookup_attach(struct rs_channel *channel, const struct rs_ip_port *place
 /* The peer was at this address a moment ago, so refusals there mean that it is gone. */
 void rs_channel_vouch(struct rs_channel *channel, const struct rs_ip *ip);
 
+/* The socket address by which the peer is known, or NULL. */
+static inline const struct rs_ip_port *rs_channel_ip_port(const struct rs_channel *channel)
+{
+    return channel->lookup ? &channel->lookup->place : NULL;
+}
+
 static inline bool rs_channel_unbound(const struct rs_channel *channel)
 {
     return channel->lookup && !channel->lookup->bound;

@@ -13,7 +13,7 @@ static bool take_status(struct rs_path *path, uint64_t received, uint64_t chunks
     if (chunks > out->chunks_written || !rs_lane_acknowledge(session, received))
         return false;
     if (chunks > out->chunks_acknowledged) {
-        session->stalled_at = 0;
+        session->life.stalled_at = 0;
         rs_chunks_release(path, chunks - out->chunks_acknowledged);
     }
     return true;
@@ -32,7 +32,7 @@ static void on_status(struct rs_path *path, RS_UNUSED unsigned flags, struct rs_
     if (path->state == RS_PATH_AWAIT_STATUS)
         rs_path_set_up(path);
     /* Held output stays held, unless there is now more to do. */
-    if (!channel->is_held || channel->session->unassigned > 0)
+    if (!channel->is_held || channel->session->bulk.unassigned > 0)
         rs_channel_touch(channel);
 }
 
@@ -41,7 +41,7 @@ static void on_lane(struct rs_path *path, RS_UNUSED unsigned flags, struct rs_re
     path->in.lane_position = rs_get_u64(body);
     path->in.has_lane = true;
     path->in.is_plain = rs_path_lossless(path);
-    if (path->in.lane_position > path->channel->received)
+    if (path->in.lane_position > path->channel->lane.received)
         rs_path_violation(path, "it left a gap in its messages");
 }
 
@@ -61,7 +61,7 @@ static void on_retire(struct rs_path *path, unsigned flags, RS_UNUSED struct rs_
 {
     path->peer_retiring = true;
     path->peer_retired = flags & RS_FLAG_FINAL;
-    path->channel->session->wants_rails = false;
+    path->channel->session->bulk.wants_rails = false;
     rs_path_retire(path);
     rs_channel_touch(path->channel);
 }
@@ -109,9 +109,9 @@ static void put_status(struct rs_path *path)
 {
     struct rs_writer writer = rs_output_control(path, RS_FRAME_STATUS, 0, 2 * sizeof(uint64_t));
 
-    rs_put_u64(&writer, path->channel->received);
+    rs_put_u64(&writer, path->channel->lane.received);
     rs_put_u64(&writer, path->in.chunks);
-    path->channel->session->reported = path->channel->received;
+    path->channel->lane.reported = path->channel->lane.received;
     path->in.chunks_reported = path->in.chunks;
     path->out.status_due = false;
 }
@@ -130,7 +130,7 @@ static void continue_retiring(struct rs_path *path)
 void rs_control_compose(struct rs_path *path, bool company)
 {
     struct rs_session *session = path->channel->session;
-    uint64_t unreported = path->channel->received - session->reported;
+    uint64_t unreported = path->channel->lane.received - session->channel->lane.reported;
 
     if (rs_unlikely(path->retirement >= RS_RETIRE_ANNOUNCE)) {
         continue_retiring(path);

@@ -26,7 +26,7 @@ RS_INLINE size_t bytes_needed(const struct rs_path *path, struct rs_frame_header
 
 static RS_COLD void skip_lane_frame(struct rs_path *path)
 {
-    if (!path->in.has_lane || path->in.lane_position > path->channel->received) {
+    if (!path->in.has_lane || path->in.lane_position > path->channel->lane.received) {
         rs_path_violation(path, "it left a gap in its messages");
         return;
     }
@@ -43,7 +43,7 @@ RS_INLINE void take_lane_frame(struct rs_path *path, struct rs_frame_header head
     uint64_t position = path->in.lane_position;
 
     path->in.lane_position += header.size;
-    if (rs_unlikely(position != channel->received || !path->in.has_lane)) {
+    if (rs_unlikely(position != channel->lane.received || !path->in.has_lane)) {
         skip_lane_frame(path);
         return;
     }
@@ -185,7 +185,7 @@ RS_INLINE void acknowledge_in_time(struct rs_path *path)
 
     struct rs_channel *channel = path->channel;
     rs_session_watch(channel->session);
-    if (channel->received - channel->session->reported >= UNREPORTED_MOST) {
+    if (channel->lane.received - channel->lane.reported >= UNREPORTED_MOST) {
         path->out.status_due = true;
         rs_channel_touch(channel);
     }
@@ -209,9 +209,9 @@ static void received(void *owner, const void *bytes, size_t size)
         struct rs_channel *channel = path->channel;
 
         if (rs_likely(header.size == size && size <= RS_FRAME_MOST && header.type > RS_FRAME_VOID &&
-                      path->in.lane_position == channel->received &&
+                      path->in.lane_position == channel->lane.received &&
                       channel->state == RS_STATE_ACTIVE)) {
-            path->in.lane_position = channel->received += size;
+            path->in.lane_position = channel->lane.received += size;
             channel->node->user->frame(channel, header.type, header.flags, reader.next,
                                        reader.left);
             return;

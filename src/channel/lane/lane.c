@@ -19,30 +19,30 @@ void rs_lane_leave_direct(struct rs_channel *channel)
 {
     struct rs_session *session = channel->session;
 
-    if (!channel->direct)
+    if (!channel->lane.direct)
         return;
-    channel->direct = NULL;
-    session->acknowledged = channel->stream.end;
-    session->exposed = channel->stream.end;
-    session->lane->out.lane_position = channel->stream.end;
+    channel->lane.direct = NULL;
+    session->channel->lane.acknowledged = channel->lane.stream.end;
+    session->channel->lane.exposed = channel->lane.stream.end;
+    session->channel->lane.path->out.lane_position = channel->lane.stream.end;
 }
 
 void rs_lane_try_direct(struct rs_session *session)
 {
     struct rs_channel *channel = session->channel;
-    struct rs_path *lane = session->lane;
+    struct rs_path *lane = session->channel->lane.path;
 
     if (!lane || !rs_path_lossless(lane) || channel->state != RS_STATE_ACTIVE ||
         lane->retirement != RS_RETIRE_NONE || lane->out.lane_due || !rs_output_idle(lane) ||
-        lane->out.lane_position != channel->stream.end)
+        lane->out.lane_position != channel->lane.stream.end)
         return;
-    rs_stream_clear(&channel->stream, &lane->scheduler->blocks);
-    channel->direct = lane->link;
+    rs_stream_clear(&channel->lane.stream, &lane->scheduler->blocks);
+    channel->lane.direct = lane->link;
 }
 
 static RS_NOINLINE void *reserve_in_stream(struct rs_channel *channel, size_t size)
 {
-    struct rs_stream *stream = &channel->stream;
+    struct rs_stream *stream = &channel->lane.stream;
 
     rs_lane_leave_direct(channel);
     if (stream->end - stream->start > KEPT_MOST || !rs_channel_demand(channel))
@@ -52,8 +52,8 @@ static RS_NOINLINE void *reserve_in_stream(struct rs_channel *channel, size_t si
 
 void *rs_channel_reserve(struct rs_channel *channel, size_t size)
 {
-    if (channel->direct) {
-        void *room = channel->direct->ops->reserve(channel->direct, size);
+    if (channel->lane.direct) {
+        void *room = channel->lane.direct->ops->reserve(channel->lane.direct, size);
         if (rs_likely(room))
             return room;
     }
@@ -64,34 +64,35 @@ void *rs_channel_reserve(struct rs_channel *channel, size_t size)
  * application's last rounds with this peer were all bursts. */
 static bool note_frame(struct rs_channel *channel, const struct rs_scheduler *scheduler)
 {
-    bool first = channel->flushed_round != scheduler->round;
+    bool first = channel->lane.flushed_round != scheduler->round;
 
-    channel->flushed_round = scheduler->round;
+    channel->lane.flushed_round = scheduler->round;
     if (first)
-        channel->burst_start = channel->stream.end;
+        channel->lane.burst_start = channel->lane.stream.end;
     if (scheduler->polling)
         return !first;
     if (first) {
-        channel->bursts =
-            channel->burst_frames < BURST ? 0 : (uint8_t)rs_min(channel->bursts + 1U, HABIT);
-        channel->burst_frames = 0;
+        channel->lane.bursts = channel->lane.burst_frames < BURST
+                                   ? 0
+                                   : (uint8_t)rs_min(channel->lane.bursts + 1U, HABIT);
+        channel->lane.burst_frames = 0;
     }
-    if (channel->burst_frames < BURST)
-        channel->burst_frames++;
-    return !first || channel->bursts == HABIT;
+    if (channel->lane.burst_frames < BURST)
+        channel->lane.burst_frames++;
+    return !first || channel->lane.bursts == HABIT;
 }
 
 static bool gathered_enough(const struct rs_channel *channel, uint64_t written)
 {
-    bool is_long = written >= channel->burst_start + LONG_GATHER_MOST;
+    bool is_long = written >= channel->lane.burst_start + LONG_GATHER_MOST;
 
-    return channel->stream.end - written >= (is_long ? LONG_GATHER_MOST : GATHER_MOST);
+    return channel->lane.stream.end - written >= (is_long ? LONG_GATHER_MOST : GATHER_MOST);
 }
 
 static void schedule_output(struct rs_channel *channel)
 {
     struct rs_scheduler *scheduler = rs_scheduler_of(channel);
-    const struct rs_path *lane = channel->session->lane;
+    const struct rs_path *lane = channel->lane.path;
     bool in_burst = note_frame(channel, scheduler);
 
     if (!scheduler->gathering || !in_burst || !lane || rs_path_lossless(lane) ||
@@ -105,16 +106,16 @@ static void schedule_output(struct rs_channel *channel)
 
 static RS_NOINLINE void commit_to_stream(struct rs_channel *channel, size_t size)
 {
-    if (channel->state > RS_STATE_PARKED)
+    if (!rs_channel_usable(channel))
         return;
-    rs_stream_commit(&channel->stream, size);
+    rs_stream_commit(&channel->lane.stream, size);
     schedule_output(channel);
 }
 
 void rs_channel_commit(struct rs_channel *channel, size_t size)
 {
-    if (channel->direct)
-        rs_channel_commit_in_place(channel, channel->direct, size);
+    if (channel->lane.direct)
+        rs_channel_commit_in_place(channel, channel->lane.direct, size);
     else
         commit_to_stream(channel, size);
 }
@@ -123,8 +124,8 @@ bool rs_channel_retract(struct rs_channel *channel, uint64_t position)
 {
     struct iovec frame;
 
-    if (!channel->session || channel->direct || position < channel->session->exposed ||
-        rs_stream_view(&channel->stream, position, RS_FRAME_HEADER_SIZE, &frame, 1) == 0)
+    if (!channel->session || channel->lane.direct || position < channel->lane.exposed ||
+        rs_stream_view(&channel->lane.stream, position, RS_FRAME_HEADER_SIZE, &frame, 1) == 0)
         return false;
 
     struct rs_reader reader = rs_reader_of(frame.iov_base, frame.iov_len);
@@ -132,7 +133,7 @@ bool rs_channel_retract(struct rs_channel *channel, uint64_t position)
     size_t size = rs_get_header(&reader).size;
     rs_put_header(&writer, RS_FRAME_VOID, 0, size);
     memset(writer.next, 0, size - RS_FRAME_HEADER_SIZE);
-    channel->session->voided += size;
+    channel->lane.voided += size;
     return true;
 }
 
@@ -144,10 +145,10 @@ static bool is_bookkeeping(unsigned type)
 
 bool rs_lane_holds_messages(const struct rs_session *session)
 {
-    const struct rs_stream *stream = &session->channel->stream;
+    const struct rs_stream *stream = &session->channel->lane.stream;
     struct iovec frame;
 
-    for (uint64_t position = rs_max(session->acknowledged, stream->start);
+    for (uint64_t position = rs_max(session->channel->lane.acknowledged, stream->start);
          position < stream->end;) {
         if (rs_stream_view(stream, position, RS_FRAME_HEADER_SIZE, &frame, 1) == 0)
             return true;
@@ -165,7 +166,7 @@ bool rs_lane_holds_messages(const struct rs_session *session)
 void rs_lane_close(struct rs_channel *channel)
 {
     struct rs_session *session = channel->session;
-    void *frame = rs_stream_reserve(&channel->stream, &rs_scheduler_of(channel)->blocks,
+    void *frame = rs_stream_reserve(&channel->lane.stream, &rs_scheduler_of(channel)->blocks,
                                     RS_FRAME_HEADER_SIZE);
 
     if (!frame) {
@@ -176,11 +177,11 @@ void rs_lane_close(struct rs_channel *channel)
     struct rs_writer writer = rs_writer_of(frame, RS_FRAME_HEADER_SIZE);
     rs_put_header(&writer, RS_FRAME_CLOSE, channel->node->closing ? RS_FLAG_FINAL : 0,
                   RS_FRAME_HEADER_SIZE);
-    session->close_position = channel->stream.end;
-    rs_stream_commit(&channel->stream, RS_FRAME_HEADER_SIZE);
+    session->channel->lane.close_position = channel->lane.stream.end;
+    rs_stream_commit(&channel->lane.stream, RS_FRAME_HEADER_SIZE);
     /* The peer should not be left wondering whether its last messages came. */
-    if (session->lane)
-        session->lane->out.status_due = true;
+    if (session->channel->lane.path)
+        session->channel->lane.path->out.status_due = true;
 }
 
 /* Both ends rank alike, so both directions share a link and its TCP acknowledgements. */
@@ -195,7 +196,7 @@ static bool better_for_lane(const struct rs_path *a, const struct rs_path *b)
 
 static struct rs_path *best_path(const struct rs_session *session)
 {
-    struct rs_path *best = session->lane;
+    struct rs_path *best = session->channel->lane.path;
 
     rs_list_each(member, &session->paths) {
         struct rs_path *path = rs_path_entry(member);
@@ -211,44 +212,45 @@ void rs_lane_choose_path(struct rs_session *session)
 {
     struct rs_path *best = best_path(session);
 
-    if (!best || best == session->lane)
+    if (!best || best == session->channel->lane.path)
         return;
 
-    bool changes_kind = session->announced && session->lane_kind != best->link->kind;
+    bool changes_kind = session->life.announced && session->channel->lane.kind != best->link->kind;
     rs_lane_leave_direct(session->channel);
-    session->lane = best;
-    session->lane_kind = best->link->kind;
-    session->channel->eager_size = best->link->ops->eager_size;
-    best->out.lane_position = session->acknowledged;
+    session->channel->lane.path = best;
+    session->channel->lane.kind = best->link->kind;
+    session->channel->lane.eager_size = best->link->ops->eager_size;
+    best->out.lane_position = session->channel->lane.acknowledged;
     best->out.lane_due = true;
-    if (!session->announced || changes_kind || session->interrupted)
-        rs_report_link(session, session->announced && session->interrupted);
-    session->announced = true;
-    session->resumptions += session->interrupted;
-    session->interrupted = false;
+    if (!session->life.announced || changes_kind || session->life.interrupted)
+        rs_report_link(session, session->life.announced && session->life.interrupted);
+    session->life.announced = true;
+    session->life.resumptions += session->life.interrupted;
+    session->life.interrupted = false;
 }
 
 void rs_lane_trim(struct rs_session *session)
 {
-    uint64_t needed = session->acknowledged;
+    uint64_t needed = session->channel->lane.acknowledged;
 
     /* A link may be behind the acknowledgements, when the same frames got through by another. */
     rs_list_each(member, &session->paths) {
         const struct rs_path *path = rs_path_entry(member);
-        if (path == session->lane || path->out.lane_left > 0)
+        if (path == session->channel->lane.path || path->out.lane_left > 0)
             needed = rs_min(needed, path->out.lane_position);
     }
-    rs_stream_trim(&session->channel->stream, &rs_scheduler_of(session->channel)->blocks, needed);
+    rs_stream_trim(&session->channel->lane.stream, &rs_scheduler_of(session->channel)->blocks,
+                   needed);
 }
 
 bool rs_lane_acknowledge(struct rs_session *session, uint64_t position)
 {
     rs_lane_leave_direct(session->channel);
-    if (position > session->exposed)
+    if (position > session->channel->lane.exposed)
         return false;
-    if (position > session->acknowledged) {
-        session->acknowledged = position;
-        session->stalled_at = 0;
+    if (position > session->channel->lane.acknowledged) {
+        session->channel->lane.acknowledged = position;
+        session->life.stalled_at = 0;
     }
     rs_lane_trim(session);
     return true;
@@ -258,11 +260,11 @@ static void deliver_close(struct rs_channel *channel, struct rs_frame_header hea
 {
     struct rs_session *session = channel->session;
 
-    session->peer_closed = true;
+    session->life.peer_closed = true;
     if (!(header.flags & RS_FLAG_FINAL)) {
         rs_channel_raise(channel, RS_EVENT_PEER_CLOSE);
-    } else if (rs_session_peer_may_doubt(session, channel->received - header.size)) {
-        session->peer_leaving = true;
+    } else if (rs_session_peer_may_doubt(session, channel->lane.received - header.size)) {
+        session->life.peer_leaving = true;
         rs_channel_review_soon(channel);
     } else {
         rs_channel_raise(channel, RS_EVENT_PEER_LEFT);
@@ -272,7 +274,7 @@ static void deliver_close(struct rs_channel *channel, struct rs_frame_header hea
 static RS_NOINLINE void deliver_own_frame(struct rs_channel *channel, struct rs_frame_header header,
                                           const void *body)
 {
-    if (channel->session->peer_closed) {
+    if (channel->session->life.peer_closed) {
         rs_channel_abort(channel, FI_EIO, "it went on sending after its close");
     } else if (header.type == RS_FRAME_CLOSE) {
         deliver_close(channel, header);
@@ -283,7 +285,7 @@ static RS_NOINLINE void deliver_own_frame(struct rs_channel *channel, struct rs_
 
 void rs_lane_deliver(struct rs_channel *channel, struct rs_frame_header header, const void *body)
 {
-    channel->received += header.size;
+    channel->lane.received += header.size;
     if (rs_unlikely(header.type <= RS_FRAME_VOID || channel->state == RS_STATE_REMOTE_CLOSE))
         deliver_own_frame(channel, header, body);
     else

@@ -44,11 +44,11 @@ static void form_batch(struct rs_path *path)
     struct rs_session *session = path->channel->session;
     struct rs_output *out = &path->out;
 
-    if (path == session->lane && path->retirement <= RS_RETIRE_FLUSH) {
-        out->lane_left = path->channel->stream.end - out->lane_position;
-        session->exposed = path->channel->stream.end;
+    if (path == session->channel->lane.path && path->retirement <= RS_RETIRE_FLUSH) {
+        out->lane_left = path->channel->lane.stream.end - out->lane_position;
+        session->channel->lane.exposed = path->channel->lane.stream.end;
     }
-    if (session->unassigned > 0 && path->retirement == RS_RETIRE_NONE)
+    if (session->bulk.unassigned > 0 && path->retirement == RS_RETIRE_NONE)
         add_chunks(path);
     if (path->retirement == RS_RETIRE_FLUSH && out->lane_left == 0)
         path->retirement = RS_RETIRE_ANNOUNCE;
@@ -85,7 +85,7 @@ static size_t describe_batch(struct rs_path *path, struct iovec parts[PARTS_MOST
         parts[count++] = (struct iovec){out->control + out->control_written,
                                         out->control_size - out->control_written};
     if (out->lane_left > 0)
-        count += rs_stream_view(&path->channel->stream, out->lane_position, out->lane_left,
+        count += rs_stream_view(&path->channel->lane.stream, out->lane_position, out->lane_left,
                                 parts + count, PARTS_MOST - count);
     rs_list_each(member, &out->unwritten) {
         if (count + 1 + RS_IOV_MOST > PARTS_MOST)

@@ -14,7 +14,7 @@
 
 void rs_session_start_watching(struct rs_session *session)
 {
-    session->watching = true;
+    session->life.watching = true;
     rs_channel_review_at(session->channel,
                          rs_scheduler_now(rs_scheduler_of(session->channel)) + WATCH_PERIOD);
 }
@@ -24,19 +24,20 @@ void rs_session_start_watching(struct rs_session *session)
 static void note_setback(struct rs_session *session, rs_time link_since, const char *cause,
                          rs_time now)
 {
-    bool in_a_row = session->stalled_at && now < session->set_back_at + SETBACKS_APART;
+    bool in_a_row = session->life.stalled_at && now < session->life.set_back_at + SETBACKS_APART;
 
-    session->set_back_at = now;
-    if (!rs_session_owes(session) && session->transfers == 0)
-        session->stalled_at = 0;
+    session->life.set_back_at = now;
+    if (!rs_session_owes(session) && session->bulk.transfers == 0)
+        session->life.stalled_at = 0;
     else if (!in_a_row)
-        session->stalled_at = now;
-    else if (link_since < session->stalled_at)
+        session->life.stalled_at = now;
+    else if (link_since < session->life.stalled_at)
         return;
-    else if (now >= session->stalled_at + rs_scheduler_of(session->channel)->settings->peer_timeout)
+    else if (now >=
+             session->life.stalled_at + rs_scheduler_of(session->channel)->settings->peer_timeout)
         rs_channel_abort(session->channel, FI_ETIMEDOUT, cause);
-    else if (now >= session->stalled_at + rs_session_warning_age(session))
-        rs_session_warn(session, cause, now - session->stalled_at, false);
+    else if (now >= session->life.stalled_at + rs_session_warning_age(session))
+        rs_session_warn(session, cause, now - session->life.stalled_at, false);
 }
 
 /* Returns whether the path has bytes that the peer's kernel has yet to acknowledge. */
@@ -86,7 +87,8 @@ static void report_late(struct rs_session *session)
         struct rs_path *path = rs_path_entry(member);
         if (path->state == RS_PATH_UP && !rs_path_lossless(path) &&
             (path->in.chunks > path->in.chunks_reported ||
-             (path == session->lane && session->reported < session->channel->received)))
+             (path == session->channel->lane.path &&
+              session->channel->lane.reported < session->channel->lane.received)))
             path->out.status_due = true;
     }
 }
@@ -94,26 +96,27 @@ static void report_late(struct rs_session *session)
 void rs_paths_review(struct rs_session *session, rs_time now)
 {
     struct rs_channel *channel = session->channel;
-    bool unsettled = session->unassigned > 0;
+    bool unsettled = session->bulk.unassigned > 0;
     bool fell_silent = false;
 
     rs_list_each(member, &session->paths)
         if (review_path(rs_path_entry(member), now, &fell_silent))
             unsettled = true;
     if (fell_silent)
-        note_setback(session, session->lane ? session->lane->since : now,
+        note_setback(session,
+                     session->channel->lane.path ? session->channel->lane.path->since : now,
                      "it can be dialled, but large packets to it vanish (check the MTU)", now);
-    if (session->broken_since)
-        note_setback(session, session->broken_since,
+    if (session->life.broken_since)
+        note_setback(session, session->life.broken_since,
                      "it can be dialled, but every link breaks before it delivers anything", now);
-    session->broken_since = 0;
-    if (!unsettled && session->lane && rs_output_idle(session->lane))
-        session->assured = session->reported;
+    session->life.broken_since = 0;
+    if (!unsettled && session->channel->lane.path && rs_output_idle(session->channel->lane.path))
+        session->channel->lane.assured = session->channel->lane.reported;
     report_late(session);
     rs_lane_trim(session);
-    if (channel->stream.start == channel->stream.end)
-        rs_stream_clear(&channel->stream, &rs_scheduler_of(channel)->blocks);
-    session->watching = false;
+    if (channel->lane.stream.start == channel->lane.stream.end)
+        rs_stream_clear(&channel->lane.stream, &rs_scheduler_of(channel)->blocks);
+    session->life.watching = false;
     if (unsettled)
         rs_session_start_watching(session);
 }
@@ -144,7 +147,7 @@ void rs_paths_prune(struct rs_session *session)
     rs_list_each(member, &session->paths) {
         struct rs_path *path = rs_path_entry(member);
         if (superseded(session, path)) {
-            session->interrupted |= path->silent && path == session->lane;
+            session->life.interrupted |= path->silent && path == session->channel->lane.path;
             rs_path_drop(path);
         }
     }

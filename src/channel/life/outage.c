@@ -16,7 +16,7 @@
 
 rs_time rs_session_warning_age(const struct rs_session *session)
 {
-    return session->reminder ? session->reminder : FIRST_WARNING;
+    return session->life.reminder ? session->life.reminder : FIRST_WARNING;
 }
 
 void rs_session_warn(struct rs_session *session, const char *what, rs_time age, bool of_outage)
@@ -24,10 +24,10 @@ void rs_session_warn(struct rs_session *session, const char *what, rs_time age, 
     struct rs_scheduler *scheduler = rs_scheduler_of(session->channel);
     char line[RS_LINE_SIZE];
 
-    session->reminder = MINUTE;
-    while (session->reminder <= age)
-        session->reminder *= 2;
-    session->warned_of_outage = of_outage;
+    session->life.reminder = MINUTE;
+    while (session->life.reminder <= age)
+        session->life.reminder *= 2;
+    session->life.warned_of_outage = of_outage;
     rs_report_trouble(session->channel, what, line);
     rs_append(line, sizeof line, "; still trying");
     scheduler->host->say(scheduler, line);
@@ -36,10 +36,10 @@ void rs_session_warn(struct rs_session *session, const char *what, rs_time age, 
 /* A healthy link ends an outage, but only a delivery ends a run of links that deliver nothing. */
 static void lift_warning(struct rs_session *session, rs_time now)
 {
-    if (!session->reminder || (session->stalled_at && !session->warned_of_outage))
+    if (!session->life.reminder || (session->life.stalled_at && !session->life.warned_of_outage))
         return;
     rs_report_relief(session, now);
-    session->reminder = 0;
+    session->life.reminder = 0;
 }
 
 /* Whether it shows that the peer's kernel is there; keepalives will tell if that stops being true.
@@ -56,25 +56,25 @@ static bool shows_life(const struct rs_path *path, rs_time now)
 
 void rs_outage_discount_absence(struct rs_session *session, rs_time now)
 {
-    rs_time absence = now - session->reviewed_at;
+    rs_time absence = now - session->life.reviewed_at;
 
-    session->reviewed_at = now;
-    if (!session->lost_at || absence < 2 * RS_PULSE)
+    session->life.reviewed_at = now;
+    if (!session->life.lost_at || absence < 2 * RS_PULSE)
         return;
     absence -= RS_PULSE;
-    session->lost_at += absence;
-    session->alive_at = rs_min(session->alive_at + absence, now);
-    if (session->needed_since)
-        session->needed_since = rs_min(session->needed_since + absence, now);
+    session->life.lost_at += absence;
+    session->life.alive_at = rs_min(session->life.alive_at + absence, now);
+    if (session->life.needed_since)
+        session->life.needed_since = rs_min(session->life.needed_since + absence, now);
     for (unsigned route = 0; route < RS_ROUTES; route++)
-        if (session->routes[route].refused_since)
-            session->routes[route].refused_since = now;
+        if (session->connect.routes[route].refused_since)
+            session->connect.routes[route].refused_since = now;
 }
 
 static void dial_afresh(struct rs_session *session)
 {
     for (unsigned route = 0; route < RS_ROUTES; route++) {
-        struct rs_route *state = &session->routes[route];
+        struct rs_route *state = &session->connect.routes[route];
         state->next_try = state->failures > 0 ? 0 : state->next_try;
         state->failures = 0;
     }
@@ -86,7 +86,7 @@ static bool is_needed(struct rs_session *session)
 {
     struct rs_channel *channel = session->channel;
 
-    return session->transfers > 0 || rs_session_owes_messages(session) ||
+    return session->bulk.transfers > 0 || rs_session_owes_messages(session) ||
            rs_channel_closing(channel) || rs_channel_unbound(channel) ||
            channel->node->user->waiting(channel);
 }
@@ -94,23 +94,23 @@ static bool is_needed(struct rs_session *session)
 static void note_need(struct rs_session *session, rs_time now)
 {
     if (is_needed(session)) {
-        if (!session->needed_since) {
-            session->needed_since = now;
+        if (!session->life.needed_since) {
+            session->life.needed_since = now;
             dial_afresh(session);
         }
-        session->needed_at = now;
-    } else if (now >= session->needed_at + NEED_LAPSE) {
-        session->needed_since = 0;
+        session->life.needed_at = now;
+    } else if (now >= session->life.needed_at + NEED_LAPSE) {
+        session->life.needed_since = 0;
     }
 }
 
 static void begin_outage(struct rs_session *session, rs_time now)
 {
-    session->lost_at = now;
-    session->alive_at = now;
-    session->needed_since = 0;
+    session->life.lost_at = now;
+    session->life.alive_at = now;
+    session->life.needed_since = 0;
     for (unsigned route = 0; route < RS_ROUTES; route++)
-        session->routes[route].refused_since = 0;
+        session->connect.routes[route].refused_since = 0;
     dial_afresh(session);
 }
 
@@ -122,14 +122,14 @@ void rs_outage_note(struct rs_session *session, rs_time now)
         const struct rs_path *path = rs_path_entry(member);
         reachable = reachable || rs_path_healthy(path);
         if (shows_life(path, now))
-            session->alive_at = now;
+            session->life.alive_at = now;
     }
     if (reachable) {
         lift_warning(session, now);
-        session->lost_at = 0;
+        session->life.lost_at = 0;
         return;
     }
-    if (!session->lost_at)
+    if (!session->life.lost_at)
         begin_outage(session, now);
     note_need(session, now);
 }
@@ -137,7 +137,7 @@ void rs_outage_note(struct rs_session *session, rs_time now)
 /* NULL if there is a route to try. */
 static const char *why_hopeless(const struct rs_channel *channel)
 {
-    const struct rs_route *local = &channel->session->routes[RS_ROUTE_LOCAL];
+    const struct rs_route *local = &channel->session->connect.routes[RS_ROUTE_LOCAL];
     struct rs_target target;
 
     if (rs_route_target(channel, RS_ROUTE_LOCAL + 1, &target) != RS_LINK_KINDS)
@@ -155,7 +155,8 @@ static const char *why_hopeless(const struct rs_channel *channel)
 static bool keys_differ(const struct rs_session *session)
 {
     for (unsigned route = 0; route < RS_ROUTES && !session->channel->proved_routes; route++)
-        if (session->routes[route].error == EKEYREJECTED || session->routes[route].error == ENOKEY)
+        if (session->connect.routes[route].error == EKEYREJECTED ||
+            session->connect.routes[route].error == ENOKEY)
             return true;
     return false;
 }
@@ -168,7 +169,7 @@ static bool is_gone(struct rs_session *session, rs_time now)
     rs_time refused_since = rs_dial_refused_since(session);
 
     if (rs_channel_in_job(channel) && !(channel->proved_routes & 1U << RS_ROUTE_LOCAL) &&
-        !session->peer_closed)
+        !session->life.peer_closed)
         return false;
     return refused_since && rs_channel_due(channel, refused_since + REFUSAL_TIMEOUT, now);
 }
@@ -180,18 +181,20 @@ static bool is_out_of_time(struct rs_session *session, rs_time now)
 
     if (rs_channel_unbound(channel) && channel->lookup->request)
         timeout = rs_min(timeout, REQUEST_TIMEOUT);
-    return session->needed_since && session->needed_at == now &&
-           rs_channel_due(channel, rs_max(session->alive_at, session->needed_since) + timeout, now);
+    return session->life.needed_since && session->life.needed_at == now &&
+           rs_channel_due(
+               channel, rs_max(session->life.alive_at, session->life.needed_since) + timeout, now);
 }
 
 static void warn_in_time(struct rs_session *session, rs_time now)
 {
-    rs_time age = now - session->lost_at;
+    rs_time age = now - session->life.lost_at;
     char text[RS_LINE_SIZE] = "";
 
     /* A peer whose links were parked is free to leave without a word. */
-    if ((session->retired && !session->needed_since) ||
-        !rs_channel_due(session->channel, session->lost_at + rs_session_warning_age(session), now))
+    if ((session->retired && !session->life.needed_since) ||
+        !rs_channel_due(session->channel, session->life.lost_at + rs_session_warning_age(session),
+                        now))
         return;
     rs_append(text, sizeof text, "%s %u %s",
               session->confirmed ? "the connection has been down for" : "no connection after",
@@ -209,7 +212,7 @@ void rs_outage_judge(struct rs_session *session, rs_time now)
     if (hopeless)
         rs_channel_abort(channel, FI_EHOSTUNREACH, hopeless);
     else if (keys_differ(session) &&
-             rs_channel_due(channel, session->lost_at + REFUSAL_TIMEOUT, now))
+             rs_channel_due(channel, session->life.lost_at + REFUSAL_TIMEOUT, now))
         rs_channel_abort(channel, FI_EKEYREJECTED, "we share no job key (FI_RIPSTOP_KEY_FILE)");
     else if (is_gone(session, now))
         rs_channel_abort(channel, FI_ECONNREFUSED, "its process is gone");

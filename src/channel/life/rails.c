@@ -18,7 +18,7 @@ static void remember(struct rs_known_rails *rails, const struct rs_path *path)
 
 void rs_rails_note_cause(const struct rs_path *path, int error)
 {
-    struct rs_known_rails *rails = path->channel->session->rails;
+    struct rs_known_rails *rails = path->channel->session->life.rails;
 
     for (size_t i = 0; rails && i < rails->count; i++)
         if (rails->entries[i].id == path->rail)
@@ -39,7 +39,7 @@ static bool is_being_replaced(const struct rs_session *session, const struct rs_
 /* Returns whether any link carries traffic. */
 static bool survey(struct rs_session *session)
 {
-    struct rs_known_rails *rails = session->rails;
+    struct rs_known_rails *rails = session->life.rails;
     bool any = false;
 
     for (struct rs_known_rail *rail = rails->entries; rail < rails->entries + rails->count; rail++)
@@ -56,20 +56,20 @@ static bool survey(struct rs_session *session)
 void rs_rails_review(struct rs_session *session)
 {
     /* Links that are closed by agreement, or that nobody would dial again, are not missed. */
-    if (!session->wants_rails || rs_channel_closing(session->channel) ||
+    if (!session->bulk.wants_rails || rs_channel_closing(session->channel) ||
         rs_session_lossless_path(session)) {
-        free(session->rails);
-        session->rails = NULL;
+        free(session->life.rails);
+        session->life.rails = NULL;
         return;
     }
-    if (!session->rails && session->paths_up > 1 &&
-        (session->rails = malloc(sizeof *session->rails)))
-        session->rails->count = 0;
+    if (!session->life.rails && session->paths_up > 1 &&
+        (session->life.rails = malloc(sizeof *session->life.rails)))
+        session->life.rails->count = 0;
     /* The loss of every link is an outage, which has lines of its own. */
-    if (!session->rails || !survey(session))
+    if (!session->life.rails || !survey(session))
         return;
-    for (size_t i = 0; i < session->rails->count; i++) {
-        struct rs_known_rail *rail = &session->rails->entries[i];
+    for (size_t i = 0; i < session->life.rails->count; i++) {
+        struct rs_known_rail *rail = &session->life.rails->entries[i];
         if (rail->down != rail->told)
             rs_report_rail(session, rail);
         rail->told = rail->down;

@@ -19,14 +19,14 @@ static void note_last_link_gone(struct rs_session *session)
 
 static bool refused_anywhere(const struct rs_session *session)
 {
-    return session->lost_at && rs_dial_refused_since(session);
+    return session->life.lost_at && rs_dial_refused_since(session);
 }
 
 /* The peer has said goodbye. It hangs up once it has heard that all has arrived, and one that
  * refuses our calls has either left or is about to call us. */
 static bool may_see_off(struct rs_session *session, rs_time now)
 {
-    return !rs_session_peer_may_doubt(session, session->channel->received) ||
+    return !rs_session_peer_may_doubt(session, session->channel->lane.received) ||
            (session->retired && session->paths_up == 0) ||
            (refused_anywhere(session) &&
             rs_channel_due(session->channel, rs_dial_refused_since(session) + LINGER, now));
@@ -40,19 +40,20 @@ static bool close_is_moot(struct rs_session *session, rs_time now)
     if (channel->node->closing ? rs_session_owes_messages(session) : rs_session_owes(session))
         return false;
     /* A peer that may still await our CLOSE, or an acknowledgement, is dialled again. */
-    if (session->theirs == 0 ||
-        (session->peer_closed && !session->peer_leaving && refused_anywhere(session)))
+    if (session->connect.theirs == 0 ||
+        (session->life.peer_closed && !session->life.peer_leaving && refused_anywhere(session)))
         return true;
     if (!channel->node->closing)
         return false;
-    if (!session->linger_until)
-        session->linger_until = now + LINGER;
+    if (!session->life.linger_until)
+        session->life.linger_until = now + LINGER;
     if (channel->state == RS_STATE_CLOSE_ACKED || (session->retired && session->paths_up == 0))
         return true;
     /* A peer that refuses has either left or is about to call us. */
-    if (rs_session_peer_may_doubt(session, channel->received))
-        return refused_anywhere(session) && rs_channel_due(channel, session->linger_until, now);
-    return refused_anywhere(session) || rs_channel_due(channel, session->linger_until, now);
+    if (rs_session_peer_may_doubt(session, channel->lane.received))
+        return refused_anywhere(session) &&
+               rs_channel_due(channel, session->life.linger_until, now);
+    return refused_anywhere(session) || rs_channel_due(channel, session->life.linger_until, now);
 }
 
 /* A channel stays parked only once each side is known to reach the other. Until then the one that
@@ -62,18 +63,19 @@ static bool must_show_way(struct rs_session *session, rs_time now)
 {
     struct rs_channel *channel = session->channel;
 
-    if ((session->dialled && session->called && !session->pinned) ||
+    if ((session->connect.dialled && session->connect.called && !session->connect.pinned) ||
         channel->proved_routes & 1U << RS_ROUTE_LOCAL)
         return false;
-    return rs_channel_due(channel, session->parked_at + (session->dialled ? CALL_BACK : TRIAL_DIAL),
-                          now);
+    return rs_channel_due(
+        channel, session->life.parked_at + (session->connect.dialled ? CALL_BACK : TRIAL_DIAL),
+        now);
 }
 
 static void review_parked(struct rs_session *session, rs_time now)
 {
     struct rs_channel *channel = session->channel;
 
-    if (rs_session_owes(session) || session->transfers > 0 || must_show_way(session, now))
+    if (rs_session_owes(session) || session->bulk.transfers > 0 || must_show_way(session, now))
         rs_channel_demand(channel);
     else if (channel->node->user->waiting(channel))
         rs_channel_await(channel);
@@ -90,7 +92,7 @@ static void review_session(struct rs_session *session, rs_time now)
     if (channel->error)
         return;
     rs_rails_review(session);
-    if (session->peer_leaving && may_see_off(session, now)) {
+    if (session->life.peer_leaving && may_see_off(session, now)) {
         rs_channel_raise(channel, RS_EVENT_PEER_LEFT);
         return;
     }
@@ -105,7 +107,7 @@ static void review_session(struct rs_session *session, rs_time now)
         return;
     }
     rs_dial_review(session, now);
-    if (session->lost_at)
+    if (session->life.lost_at)
         rs_outage_judge(session, now);
 }
 
@@ -117,10 +119,10 @@ static enum rs_channel_event meaning_of_error(struct rs_channel *channel)
 
     if (channel->error == FI_ENOMEM || channel->error == FI_EIO || channel->error == FI_EFAULT)
         return RS_EVENT_FAULT;
-    if (session->peer_leaving)
+    if (session->life.peer_leaving)
         return RS_EVENT_PEER_LEFT;
     /* A peer that closes leaves once it has our CLOSE, and its last acknowledgement can be lost. */
-    if (session->peer_closed && (gone || channel->error == FI_ECONNRESET))
+    if (session->life.peer_closed && (gone || channel->error == FI_ECONNRESET))
         return RS_EVENT_MOOT;
     if (rs_session_owes(session))
         return RS_EVENT_FAULT;
@@ -134,7 +136,7 @@ static enum rs_channel_event meaning_of_error(struct rs_channel *channel)
 
 static void end_by_error(struct rs_channel *channel)
 {
-    bool closed_by_user = channel->session->closed_by_user;
+    bool closed_by_user = channel->session->life.closed_by_user;
 
     /* Such news reaches a parked channel by a new link, which ends the parking. */
     rs_channel_demand(channel);

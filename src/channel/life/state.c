@@ -29,8 +29,8 @@ static void seek_link(struct rs_channel *channel)
 
 static void park(struct rs_channel *channel)
 {
-    channel->session->parked_at = rs_scheduler_now(rs_scheduler_of(channel));
-    channel->session->lost_at = 0;
+    channel->session->life.parked_at = rs_scheduler_now(rs_scheduler_of(channel));
+    channel->session->life.lost_at = 0;
     rs_channel_review_soon(channel);
 }
 
@@ -71,7 +71,7 @@ static void finish_close(struct rs_channel *channel)
 static void see_off(struct rs_channel *channel)
 {
     /* A parked peer that is found gone may as well have been killed. */
-    if (channel->error != FI_ECONNREFUSED || channel->session->peer_leaving) {
+    if (channel->error != FI_ECONNREFUSED || channel->session->life.peer_leaving) {
         channel->error = FI_ESHUTDOWN;
         channel->cause = "it has closed its endpoint";
     }

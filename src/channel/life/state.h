@@ -5,7 +5,7 @@
 #include "base/util.h"
 
 enum rs_channel_state {
-    /* The first three take new operations with nothing more to do, and their order says so. */
+    /* In this order each predicate of channel.h compiles to one comparison. */
     RS_STATE_ACTIVE,
     RS_STATE_CONNECTING, /* has never had a link in this session */
     RS_STATE_RECOVERING, /* has lost its links, or needs one again after parking */

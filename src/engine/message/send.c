@@ -145,7 +145,7 @@ RS_INLINE int start(struct rs_peer *peer, const struct rs_send *send, bool follo
     struct rs_queue *queue = send->flags & FI_COMPLETION ? peer->engine->send_queue : NULL;
 
     if (!(send->flags & FI_INJECT) &&
-        (size > peer->channel.eager_size || send->flags & FI_MATCH_COMPLETE))
+        (size > rs_channel_eager_size(&peer->channel) || send->flags & FI_MATCH_COMPLETE))
         return send_by_rendezvous(peer, send, size,
                                   worth_prepaying(peer, send, size) ? RS_FLAG_PREPAID : 0);
     if (rs_unlikely(peer->credit.scarce) && !(send->flags & FI_INJECT) &&

@@ -10,7 +10,7 @@ enum { TINY = 16 };
 RS_HOT int rs_engine_inject(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
                             uint64_t data, uint64_t flags)
 {
-    struct rs_link *link = peer->channel.direct;
+    struct rs_link *link = rs_channel_direct(&peer->channel);
     void *room = rs_channel_room_at_hand(&peer->channel);
     size_t cost = RS_MESSAGE_COST + size;
 
@@ -35,7 +35,7 @@ RS_INLINE bool can_post_plainly(const struct rs_engine *engine, const struct rs_
            queue->spare > 0 && !queue->notifier && !engine->counters[RS_COUNT_RECV] &&
            engine->operations.spare &&
            rs_list_empty(&engine->matchers[RS_SPACE_TAGGED].unexpected) &&
-           (!from || from->channel.state == RS_STATE_ACTIVE);
+           (!from || rs_channel_state(&from->channel) == RS_STATE_ACTIVE);
 }
 
 /* The copies let the caller keep its request in registers. */

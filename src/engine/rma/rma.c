@@ -17,7 +17,7 @@ struct shape {
 
 static bool is_bulk(const struct rs_peer *peer, size_t size)
 {
-    return size > rs_max(peer->channel.eager_size, RS_ATOMIC_SIZE);
+    return size > rs_max(rs_channel_eager_size(&peer->channel), RS_ATOMIC_SIZE);
 }
 
 static size_t frame_size(const struct rs_rma *rma, const struct shape *shape)

@@ -105,7 +105,7 @@ static void linked(struct rs_peer *peer)
     struct connected *connected = owner_of(peer);
 
     if (connected->stage == MEETING &&
-        (connected->accepted || peer->channel.state == RS_STATE_ACTIVE)) {
+        (connected->accepted || rs_channel_state(&peer->channel) == RS_STATE_ACTIVE)) {
         become_connected(connected);
     } else if (connected->stage == OVER) {
         /* A channel could open again, but a connection cannot. */
@@ -174,7 +174,7 @@ static int answer(struct connected *connected, const struct rs_conn_data *note)
     connected->accepted = true;
     if (!rs_conn_request_accept(request, &connected->peer->channel, note))
         fail_to_connect(connected, FI_ECONNABORTED, NULL);
-    else if (connected->peer->channel.state == RS_STATE_ACTIVE)
+    else if (rs_channel_state(&connected->peer->channel) == RS_STATE_ACTIVE)
         become_connected(connected);
     else
         enter(connected, MEETING);

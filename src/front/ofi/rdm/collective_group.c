@@ -155,7 +155,7 @@ static int find_members(struct rs_endpoint *endpoint, struct group *group)
         if (result < 0)
             return result == -FI_EINVAL ? refuse("an address of the set has been removed") : result;
         group->core.members[rank].peer = endpoint->peers[address];
-        if (rs_card_same_endpoint(&endpoint->peers[address]->channel.card,
+        if (rs_card_same_endpoint(rs_channel_card(&endpoint->peers[address]->channel),
                                   &endpoint->engine->node.card))
             group->core.rank = rank;
     }
@@ -169,7 +169,7 @@ static int meet_members(const struct rs_collective_group *core)
 
     for (uint32_t rank = 0; rank < core->size; rank++) {
         struct rs_channel *channel = &core->members[rank].peer->channel;
-        bool known = !rs_channel_unbound(channel) && channel->state <= RS_STATE_PARKED;
+        bool known = !rs_channel_unbound(channel) && rs_channel_usable(channel);
         int result = known ? 0 : rs_channel_admit(channel);
 
         if (result == -FI_EAGAIN)

@@ -45,8 +45,8 @@ static fi_addr_t identify_by_place(struct rs_engine *engine, const struct rs_car
     struct rs_ip_port own = rs_card_ip_port(card, &engine->node.public_ip);
     fi_addr_t address = FI_ADDR_NOTAVAIL;
 
-    if (channel && channel->lookup)
-        address = rs_name_table_find_ip_port(name_table, &channel->lookup->place);
+    if (channel && rs_channel_ip_port(channel))
+        address = rs_name_table_find_ip_port(name_table, rs_channel_ip_port(channel));
     return address == FI_ADDR_NOTAVAIL ? rs_name_table_find_ip_port(name_table, &own) : address;
 }
 
@@ -96,7 +96,7 @@ static int find_peer(struct rs_endpoint *endpoint, fi_addr_t address)
     if (!peer)
         return -FI_ENOMEM;
     if (endpoint->engine->identify)
-        peer->address = identify(endpoint->engine, &peer->channel.card);
+        peer->address = identify(endpoint->engine, rs_channel_card(&peer->channel));
     return 0;
 }
 
@@ -108,7 +108,7 @@ static void merged(struct rs_peer *from, struct rs_peer *to)
         to->address = from->address;
     for (size_t i = 0; i < endpoint->peer_count; i++) {
         if (endpoint->peers[i] == from) {
-            endpoint->peers[i] = rs_engine_peer(to->engine, &to->channel.card);
+            endpoint->peers[i] = rs_engine_peer(to->engine, rs_channel_card(&to->channel));
             rs_peer_release(from);
         }
     }
@@ -138,7 +138,7 @@ static struct rs_peer *take_peer(struct rs_endpoint *endpoint, fi_addr_t address
 
 static fi_addr_t remaining_address(struct rs_endpoint *endpoint, const struct rs_peer *peer)
 {
-    fi_addr_t address = identify(endpoint->engine, &peer->channel.card);
+    fi_addr_t address = identify(endpoint->engine, rs_channel_card(&peer->channel));
 
     /* Only this table knows a third socket address that leads to the peer. */
     if (address == FI_ADDR_NOTAVAIL && uses_places(endpoint->domain) && peer->references > 1)

@@ -1,0 +1,45 @@
+/* Large payloads, which go beside the lane: in chunks over any link, or by direct copies. Private
+ * to this layer. */
+#ifndef RS_CHANNEL_BULK_BULK_H
+#define RS_CHANNEL_BULK_BULK_H
+
+#include "channel/bulk/copy_tuner.h"
+#include "channel/path.h"
+
+struct rs_bulk {
+    size_t transfers;
+    struct rs_list sources;  /* transfers with bytes not yet given to a link */
+    struct rs_list resend;   /* chunks of links that broke */
+    size_t unassigned;       /* the bytes of both */
+    struct rs_list granters; /* transfers that wait for a grant to come back */
+    uint64_t followed;       /* no chunk may arrive before this much of the outbound lane has */
+    struct rs_copy_tuner copy_tuner;
+    bool crossed;            /* the scheduler was receiving too during our last transfer to it */
+    bool wants_rails;        /* a transfer has passed, so more links are worth their descriptors */
+    uint64_t sent, received; /* bytes */
+};
+
+/* transfer.c */
+
+/* Has what is left of it sent in chunks. */
+void rs_source_enqueue(struct rs_transfer *source);
+struct rs_transfer *rs_sink_find(struct rs_channel *channel, uint64_t id);
+/* Those bytes are in place. This may complete the transfer. */
+void rs_sink_filled(struct rs_transfer *sink, size_t start, size_t end);
+/* Gives a path its next chunk, if it should have one. */
+struct rs_chunk *rs_chunk_assign(struct rs_path *path);
+/* The peer has the oldest chunks of a path. */
+void rs_chunks_release(struct rs_path *path, uint64_t count);
+/* A path is closing, and its chunks must go another way. */
+void rs_chunks_take_back(struct rs_path *path);
+
+/* stripe.c */
+
+/* Whether it is idle, and its speed is unknown or out of date. */
+bool rs_stripe_needs_trial(const struct rs_path *path);
+/* How large the path's next chunk may be. 0 if other paths would deliver it sooner. */
+size_t rs_stripe_allowance(struct rs_path *path);
+void rs_stripe_sent(struct rs_path *path, size_t size);
+void rs_stripe_acknowledged(struct rs_path *path, size_t size);
+
+#endif
