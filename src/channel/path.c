@@ -122,7 +122,7 @@ static bool has_successor(const struct rs_path *path)
 
     rs_list_each(member, &session->paths) {
         const struct rs_path *other = rs_path_entry(member);
-        if (rs_path_joined(other) && rs_path_lossless(other))
+        if (rs_path_joined(other) && rs_path_has(other, RS_LINK_EXCLUSIVE))
             return true;
         newer += rs_path_joined(other) && other->rail == path->rail && other->number > path->number;
     }
@@ -140,7 +140,7 @@ void rs_path_break(struct rs_path *path, int error)
     } else if (path->peer_retired) {
         /* The end of the stream can come in the same poll as the last RETIRE. */
         rs_path_close(path, false);
-    } else if (rs_path_lossless(path)) {
+    } else if (rs_path_has(path, RS_LINK_BREAK_IS_DEATH)) {
         /* Nothing but the peer itself can break such a link. */
         if (error == EPROTO)
             rs_channel_abort(channel, FI_EIO, "it damaged the shared memory");

@@ -45,7 +45,7 @@ struct rs_chunk {
 struct rs_input {
     uint64_t lane_position;
     bool has_lane;
-    bool is_plain; /* and it is lossless */
+    bool is_plain; /* and nothing on it is replayed */
     bool midway;   /* in a frame or in a chunk's payload */
 
     /* A frame that arrives in pieces is collected here. */
@@ -135,9 +135,9 @@ void rs_path_violation(struct rs_path *path, const char *cause);
 void rs_path_drop(struct rs_path *path);
 void rs_path_retire(struct rs_path *path);
 
-static inline bool rs_path_lossless(const struct rs_path *path)
+static inline bool rs_path_has(const struct rs_path *path, enum rs_link_flag flag)
 {
-    return path->link->ops->lossless;
+    return path->link->ops->flags & flag;
 }
 
 static inline bool rs_path_healthy(const struct rs_path *path)

@@ -119,7 +119,7 @@ static bool may_move_to_local(const struct rs_session *session)
 
     return session->connect.local_search == RS_LOCAL_AT_FIRST_SEND && !session->life.interrupted &&
            session->channel->lane.path->link->interface == 0 &&
-           !rs_path_lossless(session->channel->lane.path) &&
+           !rs_path_has(session->channel->lane.path, RS_LINK_SAME_HOST) &&
            rs_route_target(session->channel, RS_ROUTE_LOCAL, &target) != RS_LINK_KINDS;
 }
 

@@ -122,11 +122,11 @@ bool rs_session_peer_may_doubt(const struct rs_session *session, uint64_t positi
            session->channel->lane.assured < position;
 }
 
-struct rs_path *rs_session_lossless_path(const struct rs_session *session)
+struct rs_path *rs_session_path_with(const struct rs_session *session, enum rs_link_flag flag)
 {
     rs_list_each(member, &session->paths) {
         struct rs_path *path = rs_path_entry(member);
-        if (rs_path_joined(path) && rs_path_lossless(path))
+        if (rs_path_joined(path) && rs_path_has(path, flag))
             return path;
     }
     return NULL;

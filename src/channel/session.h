@@ -48,14 +48,14 @@ bool rs_session_owes_messages(const struct rs_session *session);
 /* Whether a rank may not have heard that so much of its lane has arrived. If we left now, it could
  * not tell our exit from a firewall, and would wait for the whole time-out. */
 bool rs_session_peer_may_doubt(const struct rs_session *session, uint64_t position);
-/* The one that has joined or is joining, or NULL. */
-struct rs_path *rs_session_lossless_path(const struct rs_session *session);
+/* One that has joined or is joining, or NULL. */
+struct rs_path *rs_session_path_with(const struct rs_session *session, enum rs_link_flag flag);
 
 /* How many links like this one a rail should have. */
 static inline unsigned rs_session_links_per_rail(const struct rs_session *session,
                                                  const struct rs_path *like)
 {
-    return session->connect.streams + like->link->ops->lane_apart;
+    return session->connect.streams + rs_path_has(like, RS_LINK_LANE_APART);
 }
 
 /* True at exactly one end. */

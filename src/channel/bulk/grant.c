@@ -7,7 +7,7 @@ enum { GRANT_FIELDS = 5, RETURN_FIELDS = 1, CACHE_LINE = 64 };
 /* NULL if no grant can be made, used or revoked. A link that closes revokes its own. */
 static struct rs_link *granting_link(const struct rs_channel *channel)
 {
-    const struct rs_path *path = rs_session_lossless_path(channel->session);
+    const struct rs_path *path = rs_session_path_with(channel->session, RS_LINK_DIRECT_COPY);
 
     return path && path->link->ops->grants ? path->link : NULL;
 }

@@ -28,7 +28,7 @@ static bool kept_for_lane(const struct rs_path *path)
 {
     const struct rs_session *session = path->channel->session;
 
-    if (path != session->channel->lane.path || !path->link->ops->lane_apart)
+    if (path != session->channel->lane.path || !rs_path_has(path, RS_LINK_LANE_APART))
         return false;
     rs_list_each(member, &session->paths) {
         const struct rs_path *other = rs_path_entry(member);
@@ -85,7 +85,7 @@ size_t rs_stripe_allowance(struct rs_path *path)
     size_t largest = path->link->ops->chunk_size;
     size_t smallest = rs_min(SMALLEST_CHUNK, largest);
 
-    if (!striping(path) || rs_path_lossless(path))
+    if (!striping(path) || rs_path_has(path, RS_LINK_EXCLUSIVE))
         return largest;
     if (rs_stripe_needs_trial(path))
         *pace = (struct rs_pace){0};

@@ -31,7 +31,7 @@ static void attach(struct rs_channel *channel, struct rs_transfer *transfer)
     /* A frame that goes straight into a ring leaves nothing to settle, and the host would not learn
      * of a transfer that needs polling. */
     if (!rs_scheduler_of(channel)->polling && session->channel->lane.path &&
-        rs_path_lossless(session->channel->lane.path))
+        rs_path_has(session->channel->lane.path, RS_LINK_IN_PLACE))
         rs_channel_touch(channel);
 }
 
@@ -268,7 +268,7 @@ static struct rs_chunk *cut_chunk(struct rs_path *path, size_t most)
 
 static bool wants_confirmation(struct rs_path *path, size_t size)
 {
-    if (rs_path_lossless(path))
+    if (rs_path_has(path, RS_LINK_NO_REPLAY))
         return false;
     path->out.unconfirmed += rs_max(size, LEAST_WEIGHT);
     if (path->channel->session->paths_up == 1 && path->out.unconfirmed < CONFIRM_EVERY)

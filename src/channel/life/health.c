@@ -138,8 +138,8 @@ static bool superseded(const struct rs_session *session, const struct rs_path *p
             newer++;
     }
     /* Spare links on a shared connection cost nothing, so those that both ends dialled all stay. */
-    return newer >=
-           rs_session_links_per_rail(session, path) * (path->link->ops->lane_apart ? 2 : 1);
+    return newer >= rs_session_links_per_rail(session, path) *
+                        (rs_path_has(path, RS_LINK_LANE_APART) ? 2 : 1);
 }
 
 void rs_paths_prune(struct rs_session *session)
