@@ -135,7 +135,7 @@ void rs_report_link(const struct rs_session *session, bool resumed)
     name_peer(session->channel, line);
     rs_append(line, sizeof line, "%s over %s", resumed ? " resumed" : "",
               rs_link_kind_name(link->kind));
-    if (!rs_link_kind_is_local(link->kind))
+    if (!(link->ops->flags & RS_LINK_SAME_HOST))
         rs_append(line, sizeof line, " %s",
                   rs_ip_text(&link->remote_ip, rs_card_port(&session->channel->card), address));
     if (link->encrypted)

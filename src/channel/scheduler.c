@@ -248,7 +248,8 @@ void rs_scheduler_acknowledge(struct rs_scheduler *scheduler)
 {
     rs_list_each(member, &scheduler->linked) {
         struct rs_session *session = rs_container_of(member, struct rs_session, in_linked);
-        if (session->channel->lane.path && !rs_path_lossless(session->channel->lane.path) &&
+        if (session->channel->lane.path &&
+            !rs_path_has(session->channel->lane.path, RS_LINK_NO_REPLAY) &&
             session->channel->lane.reported < session->channel->lane.received) {
             session->channel->lane.path->out.status_due = true;
             rs_channel_touch(session->channel);

@@ -63,10 +63,30 @@ struct rs_grant_ops {
     size_t grant_size, least_when_busy;
 };
 
+/* What a link can do. With none of these it is treated as a TCP connection is. */
+enum rs_link_flag {
+    /* No network is between its ends, so there is no firewall and nothing to encrypt. */
+    RS_LINK_SAME_HOST = 1 << 0,
+    /* What was written can be read to its end even after the writer has died. So it is neither
+     * acknowledged nor kept, and the link is never dropped for another. Needs BREAK_IS_DEATH. */
+    RS_LINK_NO_REPLAY = 1 << 1,
+    /* Frames are built in it, by `reserve` and `commit`, and not gathered. Needs NO_REPLAY. */
+    RS_LINK_IN_PLACE = 1 << 2,
+    /* Its ends may copy each other's memory, by `grants`. Needs EXCLUSIVE and NO_REPLAY. */
+    RS_LINK_DIRECT_COPY = 1 << 3,
+    /* It takes the place of a session's other links, and none joins beside it. */
+    RS_LINK_EXCLUSIVE = 1 << 4,
+    /* Only the peer's end breaks it, so a break ends the session, and no other news is needed. */
+    RS_LINK_BREAK_IS_DEATH = 1 << 5,
+    /* Links of a rail share its connection, and one does not wait for another's lost packets. So a
+     * rail should have one more, and chunks should keep off the link that carries the lane. */
+    RS_LINK_LANE_APART = 1 << 6,
+};
+
 struct rs_link_ops {
     /* Returns the bytes taken. When that is not all, `writable` or `broken` will follow. */
     size_t (*write)(struct rs_link *link, const struct iovec *iov, size_t count);
-    /* Lossless links only: room to build bytes in place, or NULL. Commit sends them. */
+    /* With RS_LINK_IN_PLACE: room to build bytes in place, or NULL. Commit sends them. */
     void *(*reserve)(struct rs_link *link, size_t size);
     void (*commit)(struct rs_link *link, size_t size);
     /* NULL where the link cannot fall silent without breaking. */
@@ -78,13 +98,8 @@ struct rs_link_ops {
      * with both reactors at rest; after an error it can only be written to and closed. */
     bool (*affordable)(struct rs_link *link);
     int (*move)(struct rs_link *link, struct rs_driver *driver);
-    /* Optional, and for lossless links only. */
-    const struct rs_grant_ops *grants;
-    /* What was written can be read to its end even after the writer has died. */
-    bool lossless;
-    /* Links of a rail share its connection, and one does not wait for another's lost packets. So a
-     * rail should have one more, and chunks should keep off the link that carries the lane. */
-    bool lane_apart;
+    const struct rs_grant_ops *grants; /* with RS_LINK_DIRECT_COPY */
+    unsigned flags;                    /* of enum rs_link_flag */
     /* Sizes that suit it: the largest payload worth copying into a frame, and a chunk's payload. */
     size_t eager_size, chunk_size;
     /* The largest payload for which a round trip costs more than the risk of a copy; may be 0. */

@@ -63,9 +63,9 @@ static void say(const struct frame *frame)
     scene_say_frame(frame->type, frame->flags, frame->words, frame->count, frame->filler);
 }
 
-static void open_connected(bool lossless)
+static void open_connected(bool local)
 {
-    scene_open((struct scene_options){.lossless = lossless, .steps = SCENE_CONNECTED});
+    scene_open((struct scene_options){.local = local, .steps = SCENE_CONNECTED});
 }
 
 static void close_condemned(const char *cause)

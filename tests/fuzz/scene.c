@@ -36,7 +36,7 @@ struct post {
 static struct {
     struct party parties[ROLES];
     struct rs_settings settings;
-    bool lossless, keeps_links, turned;
+    bool local, keeps_links, turned;
     rs_time now;
     uint64_t chance;
     struct wire wires[WIRES_MOST];
@@ -168,15 +168,16 @@ static struct wire *new_wire(struct party *from, struct party *to)
          .commit = commit,
          .close = close_link,
          .grants = &grants,
-         .lossless = true,
+         .flags = RS_LINK_SAME_HOST | RS_LINK_NO_REPLAY | RS_LINK_IN_PLACE | RS_LINK_DIRECT_COPY |
+                  RS_LINK_EXCLUSIVE | RS_LINK_BREAK_IS_DEATH,
          .eager_size = 1024,
          .chunk_size = 65536},
     };
     struct wire *wire = &scene.wires[scene.wire_count++];
 
     *wire = (struct wire){.from = from, .to = to};
-    wire->link.ops = &ops[scene.lossless];
-    wire->link.kind = scene.lossless ? RS_LINK_SHM : RS_LINK_TCP;
+    wire->link.ops = &ops[scene.local];
+    wire->link.kind = scene.local ? RS_LINK_SHM : RS_LINK_TCP;
     return wire;
 }
 
@@ -356,7 +357,7 @@ static void open_party(enum role role)
 
     party->dialer = (struct rs_dialer){.dial = dial, .take_over = take_over};
     party->request_handler.inquired = inquired;
-    rs_card_init(&party->card, secrets[role], 1U << (scene.lossless ? RS_LINK_SHM : RS_LINK_TCP),
+    rs_card_init(&party->card, secrets[role], 1U << (scene.local ? RS_LINK_SHM : RS_LINK_TCP),
                  (uint16_t)(role + 1));
     rs_card_add_address(&party->card, &ip);
     rs_scheduler_init(&party->scheduler, &host, &scene.settings, "party");
@@ -444,7 +445,7 @@ static void make_contact(struct scene_options options)
 void scene_open(struct scene_options options)
 {
     memset(&scene, 0, sizeof scene);
-    scene.lossless = options.lossless && options.contact == SCENE_BY_CARD;
+    scene.local = options.local && options.contact == SCENE_BY_CARD;
     scene.keeps_links = options.contact == SCENE_BY_KEPT_REQUEST;
     scene.now = RS_SECOND;
     scene.last_reply = -1;

@@ -23,7 +23,7 @@ enum scene_contact {
 };
 
 struct scene_options {
-    bool lossless; /* links like shared memory, rather than like TCP; only by card */
+    bool local; /* links like shared memory, rather than like TCP; only by card */
     bool victim_dials;
     unsigned steps; /* of honest traffic before the suspect turns; a handshake takes about 6 */
     enum scene_contact contact;

@@ -42,7 +42,7 @@ static struct sim_end *any_stream(void)
     rs_list_each(member, &sim_ends) {
         struct sim_end *end = rs_container_of(member, struct sim_end, in_all);
 
-        if (end->other && !end->closed && !end->link.ops->lossless && sim_one_in(++seen))
+        if (end->other && !end->closed && !sim_end_is_local(end) && sim_one_in(++seen))
             chosen = end;
     }
     return chosen;

@@ -67,7 +67,7 @@ void sim_kernel_carry(struct sim_end *end)
 {
     if (end->error)
         return;
-    if (end->link.ops->lossless)
+    if (sim_end_is_local(end))
         take_in(end, end->written - end->arrived);
     else if (!end->transit.slot && (movable(end) || (end->ending && end->arrived == end->written)))
         sim_timer_set(&end->transit, sim_now + sim_latency());
@@ -117,7 +117,7 @@ void sim_kernel_hang_up(struct sim_end *end, bool graceful)
 {
     struct sim_end *other = end->other;
 
-    graceful |= end->link.ops->lossless;
+    graceful |= sim_end_is_local(end);
     if (!graceful)
         other->written -= sim_below(other->written - other->arrived + 1);
     other->ending = graceful ? EPIPE : ECONNRESET;

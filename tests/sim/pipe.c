@@ -22,7 +22,7 @@ struct sim_end *sim_end_of(struct rs_link *link)
 
 static size_t room_towards(const struct sim_end *to)
 {
-    return to->window - (to->written - (to->link.ops->lossless ? to->read : to->arrived));
+    return to->window - (to->written - (sim_end_is_local(to) ? to->read : to->arrived));
 }
 
 static uint8_t *tail_of(struct sim_end *to, size_t size)
@@ -45,7 +45,8 @@ static uint8_t *tail_of(struct sim_end *to, size_t size)
 
 static void offer_room(struct sim_end *end)
 {
-    bool offers = end->link.ops->lossless && room_towards(end->other) >= RS_LINK_ROOM_SIZE;
+    bool offers =
+        end->link.ops->flags & RS_LINK_IN_PLACE && room_towards(end->other) >= RS_LINK_ROOM_SIZE;
 
     end->link.room = offers ? tail_of(end->other, RS_LINK_ROOM_SIZE) : NULL;
     end->reserved = offers ? RS_LINK_ROOM_SIZE : 0;
@@ -117,7 +118,7 @@ void sim_end_shut(struct sim_end *end, bool graceful)
 /* Whether it was the link of a request, and its session goes on by a local link. */
 static bool has_given_way(const struct sim_end *end)
 {
-    if (!end->other || end->link.ops->lossless)
+    if (!end->other || sim_end_is_local(end))
         return false;
 
     const struct rs_channel *channel =
@@ -126,7 +127,8 @@ static bool has_given_way(const struct sim_end *end)
             : NULL;
     const struct rs_session *session = channel ? channel->session : NULL;
     return session && session->connect.local_search != RS_LOCAL_UNWANTED &&
-           session->channel->lane.path && rs_path_lossless(session->channel->lane.path);
+           session->channel->lane.path &&
+           rs_path_has(session->channel->lane.path, RS_LINK_SAME_HOST);
 }
 
 static void link_close(struct rs_link *link, bool graceful)
@@ -164,7 +166,11 @@ void sim_pipes_reset(void)
                                      .commit = link_commit,
                                      .close = link_close,
                                      .grants = sim_choose_grants(),
-                                     .lossless = true};
+                                     .flags = RS_LINK_SAME_HOST | RS_LINK_NO_REPLAY |
+                                              RS_LINK_IN_PLACE | RS_LINK_DIRECT_COPY |
+                                              RS_LINK_EXCLUSIVE | RS_LINK_BREAK_IS_DEATH};
+    if (!local_ops.grants)
+        local_ops.flags &= ~RS_LINK_DIRECT_COPY;
     choose_sizes(&stream_ops);
     choose_sizes(&local_ops);
 }

@@ -39,6 +39,11 @@ struct sim_end {
     size_t frame_done;
 };
 
+static inline bool sim_end_is_local(const struct sim_end *end)
+{
+    return end->link.ops->flags & RS_LINK_SAME_HOST;
+}
+
 /* Every end that was made in this run. */
 extern struct rs_list sim_ends;
 

@@ -211,7 +211,8 @@ static void seek_any_link(struct rs_session *session, rs_time now)
 static bool adding_rails(const struct rs_session *session)
 {
     return session->bulk.wants_rails && session->channel->state == RS_STATE_ACTIVE &&
-           session->channel->lane.path && !rs_path_lossless(session->channel->lane.path);
+           session->channel->lane.path &&
+           !rs_path_has(session->channel->lane.path, RS_LINK_EXCLUSIVE);
 }
 
 static void seek_rails(struct rs_session *session, rs_time now)
@@ -229,7 +230,7 @@ static void call_off_race(struct rs_session *session)
 {
     rs_list_each(member, &session->paths) {
         struct rs_path *path = rs_path_entry(member);
-        if (!rs_path_joined(path) && !rs_path_lossless(path))
+        if (!rs_path_joined(path) && !rs_path_has(path, RS_LINK_SAME_HOST))
             rs_path_close(path, false);
     }
 }
@@ -251,7 +252,7 @@ static void seek_local(struct rs_session *session, rs_time now)
 
     if (rs_channel_closing(session->channel))
         call_off_local(session);
-    else if (!rs_session_lossless_path(session) &&
+    else if (!rs_session_path_with(session, RS_LINK_EXCLUSIVE) &&
              (!error || passing_trouble(error) || inconclusive(error)))
         try_route(session, RS_ROUTE_LOCAL, now);
 }
@@ -287,9 +288,9 @@ bool rs_dial_proved(struct rs_path *path)
         .failures = route->failures,
     };
     session->life.alive_at = now;
-    if (rs_session_lossless_path(session))
+    if (rs_session_path_with(session, RS_LINK_EXCLUSIVE))
         return false;
-    if (rs_path_lossless(path) || links_in_hand(session, NULL, now) == 0)
+    if (rs_path_has(path, RS_LINK_EXCLUSIVE) || links_in_hand(session, NULL, now) == 0)
         return true;
     return adding_rails(session) &&
            links_in_hand(session, &path->rail, now) < rs_session_links_per_rail(session, path);
@@ -329,8 +330,8 @@ void rs_dial_note_inbound(struct rs_path *path)
     struct rs_session *session = channel->session;
 
     session->connect.called = true;
-    if (session->life.lost_at && !session->connect.dialled && !rs_path_lossless(path) &&
-        cannot_dial(session, path->since))
+    if (session->life.lost_at && !session->connect.dialled &&
+        !rs_path_has(path, RS_LINK_SAME_HOST) && cannot_dial(session, path->since))
         session->connect.pinned = true;
     for (unsigned route = 0; route < RS_ROUTES; route++) {
         struct rs_target target;

@@ -162,10 +162,10 @@ void rs_handshake_challenge(struct rs_path *path, RS_UNUSED unsigned flags, stru
 /* The peer has given up the session that we were in with it. */
 static void session_forgotten(struct rs_channel *channel)
 {
-    const struct rs_path *lossless = rs_session_lossless_path(channel->session);
+    const struct rs_path *lasting = rs_session_path_with(channel->session, RS_LINK_BREAK_IS_DEATH);
 
     /* That link still holds the peer's last words, and will end by itself. */
-    if (lossless && lossless->state != RS_PATH_AWAIT_WELCOME)
+    if (lasting && lasting->state != RS_PATH_AWAIT_WELCOME)
         return;
     if (channel->session->confirmed)
         rs_channel_abort(channel, FI_ECONNRESET, "it has given up this connection");
@@ -216,9 +216,11 @@ void rs_handshake_refusal(struct rs_path *path, RS_UNUSED unsigned flags, struct
     rs_path_break(path, refusal_error(reason, proved));
     if (current && reason == REFUSE_SESSION)
         session_forgotten(channel);
-    else if (current && reason == REFUSE_LOSS && !rs_session_lossless_path(channel->session))
+    else if (current && reason == REFUSE_LOSS &&
+             !rs_session_path_with(channel->session, RS_LINK_BREAK_IS_DEATH))
         rs_channel_abort(channel, FI_ECONNRESET, "it has given up this connection");
-    else if (current && reason == REFUSE_CLOSING && !rs_session_lossless_path(channel->session))
+    else if (current && reason == REFUSE_CLOSING &&
+             !rs_session_path_with(channel->session, RS_LINK_BREAK_IS_DEATH))
         rs_channel_abort(channel, FI_ESHUTDOWN, "it has closed its endpoint");
 }
 
@@ -319,15 +321,15 @@ static enum refusal read_join(const struct rs_path *path, const struct rs_node *
     return REFUSE_NOTHING;
 }
 
-/* Nothing on a lossless link is sent twice, so a session has one at most and never drops it. When
+/* No link joins beside an exclusive one, which is never dropped. When
  * both sides dial one at once, the lower one's stands. */
-static enum refusal judge_lossless(struct rs_session *session, const struct rs_path *path)
+static enum refusal judge_exclusive(struct rs_session *session, const struct rs_path *path)
 {
-    struct rs_path *existing = rs_session_lossless_path(session);
+    struct rs_path *existing = rs_session_path_with(session, RS_LINK_EXCLUSIVE);
 
     if (!existing)
         return REFUSE_NOTHING;
-    if (existing->state != RS_PATH_AWAIT_WELCOME || !rs_path_lossless(path) ||
+    if (existing->state != RS_PATH_AWAIT_WELCOME || !rs_path_has(path, RS_LINK_EXCLUSIVE) ||
         rs_channel_ranks_first(session->channel))
         return REFUSE_BUSY;
     rs_path_close(existing, false);
@@ -342,7 +344,7 @@ static bool has_room_for_path(struct rs_session *session)
 
     rs_list_each(member, &session->paths) {
         if (!unfinished && rs_path_entry(member)->state == RS_PATH_AWAIT_STATUS &&
-            !rs_path_lossless(rs_path_entry(member)))
+            !rs_path_has(rs_path_entry(member), RS_LINK_BREAK_IS_DEATH))
             unfinished = rs_path_entry(member);
         count++;
     }
@@ -365,7 +367,7 @@ static enum refusal judge_join(struct rs_session *session, const struct rs_path 
         session_forgotten(channel);
         return REFUSE_BUSY;
     }
-    return judge_lossless(session, path);
+    return judge_exclusive(session, path);
 }
 
 /* Finds or makes the channel, with a session that the link may join. */

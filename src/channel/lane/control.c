@@ -40,7 +40,7 @@ static void on_lane(struct rs_path *path, RS_UNUSED unsigned flags, struct rs_re
 {
     path->in.lane_position = rs_get_u64(body);
     path->in.has_lane = true;
-    path->in.is_plain = rs_path_lossless(path);
+    path->in.is_plain = rs_path_has(path, RS_LINK_NO_REPLAY);
     if (path->in.lane_position > path->channel->lane.received)
         rs_path_violation(path, "it left a gap in its messages");
 }
@@ -52,7 +52,7 @@ static void on_drop(struct rs_path *path, RS_UNUSED unsigned flags, struct rs_re
 
     rs_list_each(member, &session->paths) {
         struct rs_path *other = rs_path_entry(member);
-        if (other != path && other->number == number && !rs_path_lossless(other))
+        if (other != path && other->number == number && !rs_path_has(other, RS_LINK_NO_REPLAY))
             rs_path_close(other, false);
     }
 }
@@ -137,7 +137,7 @@ void rs_control_compose(struct rs_path *path, bool company)
         return;
     }
     if (path->out.status_due ||
-        (company && unreported >= WORTH_REPORTING && !rs_path_lossless(path)))
+        (company && unreported >= WORTH_REPORTING && !rs_path_has(path, RS_LINK_NO_REPLAY)))
         put_status(path);
     if (rs_unlikely(path->out.lane_due)) {
         put_number(path, RS_FRAME_LANE, path->out.lane_position);

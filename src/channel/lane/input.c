@@ -180,7 +180,7 @@ RS_INLINE size_t take_next(struct rs_path *path, const uint8_t *bytes, size_t si
 
 RS_INLINE void acknowledge_in_time(struct rs_path *path)
 {
-    if (path->state != RS_PATH_UP || rs_path_lossless(path))
+    if (path->state != RS_PATH_UP || rs_path_has(path, RS_LINK_NO_REPLAY))
         return;
 
     struct rs_channel *channel = path->channel;

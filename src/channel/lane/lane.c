@@ -32,7 +32,7 @@ void rs_lane_try_direct(struct rs_session *session)
     struct rs_channel *channel = session->channel;
     struct rs_path *lane = session->channel->lane.path;
 
-    if (!lane || !rs_path_lossless(lane) || channel->state != RS_STATE_ACTIVE ||
+    if (!lane || !rs_path_has(lane, RS_LINK_IN_PLACE) || channel->state != RS_STATE_ACTIVE ||
         lane->retirement != RS_RETIRE_NONE || lane->out.lane_due || !rs_output_idle(lane) ||
         lane->out.lane_position != channel->lane.stream.end)
         return;
@@ -95,7 +95,7 @@ static void schedule_output(struct rs_channel *channel)
     const struct rs_path *lane = channel->lane.path;
     bool in_burst = note_frame(channel, scheduler);
 
-    if (!scheduler->gathering || !in_burst || !lane || rs_path_lossless(lane) ||
+    if (!scheduler->gathering || !in_burst || !lane || rs_path_has(lane, RS_LINK_IN_PLACE) ||
         lane->out.blocked || gathered_enough(channel, lane->out.lane_position)) {
         rs_channel_touch(channel);
     } else if (rs_list_empty(&channel->in_dirty)) {
@@ -187,8 +187,8 @@ void rs_lane_close(struct rs_channel *channel)
 /* Both ends rank alike, so both directions share a link and its TCP acknowledgements. */
 static bool better_for_lane(const struct rs_path *a, const struct rs_path *b)
 {
-    if (rs_path_lossless(a) != rs_path_lossless(b))
-        return rs_path_lossless(a);
+    if (rs_path_has(a, RS_LINK_EXCLUSIVE) != rs_path_has(b, RS_LINK_EXCLUSIVE))
+        return rs_path_has(a, RS_LINK_EXCLUSIVE);
     if (a->silent != b->silent)
         return b->silent;
     return a->number < b->number;

@@ -108,7 +108,7 @@ static void advance_chunks(struct rs_path *path, size_t size)
             return;
         rs_list_move(&out->unacknowledged, &chunk->in_path);
         out->chunks_written++;
-        if (rs_path_lossless(path))
+        if (rs_path_has(path, RS_LINK_NO_REPLAY))
             rs_chunks_release(path, 1);
     }
 }
@@ -123,7 +123,7 @@ static void advance_batch(struct rs_path *path, size_t size)
     out->lane_position += lane;
     out->lane_left -= lane;
     advance_chunks(path, size - control - lane);
-    if (lane > 0 && rs_path_lossless(path))
+    if (lane > 0 && rs_path_has(path, RS_LINK_NO_REPLAY))
         rs_lane_acknowledge(path->channel->session, out->lane_position);
 }
 
@@ -135,7 +135,7 @@ static void write_batch(struct rs_path *path)
 
     path->out.blocked = written < rs_iov_size(parts, count);
     advance_batch(path, written);
-    if (path->channel && !rs_path_lossless(path))
+    if (path->channel && !rs_path_has(path, RS_LINK_NO_REPLAY))
         rs_session_watch(path->channel->session);
 }
 

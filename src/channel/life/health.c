@@ -85,7 +85,7 @@ static void report_late(struct rs_session *session)
 {
     rs_list_each(member, &session->paths) {
         struct rs_path *path = rs_path_entry(member);
-        if (path->state == RS_PATH_UP && !rs_path_lossless(path) &&
+        if (path->state == RS_PATH_UP && !rs_path_has(path, RS_LINK_NO_REPLAY) &&
             (path->in.chunks > path->in.chunks_reported ||
              (path == session->channel->lane.path &&
               session->channel->lane.reported < session->channel->lane.received)))
@@ -126,13 +126,13 @@ static bool superseded(const struct rs_session *session, const struct rs_path *p
 {
     unsigned newer = 0;
 
-    if (path->state != RS_PATH_UP || rs_path_lossless(path))
+    if (path->state != RS_PATH_UP || rs_path_has(path, RS_LINK_NO_REPLAY))
         return false;
     rs_list_each(member, &session->paths) {
         const struct rs_path *other = rs_path_entry(member);
         if (other == path || !rs_path_sound(other))
             continue;
-        if (path->silent || rs_path_lossless(other))
+        if (path->silent || rs_path_has(other, RS_LINK_EXCLUSIVE))
             return true;
         if (other->rail == path->rail && other->number > path->number)
             newer++;

@@ -167,7 +167,7 @@ static const struct rs_link_ops link_ops = {
     .write = write_bytes,
     .health = report_health,
     .close = close_link,
-    .lane_apart = true,
+    .flags = RS_LINK_LANE_APART,
     .eager_size = 32 * RS_KIB,
     .chunk_size = 256 * RS_KIB,
 };

@@ -392,7 +392,8 @@ static const struct rs_link_ops link_ops = {
     .commit = commit,
     .close = close_link,
     .grants = &grant_ops,
-    .lossless = true,
+    .flags = RS_LINK_SAME_HOST | RS_LINK_NO_REPLAY | RS_LINK_IN_PLACE | RS_LINK_DIRECT_COPY |
+             RS_LINK_EXCLUSIVE | RS_LINK_BREAK_IS_DEATH,
     .eager_size = 32 * RS_KIB,
     .chunk_size = 32 * RS_KIB,
 };

@@ -54,7 +54,7 @@ int rs_tls_filter_apply(struct rs_tls_filter *filter, bool dialled, struct rs_li
 {
     struct rs_link *below = *link;
 
-    if (!filter || rs_link_kind_is_local(below->kind))
+    if (!filter || below->ops->flags & RS_LINK_SAME_HOST)
         return 0;
     *link = rs_tunnel_open(filter, below, dialled);
     if (*link)

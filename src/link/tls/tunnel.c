@@ -293,7 +293,7 @@ static void describe(struct tunnel *tunnel)
 {
     const struct rs_link *below = tunnel->below;
 
-    tunnel->ops.lane_apart = below->ops->lane_apart;
+    tunnel->ops.flags = below->ops->flags & RS_LINK_LANE_APART;
     tunnel->ops.eager_size = below->ops->eager_size;
     tunnel->ops.chunk_size = below->ops->chunk_size;
     tunnel->ops.prepaid_size = below->ops->prepaid_size;
