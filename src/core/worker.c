@@ -1,5 +1,6 @@
 /* Opening, polling and closing a worker. */
 #include <errno.h>
+#include <openssl/crypto.h>
 
 #include "base/config/rank.h"
 #include "base/os/fd.h"
@@ -35,6 +36,7 @@ static const struct rs_scheduler_host scheduler_host = {host_now, host_random, h
 
 static void destroy(struct rs_worker *worker)
 {
+    rs_regions_destroy(&worker->regions);
     rs_scheduler_destroy(&worker->scheduler);
     rs_reactor_destroy(&worker->reactor);
     rs_lock_destroy(&worker->lock);
@@ -62,6 +64,8 @@ int rs_worker_open(struct rs_worker *worker, const struct rs_settings *settings,
         return result;
     rs_process_label(label);
     rs_label_add_rank(label, rs_launcher_rank());
+    rs_regions_init(&worker->regions);
+    rs_list_init(&worker->listeners);
     rs_lock_init(&worker->lock, options.serialized);
     rs_scheduler_init(&worker->scheduler, &scheduler_host, &worker->settings, label);
     worker->scheduler.gathering = true;
@@ -73,6 +77,9 @@ int rs_worker_open(struct rs_worker *worker, const struct rs_settings *settings,
 
 void rs_worker_close(struct rs_worker *worker)
 {
+    rs_worker_enter_control(worker);
+    rs_worker_close_listeners(worker);
+    rs_worker_leave_control(worker);
     rs_progress_remove(worker);
     destroy(worker);
 }
@@ -80,6 +87,35 @@ void rs_worker_close(struct rs_worker *worker)
 bool rs_worker_inherited(const struct rs_worker *worker)
 {
     return worker->fork_generation != rs_fork_generation();
+}
+
+bool rs_worker_use_key(struct rs_worker *worker, const struct rs_key *key)
+{
+    struct rs_key *ours = &worker->settings.key;
+
+    if (!worker->key_fixed)
+        *ours = *key;
+    return key->size == ours->size && CRYPTO_memcmp(key->bytes, ours->bytes, key->size) == 0;
+}
+
+int rs_worker_job_error(const struct rs_worker *worker)
+{
+    return worker->scheduler.job_error;
+}
+
+void rs_worker_settle(struct rs_worker *worker)
+{
+    rs_scheduler_settle(&worker->scheduler);
+}
+
+void rs_worker_count_empty_poll(struct rs_worker *worker)
+{
+    worker->scheduler.empty_polls++;
+}
+
+bool rs_worker_try_enter_control(struct rs_worker *worker)
+{
+    return rs_lock_borrow(&worker->lock, 0);
 }
 
 int rs_worker_fd(const struct rs_worker *worker)

@@ -14,6 +14,7 @@
 #include "core/gather.h"
 #include "core/lock.h"
 #include "core/thread.h"
+#include "engine/rma/region.h"
 #include "link/reactor.h"
 
 struct rs_worker {
@@ -23,6 +24,8 @@ struct rs_worker {
     struct rs_gather gather;
     struct rs_progress progress;
     struct rs_settings settings;
+    struct rs_regions regions; /* the memory that its engines let peers reach */
+    struct rs_list listeners;  /* those that its endpoints have in common */
 
     /* Optional, and set under the lock: runs after the links have been served, on any thread. It
      * may post operations. */
@@ -84,6 +87,16 @@ void rs_worker_urge(struct rs_worker *worker);
 void rs_worker_enter_control(struct rs_worker *worker);
 void rs_worker_leave_control(struct rs_worker *worker);
 
+/* Enters as a control call does, unless someone is inside. */
+bool rs_worker_try_enter_control(struct rs_worker *worker);
+/* Sends at once what has been posted, and reports what that completes. For `after_poll`. */
+void rs_worker_settle(struct rs_worker *worker);
+/* Not 0 once completed sends of an MPI job are lost: the FI_E* code that must end that job. */
+int rs_worker_job_error(const struct rs_worker *worker);
+
+/* Gives it this key, unless a listener has opened under another, and says whether it has it now. */
+bool rs_worker_use_key(struct rs_worker *worker, const struct rs_key *key);
+
 /* Moves what can be moved without waiting, and returns whether anything did. */
 bool rs_worker_poll(struct rs_worker *worker);
 
@@ -93,6 +106,18 @@ void rs_worker_poll_all(struct rs_worker *worker);
 /* Use in place of rs_worker_leave when a poll moved nothing and the caller leaves empty-handed: it
  * also offers the processor to others, as the settings say. */
 void rs_worker_leave_idle(struct rs_worker *worker);
+
+/* Leaves after a call that polled. `idle`: nothing moved, and the caller got nothing. */
+RS_INLINE void rs_worker_leave_polled(struct rs_worker *worker, bool idle)
+{
+    if (idle)
+        rs_worker_leave_idle(worker);
+    else
+        rs_worker_leave(worker);
+}
+
+/* For a caller that polls without leaving idle: it shows that the application is waiting. */
+void rs_worker_count_empty_poll(struct rs_worker *worker);
 
 /* Gives up the lock and blocks until a poll may be worth while, `wake_fd` (unless -1) is readable,
  * a signal arrives or the deadline passes; then takes the lock again. Another thread may serve the
@@ -153,5 +178,19 @@ void rs_listener_take_node(struct rs_listener *listener, struct rs_node *node);
 void rs_listener_close(struct rs_listener *listener);
 /* A card with a fresh secret, for an endpoint that is reached through this listener. */
 void rs_listener_new_card(const struct rs_listener *listener, struct rs_card *card);
+
+/* Listeners on the heap, which have no links but those of strangers. Errors are FI_E* codes. */
+
+/* Replaces one, or NULL, by one that listens at this address. After an error it is as it was. */
+int rs_listener_move(struct rs_listener **listener, struct rs_worker *worker,
+                     const struct rs_ip_port *place);
+/* Makes its successor, as rs_listener_succeed does. */
+int rs_listener_hand_over(struct rs_listener *listener, struct rs_worker *worker,
+                          struct rs_listener **heir);
+void rs_listener_drop(struct rs_listener **listener);
+/* The worker's own at this address. It opens on first use, and closes with the worker. */
+int rs_worker_listener(struct rs_worker *worker, const struct rs_ip *ip,
+                       struct rs_listener **listener);
+void rs_worker_close_listeners(struct rs_worker *worker);
 
 #endif

@@ -1,6 +1,5 @@
 #include "front/ofi/auth_key.h"
 
-#include <openssl/crypto.h>
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
 
@@ -44,21 +43,12 @@ bool rs_auth_key_take(const uint8_t *bytes, size_t size, struct rs_key *key)
 
 int rs_auth_key_of_endpoint(struct rs_worker *worker, const struct fi_ep_attr *attr)
 {
-    struct rs_key *ours = &worker->settings.key;
-    struct rs_key key = *ours;
+    struct rs_key key = worker->settings.key;
 
     if (attr && !rs_auth_key_take(attr->auth_key, attr->auth_key_size, &key))
         return -FI_EINVAL;
-    if (!worker->key_fixed)
-        *ours = key;
-    if (key.size == ours->size && CRYPTO_memcmp(key.bytes, ours->bytes, key.size) == 0)
+    if (rs_worker_use_key(worker, &key))
         return 0;
     rs_say("the endpoints of a domain share one key; open another domain for this auth_key");
     return -FI_EINVAL;
-}
-
-void rs_auth_key_restore(struct rs_worker *worker, const struct rs_key *earlier)
-{
-    if (!worker->key_fixed)
-        worker->settings.key = *earlier;
 }

@@ -4,7 +4,7 @@
 
 #include <rdma/fabric.h>
 
-#include "core/worker.h"
+#include "core/core.h"
 
 static inline bool rs_auth_key_fits(size_t size)
 {
@@ -21,8 +21,5 @@ bool rs_auth_key_take(const uint8_t *bytes, size_t size, struct rs_key *key);
 /* The first endpoint may choose the worker's key, and later ones may only repeat it. Needs the
  * lock. The attributes may be NULL. Returns 0 or -FI_EINVAL, having told the user why. */
 int rs_auth_key_of_endpoint(struct rs_worker *worker, const struct fi_ep_attr *attr);
-/* After an endpoint has failed to open, under the same lock: gives the worker the key that it had
- * before, unless a listener has opened under the new one. */
-void rs_auth_key_restore(struct rs_worker *worker, const struct rs_key *earlier);
 
 #endif

@@ -3,7 +3,7 @@
 #include "base/iov.h"
 #include "front/ofi/object.h"
 
-int rs_note_set(struct rs_conn_data *note, const void *data, size_t size)
+int rs_conn_data_set(struct rs_conn_data *note, const void *data, size_t size)
 {
     if (size > RS_CONN_DATA_MOST || (size > 0 && !data))
         return -FI_EINVAL;
@@ -12,7 +12,7 @@ int rs_note_set(struct rs_conn_data *note, const void *data, size_t size)
     return 0;
 }
 
-int rs_note_get_option(int level, int name, void *value, size_t *size)
+int rs_conn_data_get_option(int level, int name, void *value, size_t *size)
 {
     const size_t most = RS_CONN_DATA_MOST;
 

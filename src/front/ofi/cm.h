@@ -4,12 +4,12 @@
 
 #include <rdma/fi_cm.h>
 
-#include "channel/connect/lookup.h"
+#include "core/core.h"
 
 /* From the arguments of fi_connect, fi_accept or fi_reject. Returns 0 or -FI_EINVAL. */
-int rs_note_set(struct rs_conn_data *note, const void *data, size_t size);
+int rs_conn_data_set(struct rs_conn_data *note, const void *data, size_t size);
 /* FI_OPT_CM_DATA_SIZE, for fi_getopt. */
-int rs_note_get_option(int level, int name, void *value, size_t *size);
+int rs_conn_data_get_option(int level, int name, void *value, size_t *size);
 
 /* For the slots of a table of connection calls that an object has no use for: -FI_ENOSYS. */
 int rs_no_set_name(fid_t fid, void *name, size_t size);

@@ -18,34 +18,7 @@
 #include "front/ofi/rdm/collective_group.h"
 #include "front/ofi/transfer/mr.h"
 
-struct common_listener {
-    struct rs_list in_domain;
-    struct rs_listener listener;
-};
-
-int rs_domain_listener(struct rs_domain *domain, const struct rs_ip *ip,
-                       struct rs_listener **listener)
-{
-    rs_list_each(member, &domain->listeners) {
-        *listener = &rs_container_of(member, struct common_listener, in_domain)->listener;
-        if (rs_ip_equal(&(*listener)->ip, ip))
-            return 0;
-    }
-
-    struct common_listener *common = malloc(sizeof *common);
-    const struct rs_ip_port place = {.ip = *ip};
-    int result =
-        common ? rs_listener_open_at(&common->listener, &domain->worker, &place) : -FI_ENOMEM;
-    if (result < 0) {
-        free(common);
-        return result;
-    }
-    rs_list_append(&domain->listeners, &common->in_domain);
-    *listener = &common->listener;
-    return 0;
-}
-
-static void do_chores(struct rs_worker *worker)
+static void after_poll(struct rs_worker *worker)
 {
     struct rs_domain *domain = rs_container_of(worker, struct rs_domain, worker);
 
@@ -53,22 +26,11 @@ static void do_chores(struct rs_worker *worker)
     rs_trigger_run(domain);
 }
 
-void rs_domain_review_chores(struct rs_domain *domain)
+void rs_domain_update_after_poll(struct rs_domain *domain)
 {
     bool idle = rs_list_empty(&domain->triggering) && rs_list_empty(&domain->joining);
 
-    domain->worker.after_poll = idle ? NULL : do_chores;
-}
-
-static void close_listeners(struct rs_domain *domain)
-{
-    rs_worker_enter_control(&domain->worker);
-    rs_list_each(member, &domain->listeners) {
-        struct common_listener *common = rs_container_of(member, struct common_listener, in_domain);
-        rs_listener_close(&common->listener);
-        free(common);
-    }
-    rs_worker_leave_control(&domain->worker);
+    domain->worker.after_poll = idle ? NULL : after_poll;
 }
 
 static int close_domain(struct fid *fid)
@@ -79,9 +41,7 @@ static int close_domain(struct fid *fid)
         return 0;
     if (atomic_load(&domain->users) > 0)
         return -FI_EBUSY;
-    close_listeners(domain);
     rs_worker_close(&domain->worker);
-    rs_regions_destroy(&domain->regions);
     rs_eq_release(domain->eq);
     atomic_fetch_sub(&domain->fabric->users, 1);
     free(domain);
@@ -178,10 +138,8 @@ int rs_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_d
     }
     domain->fid =
         (struct fid_domain){{FI_CLASS_DOMAIN, context, &object_ops}, &domain_ops, &rs_mr_calls};
-    rs_regions_init(&domain->regions);
     rs_list_init(&domain->triggering);
     rs_list_init(&domain->joining);
-    rs_list_init(&domain->listeners);
     domain->fabric = rs_fabric_of(fabric);
     domain->virtual_addresses = attr->mr_mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR);
     domain->chooses_keys = attr->mr_mode & (FI_MR_BASIC | FI_MR_PROV_KEY);

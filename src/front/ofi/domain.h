@@ -4,17 +4,14 @@
 
 #include <rdma/fi_domain.h>
 
-#include "core/worker.h"
-#include "engine/rma/region.h"
+#include "core/core.h"
 #include "front/ofi/fabric.h"
 
 struct rs_domain {
     struct fid_domain fid;
     struct rs_worker worker;
-    struct rs_regions regions;
     struct rs_list triggering; /* counters for which operations wait */
     struct rs_list joining;    /* groups, named by socket address, whose join is not over */
-    struct rs_list listeners;  /* that its connected endpoints have in common */
     struct rs_fabric *fabric;
     struct rs_eq *eq;     /* may be NULL */
     bool reports_regions; /* FI_REG_MR: each registration is an event */
@@ -27,28 +24,13 @@ struct rs_domain {
 int rs_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **opened,
                    void *context);
 
-/* With the lock: the listeners at this address, through which connected endpoints meet their peers
- * and resume. They open on first use, and last as long as the domain. Returns 0 or a negative
- * FI_E* code. */
-int rs_domain_listener(struct rs_domain *domain, const struct rs_ip *ip,
-                       struct rs_listener **listener);
-
 /* With the lock, after a change to `triggering` or `joining`. Each poll attends to those lists
  * while either has a member. */
-void rs_domain_review_chores(struct rs_domain *domain);
+void rs_domain_update_after_poll(struct rs_domain *domain);
 
 static inline struct rs_domain *rs_domain_of(struct fid_domain *fid)
 {
     return rs_container_of(fid, struct rs_domain, fid);
-}
-
-/* Leaves the worker after a call that polled. `idle`: nothing moved, and the caller got nothing. */
-RS_INLINE void rs_leave_polled(struct rs_worker *worker, bool idle)
-{
-    if (idle)
-        rs_worker_leave_idle(worker);
-    else
-        rs_worker_leave(worker);
 }
 
 #endif

@@ -15,7 +15,6 @@
 #include "front/ofi/extras/trigger.h"
 
 /* Another thread may serve the worker while we sleep, and nothing tells us when a close is over. */
-#define CLOSE_CHECK_INTERVAL (2 * RS_MILLISECOND)
 
 #define COUNTED_FLAGS (FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
 
@@ -167,18 +166,6 @@ int rs_endpoint_enable(struct rs_endpoint *endpoint)
     return 0;
 }
 
-/* MPICH closes right after its last send, so this is what gets that send delivered. */
-void rs_endpoint_end_engine(struct rs_endpoint *endpoint)
-{
-    struct rs_engine *engine = endpoint->engine;
-
-    rs_engine_close(engine);
-    while (!rs_engine_closed(engine))
-        if (!rs_worker_poll(endpoint->worker) && !rs_engine_closed(engine))
-            rs_worker_sleep(endpoint->worker, -1, rs_now() + CLOSE_CHECK_INTERVAL);
-    rs_engine_destroy(engine);
-}
-
 /* The flags of FI_GETOPSFLAG and FI_SETOPSFLAG name exactly one side. */
 static struct rs_side *named_side(struct rs_endpoint *endpoint, const uint64_t *flags)
 {
@@ -258,7 +245,7 @@ static int close_endpoint(struct fid *fid)
     rs_trigger_discard(endpoint_of(fid));
     last.kind->close(endpoint_of(fid));
     /* MPICH reads no queue after its last send, so only this can make MPI_Finalize fail. */
-    int error = last.worker->scheduler.job_error;
+    int error = rs_worker_job_error(last.worker);
     rs_worker_leave_control(last.worker);
     release_bindings(&last);
     return -error;
@@ -288,7 +275,7 @@ static int get_option(fid_t fid, int level, int name, void *value, size_t *size)
     size_t least;
 
     if (name == FI_OPT_CM_DATA_SIZE && endpoint->kind == &rs_connected_kind)
-        return rs_note_get_option(level, name, value, size);
+        return rs_conn_data_get_option(level, name, value, size);
     if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV || !endpoint->engine)
         return -FI_ENOPROTOOPT;
     if (!size)
@@ -441,7 +428,7 @@ int rs_endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep
     if (result == 0)
         result = kind->open(domain, info, &endpoint);
     if (result != 0)
-        rs_auth_key_restore(&domain->worker, &earlier_key);
+        rs_worker_use_key(&domain->worker, &earlier_key);
     rs_worker_leave_control(&domain->worker);
     if (result != 0)
         return result;

@@ -4,7 +4,7 @@
 
 #include <rdma/fi_endpoint.h>
 
-#include "engine/engine.h"
+#include "core/core.h"
 #include "front/ofi/domain.h"
 #include "front/ofi/kind.h"
 
@@ -72,10 +72,8 @@ void rs_endpoint_init(struct rs_endpoint *endpoint, const struct rs_endpoint_kin
                       struct rs_domain *domain, const struct fi_info *info, void *context);
 int rs_endpoint_control(struct fid *fid, int command, void *argument);
 
-/* These need the lock. The first is fi_enable. The second gives up the lock until peers have what
- * they are owed, and then destroys the engine. */
+/* fi_enable. It needs the lock. */
 int rs_endpoint_enable(struct rs_endpoint *endpoint);
-void rs_endpoint_end_engine(struct rs_endpoint *endpoint);
 
 static inline struct rs_endpoint *rs_endpoint_of(struct fid_ep *fid)
 {

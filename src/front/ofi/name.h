@@ -1,9 +1,9 @@
-/* The socket addresses of endpoints that have channels, and the listeners that listen there. Calls
+/* The socket addresses of endpoints that have channels. Calls
  * return 0 or a negative FI_E* code, having told the user why. */
 #ifndef RS_FRONT_OFI_NAME_H
 #define RS_FRONT_OFI_NAME_H
 
-#include "core/worker.h"
+#include "core/core.h"
 #include "front/ofi/format.h"
 
 /* FI_SOCKADDR where the program has left it open. */
@@ -13,13 +13,5 @@ int rs_name_read(uint32_t format, const void *bytes, size_t size, const char *ca
                  struct rs_ip_port *place);
 /* The source address, or without one, any address of the format's family. */
 int rs_name_source(const struct fi_info *info, struct rs_ip_port *place);
-
-/* These need the worker's lock. A listener, if there is one, has no links but those of strangers.
- */
-
-/* Replaces it by one that listens at this place. After an error it is as it was. */
-int rs_name_move(struct rs_listener **listener, struct rs_worker *worker,
-                 const struct rs_ip_port *place);
-void rs_name_drop(struct rs_listener **listener);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "base/config/misspelt.h"
 #include "base/log.h"
-#include "core/worker.h"
+#include "core/core.h"
 #include "front/ofi/discovery/discovery.h"
 #include "front/ofi/fabric.h"
 

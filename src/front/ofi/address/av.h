@@ -2,7 +2,7 @@
 #ifndef RS_FRONT_OFI_ADDRESS_AV_H
 #define RS_FRONT_OFI_ADDRESS_AV_H
 
-#include "front/ofi/address/name_table.h"
+#include "core/core.h"
 #include "front/ofi/domain.h"
 
 /* An enabled endpoint, as its address vector knows it. */

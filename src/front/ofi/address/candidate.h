@@ -3,7 +3,7 @@
 #ifndef RS_FRONT_OFI_ADDRESS_CANDIDATE_H
 #define RS_FRONT_OFI_ADDRESS_CANDIDATE_H
 
-#include "front/ofi/address/name_table.h"
+#include "core/core.h"
 
 struct rs_candidate {
     union rs_name name;

@@ -22,7 +22,7 @@ static uint64_t read_count(struct rs_cntr *cntr, const uint64_t *count, uint64_t
     if (*count == *seen || ++cntr->reads % READS_PER_POLL == 0)
         idle = !rs_worker_poll(worker) && *count == *seen;
     value = *seen = *count;
-    rs_leave_polled(worker, idle);
+    rs_worker_leave_polled(worker, idle);
     return value;
 }
 
@@ -114,7 +114,7 @@ static int wait_for_count(struct fid_cntr *fid, uint64_t threshold, int timeout)
         result = -FI_EAVAIL;
     }
     /* MPICH polls with a timeout of 0. */
-    rs_leave_polled(worker, result == -FI_ETIMEDOUT && timeout == 0);
+    rs_worker_leave_polled(worker, result == -FI_ETIMEDOUT && timeout == 0);
     return result;
 }
 

@@ -71,7 +71,7 @@ RS_INLINE ssize_t read_entries(struct fid_cq *fid, void *entries, size_t count, 
     if (!rs_queue_first(&cq->queue) || ++cq->reads % READS_PER_POLL == 0 || count == 0)
         moved = rs_worker_poll(worker);
     result = take(&cq->queue, entries, count, sources, entry_size);
-    rs_leave_polled(worker, !moved && result == -FI_EAGAIN);
+    rs_worker_leave_polled(worker, !moved && result == -FI_EAGAIN);
     return result;
 }
 
@@ -133,7 +133,7 @@ static ssize_t wait_and_read_from(struct fid_cq *fid, void *entries, size_t coun
     else if (++cq->reads % READS_PER_POLL == 0)
         rs_worker_poll(worker);
     result = take(&cq->queue, entries, count, sources, cq->entry_size);
-    rs_leave_polled(worker, result == -FI_EAGAIN && timeout == 0);
+    rs_worker_leave_polled(worker, result == -FI_EAGAIN && timeout == 0);
     return result;
 }
 

@@ -162,7 +162,8 @@ static size_t borrow_workers(struct rs_eq *eq, struct rs_worker *workers[WORKERS
         struct rs_worker *worker = rs_container_of(member, struct rs_eq_source, in_queue)->worker;
         if (count == WORKERS_AT_ONCE || !is_empty(eq))
             break;
-        if (worker != last && !is_among(workers, count, worker) && rs_lock_borrow(&worker->lock, 0))
+        if (worker != last && !is_among(workers, count, worker) &&
+            rs_worker_try_enter_control(worker))
             workers[count++] = worker;
         last = worker;
     }

@@ -7,8 +7,7 @@
 #include <rdma/fi_eq.h>
 
 #include "base/list.h"
-#include "channel/connect/lookup.h"
-#include "core/worker.h"
+#include "core/core.h"
 #include "front/ofi/extras/wait_set.h"
 #include "front/ofi/fabric.h"
 

@@ -2,30 +2,16 @@
 
 #include "base/os/fd.h"
 
-/* An answer that is already on its way comes sooner than a sleeper could be woken. */
-#define SPIN_TIME (30 * RS_MICROSECOND)
-
 rs_time rs_deadline_after(int timeout)
 {
     return timeout < 0 ? RS_NEVER : rs_now() + (rs_time)timeout * RS_MILLISECOND;
-}
-
-static void wake_sleepers(struct rs_waiter *waiter)
-{
-    if (waiter->sleepers == 0)
-        return;
-    waiter->rings++;
-    waiter->unwoken = waiter->sleepers;
-    if (!waiter->ringing)
-        rs_fd_signal(waiter->bell);
-    waiter->ringing = true;
 }
 
 static void changed(struct rs_notifier *notifier)
 {
     struct rs_waiter *waiter = rs_container_of(notifier, struct rs_waiter, notifier);
 
-    wake_sleepers(waiter);
+    rs_bell_ring(&waiter->bell);
     if (waiter->armed)
         rs_fd_signal(waiter->outer_bell);
     waiter->armed = false;
@@ -37,16 +23,13 @@ int rs_waiter_open(struct rs_waiter *waiter, struct rs_worker *worker, enum fi_w
         .notifier = {changed},
         .worker = worker,
         .kind = rs_own_wait_kind(kind),
-        .bell = -1,
         .outer_set = -1,
         .outer_bell = -1,
     };
-    if (kind == FI_WAIT_NONE || kind == FI_WAIT_YIELD)
-        return 0;
-    if (waiter->kind != FI_WAIT_FD)
-        return -FI_ENOSYS;
-    waiter->bell = rs_fd_event();
-    return waiter->bell < 0 ? waiter->bell : 0;
+
+    int result = rs_bell_open(&waiter->bell, waiter->kind == FI_WAIT_FD);
+    return kind == FI_WAIT_NONE || kind == FI_WAIT_YIELD || waiter->kind == FI_WAIT_FD ? result
+                                                                                       : -FI_ENOSYS;
 }
 
 void rs_waiter_close(struct rs_waiter *waiter)
@@ -54,84 +37,19 @@ void rs_waiter_close(struct rs_waiter *waiter)
     rs_wait_set_leave(&waiter->member);
     rs_fd_close(&waiter->outer_set);
     rs_fd_close(&waiter->outer_bell);
-    rs_fd_close(&waiter->bell);
-}
-
-static void give_way(struct rs_worker *worker, bool moved)
-{
-    if (moved)
-        rs_worker_leave(worker);
-    else
-        rs_worker_leave_idle(worker);
-    rs_worker_enter(worker);
-}
-
-static bool interrupted(struct rs_waiter *waiter, unsigned seen)
-{
-    return atomic_load(&waiter->interruptions) != seen;
-}
-
-static void sleep_once(struct rs_waiter *waiter, unsigned interruptions_seen, rs_time deadline)
-{
-    unsigned rings = waiter->rings;
-
-    /* To silence the bell now would let another thread sleep through it. */
-    if (waiter->unwoken > 0) {
-        give_way(waiter->worker, false);
-        return;
-    }
-    rs_fd_drain(waiter->bell);
-    waiter->ringing = false;
-    if (interrupted(waiter, interruptions_seen))
-        return;
-    waiter->sleepers++;
-    rs_worker_sleep(waiter->worker, waiter->bell, deadline);
-    waiter->sleepers--;
-    if (waiter->rings != rings)
-        waiter->unwoken--;
-}
-
-/* This thread may have drained the bell that the interruption rang, so it wakes the others. */
-static int take_interruption(struct rs_waiter *waiter)
-{
-    waiter->interruptions_seen = atomic_load(&waiter->interruptions);
-    wake_sleepers(waiter);
-    return -FI_ECANCELED;
+    rs_bell_close(&waiter->bell);
 }
 
 int rs_waiter_wait(struct rs_waiter *waiter, bool (*ready)(const void *subject),
                    const void *subject, int timeout)
 {
-    unsigned interruptions_seen = waiter->interruptions_seen;
-    rs_time deadline = rs_deadline_after(timeout);
-    rs_time spin_until = 0;
-
-    for (;;) {
-        bool moved;
-        rs_time now;
-
-        if (interrupted(waiter, interruptions_seen))
-            return take_interruption(waiter);
-        moved = rs_worker_poll(waiter->worker);
-        if (ready(subject))
-            return 0;
-        now = rs_now();
-        if (now >= deadline)
-            return -FI_ETIMEDOUT;
-        if (moved || spin_until == 0)
-            spin_until = now + SPIN_TIME;
-        if (now < spin_until || waiter->kind != FI_WAIT_FD)
-            give_way(waiter->worker, moved);
-        else
-            sleep_once(waiter, interruptions_seen, deadline);
-    }
+    return rs_worker_wait(waiter->worker, &waiter->bell, ready, subject,
+                          rs_deadline_after(timeout));
 }
 
 void rs_waiter_interrupt(struct rs_waiter *waiter)
 {
-    atomic_fetch_add(&waiter->interruptions, 1);
-    if (waiter->bell >= 0)
-        rs_fd_signal(waiter->bell);
+    rs_bell_interrupt(&waiter->bell);
     rs_wait_set_interrupt(&waiter->member);
 }
 
@@ -200,7 +118,8 @@ enum rs_readiness rs_waiter_look(struct rs_waiter *waiter, bool (*take_news)(voi
     bool moved = rs_worker_poll(waiter->worker);
     if (!take_news(subject)) {
         /* Each poll ends the last look's sleep before timers run, so they see only this count. */
-        waiter->worker->scheduler.empty_polls += !moved;
+        if (!moved)
+            rs_worker_count_empty_poll(waiter->worker);
         readiness = rs_waiter_arm(waiter) == 0 ? RS_QUIET : RS_RESTLESS;
         if (take_news(subject))
             readiness = RS_NEWS;

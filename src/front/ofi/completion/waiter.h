@@ -3,8 +3,7 @@
 #ifndef RS_FRONT_OFI_COMPLETION_WAITER_H
 #define RS_FRONT_OFI_COMPLETION_WAITER_H
 
-#include "core/worker.h"
-#include "engine/queue.h"
+#include "core/core.h"
 #include "front/ofi/extras/wait_set.h"
 
 struct rs_waiter {
@@ -12,14 +11,7 @@ struct rs_waiter {
     struct rs_worker *worker;
     enum fi_wait_obj kind; /* FI_WAIT_NONE, FI_WAIT_YIELD or FI_WAIT_FD */
 
-    /* Threads that sleep inside our calls share one event descriptor. */
-    int bell;
-    bool ringing;
-    unsigned sleepers;
-    unsigned unwoken; /* sleepers that have not yet seen the last ring */
-    unsigned rings;
-    atomic_uint interruptions;
-    unsigned interruptions_seen;
+    struct rs_bell bell; /* for threads that sleep inside our calls */
 
     /* A program that blocks by itself gets a set of its own bell and the worker's descriptor. */
     int outer_set, outer_bell;

@@ -9,7 +9,7 @@
 /* Beyond any address vector, so that a send which lacks FI_MULTICAST fails and reaches nobody. */
 #define FIRST_GROUP_ADDRESS (UINT64_C(1) << 48)
 
-struct group {
+struct multicast_group {
     struct fid_mc fid;
     struct rs_dgram *dgram;
     struct rs_list in_dgram;
@@ -19,9 +19,9 @@ struct group {
     struct rs_socket_poller socket_poller;
 };
 
-static struct group *group_entry(struct rs_list *member)
+static struct multicast_group *group_entry(struct rs_list *member)
 {
-    return rs_container_of(member, struct group, in_dgram);
+    return rs_container_of(member, struct multicast_group, in_dgram);
 }
 
 int rs_multicast_find(struct rs_dgram *dgram, fi_addr_t address, const struct rs_ip_port **place)
@@ -36,14 +36,14 @@ int rs_multicast_find(struct rs_dgram *dgram, fi_addr_t address, const struct rs
 }
 
 /* Then the endpoint's socket hears the group, and would let no other have the port. */
-static bool uses_own_socket(const struct group *group)
+static bool uses_own_socket(const struct multicast_group *group)
 {
     const struct rs_ip_port *bound = &group->dgram->bound;
 
     return rs_ip_is_any(&bound->ip) && bound->port == group->place.port;
 }
 
-static int start_hearing(struct group *group)
+static int start_hearing(struct multicast_group *group)
 {
     struct rs_dgram *dgram = group->dgram;
     struct rs_ip_port place = group->place;
@@ -75,7 +75,7 @@ static unsigned own_interface(const struct rs_dgram *dgram)
     return found ? found->index : dgram->name.scope;
 }
 
-static int enter_group(struct group *group, uint64_t access)
+static int enter_group(struct multicast_group *group, uint64_t access)
 {
     struct rs_dgram *dgram = group->dgram;
     int family = rs_ip_port_family(&dgram->bound);
@@ -95,7 +95,7 @@ static int enter_group(struct group *group, uint64_t access)
     return result;
 }
 
-static void free_group(struct group *group)
+static void free_group(struct multicast_group *group)
 {
     if ((group->access & FI_RECV) && uses_own_socket(group))
         rs_udp_leave(group->dgram->own.watch.fd, &group->place, group->interface);
@@ -107,7 +107,7 @@ static void free_group(struct group *group)
 
 static int close_group(struct fid *fid)
 {
-    struct group *group = rs_container_of(fid, struct group, fid.fid);
+    struct multicast_group *group = rs_container_of(fid, struct multicast_group, fid.fid);
     struct rs_worker *worker = group->dgram->endpoint.worker;
 
     if (rs_worker_inherited(worker))
@@ -121,7 +121,7 @@ static int close_group(struct fid *fid)
 static struct fi_ops object_ops = RS_OBJECT_OPS(close_group, rs_no_bind, rs_no_control);
 
 /* `outcome` is 0 or a negative FI_E* code. */
-static int report(struct group *group, int outcome)
+static int report(struct multicast_group *group, int outcome)
 {
     struct fi_eq_entry event = {.fid = &group->fid.fid, .context = group->fid.fid.context};
     struct rs_eq *eq = group->dgram->endpoint.eq;
@@ -138,7 +138,7 @@ static int report(struct group *group, int outcome)
 static int join(struct rs_dgram *dgram, const struct rs_ip_port *place, uint64_t access,
                 struct fid_mc **opened, void *context)
 {
-    struct group *group = calloc(1, sizeof *group);
+    struct multicast_group *group = calloc(1, sizeof *group);
     int result;
 
     if (!group)

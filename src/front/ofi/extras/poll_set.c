@@ -78,7 +78,7 @@ static int poll_members(struct fid_poll *fid, void **contexts, int room)
     rs_worker_enter(worker);
     bool moved = rs_worker_poll(worker);
     int count = report_news(set, contexts, room);
-    rs_leave_polled(worker, !moved && count == 0);
+    rs_worker_leave_polled(worker, !moved && count == 0);
     return count;
 }
 

@@ -122,7 +122,7 @@ static int enable_context(struct rs_endpoint *endpoint)
 static void free_context(struct context *context)
 {
     rs_list_remove(&context->watcher.in_av);
-    rs_endpoint_end_engine(&context->endpoint);
+    rs_engine_finish(&context->engine);
     *context->slot = NULL;
     free(context->known);
     free(context);
@@ -171,8 +171,7 @@ static bool make_context(struct scalable *scalable, struct rs_card card, struct 
     context->slot = slot;
     context->watcher.removed = address_removed;
     rs_list_init(&context->watcher.in_av);
-    rs_engine_init(&context->engine, &domain->worker.scheduler, &scalable->listener.dialer, &card,
-                   &domain->regions);
+    rs_engine_open(&context->engine, &scalable->listener, &card);
     context->endpoint.fid.cm = &connection_calls;
     context->endpoint.worker = &domain->worker;
     context->endpoint.engine = &context->engine;
@@ -337,7 +336,7 @@ static int start_listening(struct scalable *scalable)
     if (result == 0)
         result = rs_listener_open(&scalable->listener, worker);
     if (result < 0) {
-        rs_auth_key_restore(worker, &earlier_key);
+        rs_worker_use_key(worker, &earlier_key);
         return result;
     }
     rs_listener_new_card(&scalable->listener, &scalable->card);

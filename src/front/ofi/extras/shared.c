@@ -84,7 +84,6 @@ static struct fi_ops_cm no_connection_calls = {
 int rs_shared_receive_open(struct fid_domain *fid, struct fi_rx_attr *attr, struct fid_ep **opened,
                            void *context)
 {
-    static const struct rs_card no_card;
     struct rs_domain *domain = rs_domain_of(fid);
     const struct fi_info info = {.caps = FI_MSG | FI_TAGGED | FI_RECV, .rx_attr = attr};
 
@@ -95,7 +94,7 @@ int rs_shared_receive_open(struct fid_domain *fid, struct fi_rx_attr *attr, stru
     if (!shared)
         return -FI_ENOMEM;
     rs_worker_enter_control(&domain->worker);
-    rs_engine_init(&shared->engine, &domain->worker.scheduler, NULL, &no_card, NULL);
+    rs_engine_open_shared(&shared->engine, &domain->worker);
     rs_worker_leave_control(&domain->worker);
     shared->endpoint.engine = &shared->engine;
     shared->endpoint.fid.cm = &no_connection_calls;

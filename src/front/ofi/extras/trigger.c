@@ -122,7 +122,7 @@ static void enlist(struct held *held)
         rs_list_append(&cntr->domain->triggering, &cntr->in_triggering);
     cntr->tripwire.changed = counted;
     cntr->counter.notifier = &cntr->tripwire;
-    rs_domain_review_chores(cntr->domain);
+    rs_domain_update_after_poll(cntr->domain);
     atomic_fetch_add(&cntr->users, 1);
 }
 
@@ -137,7 +137,7 @@ static void release(struct held *held)
         rs_list_remove(&cntr->in_triggering);
         cntr->counter.notifier = rs_cntr_sleepers(cntr);
     }
-    rs_domain_review_chores(cntr->domain);
+    rs_domain_update_after_poll(cntr->domain);
     atomic_fetch_sub(&cntr->users, 1);
 }
 
@@ -230,7 +230,7 @@ void rs_trigger_run(struct rs_domain *domain)
         rs_list_each(member, &domain->triggering)
             started |= start_first(cntr_entry(member));
         if (started)
-            rs_scheduler_settle(&domain->worker.scheduler);
+            rs_worker_settle(&domain->worker);
     } while (started);
 }
 

@@ -53,13 +53,13 @@ int rs_conn_request_claim(struct fid *handle, struct rs_claim *claim)
     return result;
 }
 
-bool rs_conn_request_accept(struct rs_conn_request *request, struct rs_channel *channel,
+bool rs_conn_request_accept(struct rs_conn_request *request, struct rs_peer *peer,
                             const struct rs_conn_data *note)
 {
     struct rs_worker *worker = &request->passive->worker;
 
     rs_worker_enter(worker);
-    bool heard = rs_incoming_accept(&request->incoming, channel, note);
+    bool heard = rs_peer_accept(peer, &request->incoming, note);
     end_request(request);
     rs_worker_leave(worker);
     return heard;
@@ -83,7 +83,7 @@ int rs_conn_request_reject(struct fid_pep *fid, fid_t handle, const void *data, 
     struct rs_conn_data note;
     int result = -FI_EINVAL;
 
-    if (rs_note_set(&note, data, size) < 0)
+    if (rs_conn_data_set(&note, data, size) < 0)
         return -FI_EINVAL;
     rs_worker_enter(&passive->worker);
     rs_list_each(member, &passive->requests) {

@@ -5,7 +5,7 @@
 
 #include <rdma/fi_endpoint.h>
 
-#include "channel/connect/inquiry.h"
+#include "core/core.h"
 
 struct rs_passive;
 struct rs_conn_request;
@@ -22,7 +22,7 @@ struct rs_claim {
 int rs_conn_request_claim(struct fid *handle, struct rs_claim *claim);
 /* Each ends a claim. Accepting is as rs_incoming_accept, and returns false if the caller has gone
  * or has been rejected. After the other, the request can still be rejected, or claimed again. */
-bool rs_conn_request_accept(struct rs_conn_request *request, struct rs_channel *channel,
+bool rs_conn_request_accept(struct rs_conn_request *request, struct rs_peer *peer,
                             const struct rs_conn_data *note);
 void rs_conn_request_let_go(struct rs_conn_request *request);
 

@@ -104,8 +104,7 @@ static void linked(struct rs_peer *peer)
 {
     struct connected *connected = owner_of(peer);
 
-    if (connected->stage == MEETING &&
-        (connected->accepted || rs_channel_state(&peer->channel) == RS_STATE_ACTIVE)) {
+    if (connected->stage == MEETING && (connected->accepted || rs_peer_is_up(peer))) {
         become_connected(connected);
     } else if (connected->stage == OVER) {
         /* A channel could open again, but a connection cannot. */
@@ -154,7 +153,7 @@ static int connect_to(struct fid_ep *fid, const void *name, const void *data, si
     if (connected->stage != FRESH || connected->claim.request)
         result = -FI_EOPBADSTATE;
     if (result == 0)
-        result = rs_note_set(&connected->note, data, size);
+        result = rs_conn_data_set(&connected->note, data, size);
     if (result == 0)
         result = rs_endpoint_enable(&connected->endpoint);
     if (result == 0)
@@ -172,9 +171,9 @@ static int answer(struct connected *connected, const struct rs_conn_data *note)
         return -FI_ENOMEM;
     connected->claim.request = NULL;
     connected->accepted = true;
-    if (!rs_conn_request_accept(request, &connected->peer->channel, note))
+    if (!rs_conn_request_accept(request, connected->peer, note))
         fail_to_connect(connected, FI_ECONNABORTED, NULL);
-    else if (rs_channel_state(&connected->peer->channel) == RS_STATE_ACTIVE)
+    else if (rs_peer_is_up(connected->peer))
         become_connected(connected);
     else
         enter(connected, MEETING);
@@ -185,7 +184,7 @@ static int accept_request(struct fid_ep *fid, const void *data, size_t size)
 {
     struct connected *connected = connected_of(rs_endpoint_of(fid));
     struct rs_conn_data note;
-    int result = rs_note_set(&note, data, size);
+    int result = rs_conn_data_set(&note, data, size);
 
     if (result < 0)
         return result;
@@ -223,15 +222,15 @@ static int shut_down(struct fid_ep *fid, uint64_t flags)
 static int find_listener(struct connected *connected, struct rs_domain *domain,
                          const struct rs_ip_port *place, struct rs_listener **listener)
 {
-    int result = place->port ? rs_name_move(&connected->own_listener, &domain->worker, place)
-                             : rs_domain_listener(domain, &place->ip, listener);
+    int result = place->port ? rs_listener_move(&connected->own_listener, &domain->worker, place)
+                             : rs_worker_listener(&domain->worker, &place->ip, listener);
 
     if (result < 0)
         return result;
     if (place->port)
         *listener = connected->own_listener;
     else
-        rs_name_drop(&connected->own_listener);
+        rs_listener_drop(&connected->own_listener);
     connected->name = rs_listener_name(*listener);
     return 0;
 }
@@ -250,7 +249,7 @@ static int set_name(fid_t fid, void *name, size_t size)
                  ? find_listener(connected, connected->endpoint.domain, &place, &listener)
                  : -FI_EOPBADSTATE;
     if (result == 0)
-        rs_listener_take_node(listener, &connected->engine.node);
+        rs_engine_move(&connected->engine, listener);
     rs_worker_leave_control(connected->endpoint.worker);
     return result;
 }
@@ -303,7 +302,7 @@ static void release(struct connected *connected)
 {
     if (connected->claim.request)
         rs_conn_request_let_go(connected->claim.request);
-    rs_name_drop(&connected->own_listener);
+    rs_listener_drop(&connected->own_listener);
     free(connected);
 }
 
@@ -313,7 +312,7 @@ static void close_connected(struct rs_endpoint *endpoint)
 
     if (endpoint->eq)
         rs_eq_remove_source(endpoint->eq, &connected->source);
-    rs_endpoint_end_engine(endpoint);
+    rs_engine_finish(endpoint->engine);
     if (endpoint->eq)
         rs_eq_forget(endpoint->eq, &endpoint->fid.fid);
     release(connected);
@@ -330,7 +329,7 @@ static int place_by_request(struct connected *connected, struct rs_domain *domai
         return result;
     connected->name = *source;
     connected->peer_name = connected->claim.caller;
-    return rs_domain_listener(domain, &connected->claim.bound_ip, listener);
+    return rs_worker_listener(&domain->worker, &connected->claim.bound_ip, listener);
 }
 
 static int place_endpoint(struct connected *connected, struct rs_domain *domain,
@@ -357,7 +356,6 @@ static int open_connected(struct rs_domain *domain, const struct fi_info *info,
 {
     struct connected *connected = calloc(1, sizeof *connected);
     struct rs_listener *listener = NULL;
-    struct rs_card card;
 
     if (!connected)
         return -FI_ENOMEM;
@@ -367,10 +365,7 @@ static int open_connected(struct rs_domain *domain, const struct fi_info *info,
         release(connected);
         return result;
     }
-    rs_listener_new_card(listener, &card);
-    rs_engine_init(&connected->engine, &domain->worker.scheduler, &listener->dialer, &card,
-                   &domain->regions);
-    connected->engine.node.exclusive = true;
+    rs_engine_open_exclusive(&connected->engine, listener);
     connected->engine.events = &peer_events;
     connected->format = rs_name_format(info);
     connected->endpoint.engine = &connected->engine;

@@ -20,11 +20,11 @@ static struct rs_passive *passive_of(struct fid *fid)
 
 static int bind_address(struct rs_passive *passive, const struct rs_ip_port *place)
 {
-    int result = rs_name_move(&passive->listener, &passive->worker, place);
+    int result = rs_listener_move(&passive->listener, &passive->worker, place);
 
     if (result < 0)
         return result;
-    passive->listener->dialer.request_handler = &passive->request_handler;
+    rs_listener_take_requests(passive->listener, &passive->request_handler);
     passive->name = rs_listener_name(passive->listener);
     passive->stage = RS_PASSIVE_BOUND;
     return 0;
@@ -58,19 +58,6 @@ static int get_name(fid_t fid, void *name, size_t *size)
     return result;
 }
 
-static int hand_over(struct rs_listener *listener, struct rs_worker *worker,
-                     struct rs_listener **heir)
-{
-    struct rs_listener *made = malloc(sizeof *made);
-    int result = made ? rs_listener_succeed(made, worker, listener) : -FI_ENOMEM;
-
-    if (result < 0)
-        free(made);
-    else
-        *heir = made;
-    return result;
-}
-
 int rs_passive_surrender(struct fid *fid, struct rs_worker *worker, struct rs_listener **heir)
 {
     struct rs_passive *passive = passive_of(fid);
@@ -78,8 +65,8 @@ int rs_passive_surrender(struct fid *fid, struct rs_worker *worker, struct rs_li
 
     rs_worker_enter(&passive->worker);
     if (passive->stage <= RS_PASSIVE_BOUND) {
-        result = passive->listener ? hand_over(passive->listener, worker, heir) : 0;
-        rs_name_drop(&passive->listener);
+        result = passive->listener ? rs_listener_hand_over(passive->listener, worker, heir) : 0;
+        rs_listener_drop(&passive->listener);
         passive->stage = RS_PASSIVE_SURRENDERED;
     }
     rs_worker_leave(&passive->worker);
@@ -150,7 +137,7 @@ static void stop(struct rs_passive *passive)
         rs_eq_forget(passive->eq, &passive->fid.fid);
     }
     rs_conn_request_end_all(passive);
-    rs_name_drop(&passive->listener);
+    rs_listener_drop(&passive->listener);
 }
 
 static int close_passive(struct fid *fid)
@@ -181,7 +168,7 @@ static ssize_t no_cancel(RS_UNUSED fid_t fid, RS_UNUSED void *context)
 
 static int get_option(RS_UNUSED fid_t fid, int level, int name, void *value, size_t *size)
 {
-    return rs_note_get_option(level, name, value, size);
+    return rs_conn_data_get_option(level, name, value, size);
 }
 
 static int set_option(RS_UNUSED fid_t fid, RS_UNUSED int level, RS_UNUSED int name,

@@ -5,8 +5,7 @@
 
 #include <rdma/fi_endpoint.h>
 
-#include "channel/connect/inquiry.h"
-#include "core/worker.h"
+#include "core/core.h"
 #include "front/ofi/completion/eq.h"
 
 enum rs_passive_stage {
@@ -36,7 +35,7 @@ int rs_passive_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_
                     void *context);
 
 /* Gives the socket of a passive endpoint that does not listen to a new listener of `worker`, whose
- * lock is held. It leaves `heir` alone if it has none; rs_name_drop frees it. Returns 0,
+ * lock is held. It leaves `heir` alone if it has none; rs_listener_drop frees it. Returns 0,
  * -FI_EOPBADSTATE, or the error with which the listener failed to open. */
 int rs_passive_surrender(struct fid *fid, struct rs_worker *worker, struct rs_listener **heir);
 

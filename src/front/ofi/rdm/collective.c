@@ -1,5 +1,5 @@
 /* The collective calls: each is checked here, and then queued on its group. */
-#include "engine/rma/arithmetic.h"
+#include "core/core.h"
 #include "front/ofi/calls.h"
 #include "front/ofi/rdm/collective_group.h"
 #include "front/ofi/transfer/post.h"
@@ -27,7 +27,7 @@ static const struct shape {
 };
 
 /* A call as the program made it. */
-struct request {
+struct collective_call {
     enum fi_collective_op kind;
     const void *input;
     void *result;
@@ -69,7 +69,7 @@ static bool lacks(const void *buffer, enum need need, bool is_root)
     return !buffer && (need == EVERYONE || (need == ROOT && is_root));
 }
 
-static int queue_on_group(struct rs_endpoint *endpoint, const struct request *request)
+static int queue_on_group(struct rs_endpoint *endpoint, const struct collective_call *request)
 {
     const struct shape *shape = &shapes[request->kind];
     struct rs_collective_group *group = rs_collective_find(endpoint->engine, request->group);
@@ -95,7 +95,7 @@ static int queue_on_group(struct rs_endpoint *endpoint, const struct request *re
                               request->context);
 }
 
-RS_INLINE ssize_t post(struct fid_ep *fid, struct request request)
+RS_INLINE ssize_t post(struct fid_ep *fid, struct collective_call request)
 {
     struct rs_endpoint *endpoint = rs_endpoint_of(fid);
     int result;
@@ -113,7 +113,7 @@ RS_INLINE ssize_t post(struct fid_ep *fid, struct request request)
 static ssize_t barrier_with_flags(struct fid_ep *fid, fi_addr_t group, uint64_t flags,
                                   void *context)
 {
-    return post(fid, (struct request){
+    return post(fid, (struct collective_call){
                          .kind = FI_BARRIER, .group = group, .flags = flags, .context = context});
 }
 
@@ -127,32 +127,32 @@ static ssize_t broadcast(struct fid_ep *fid, void *buffer, size_t count, RS_UNUS
                          fi_addr_t group, fi_addr_t root, enum fi_datatype type, uint64_t flags,
                          void *context)
 {
-    return post(fid, (struct request){FI_BROADCAST, NULL, buffer, count, group, root, type, 0,
-                                      flags, context});
+    return post(fid, (struct collective_call){FI_BROADCAST, NULL, buffer, count, group, root, type,
+                                              0, flags, context});
 }
 
 static ssize_t alltoall(struct fid_ep *fid, const void *input, size_t count, RS_UNUSED void *desc,
                         void *result, RS_UNUSED void *result_desc, fi_addr_t group,
                         enum fi_datatype type, uint64_t flags, void *context)
 {
-    return post(fid, (struct request){FI_ALLTOALL, input, result, count, group, 0, type, 0, flags,
-                                      context});
+    return post(fid, (struct collective_call){FI_ALLTOALL, input, result, count, group, 0, type, 0,
+                                              flags, context});
 }
 
 static ssize_t allreduce(struct fid_ep *fid, const void *input, size_t count, RS_UNUSED void *desc,
                          void *result, RS_UNUSED void *result_desc, fi_addr_t group,
                          enum fi_datatype type, enum fi_op op, uint64_t flags, void *context)
 {
-    return post(fid, (struct request){FI_ALLREDUCE, input, result, count, group, 0, type, op, flags,
-                                      context});
+    return post(fid, (struct collective_call){FI_ALLREDUCE, input, result, count, group, 0, type,
+                                              op, flags, context});
 }
 
 static ssize_t allgather(struct fid_ep *fid, const void *input, size_t count, RS_UNUSED void *desc,
                          void *result, RS_UNUSED void *result_desc, fi_addr_t group,
                          enum fi_datatype type, uint64_t flags, void *context)
 {
-    return post(fid, (struct request){FI_ALLGATHER, input, result, count, group, 0, type, 0, flags,
-                                      context});
+    return post(fid, (struct collective_call){FI_ALLGATHER, input, result, count, group, 0, type, 0,
+                                              flags, context});
 }
 
 static ssize_t reduce_scatter(struct fid_ep *fid, const void *input, size_t count,
@@ -160,32 +160,32 @@ static ssize_t reduce_scatter(struct fid_ep *fid, const void *input, size_t coun
                               fi_addr_t group, enum fi_datatype type, enum fi_op op, uint64_t flags,
                               void *context)
 {
-    return post(fid, (struct request){FI_REDUCE_SCATTER, input, result, count, group, 0, type, op,
-                                      flags, context});
+    return post(fid, (struct collective_call){FI_REDUCE_SCATTER, input, result, count, group, 0,
+                                              type, op, flags, context});
 }
 
 static ssize_t reduce(struct fid_ep *fid, const void *input, size_t count, RS_UNUSED void *desc,
                       void *result, RS_UNUSED void *result_desc, fi_addr_t group, fi_addr_t root,
                       enum fi_datatype type, enum fi_op op, uint64_t flags, void *context)
 {
-    return post(fid, (struct request){FI_REDUCE, input, result, count, group, root, type, op, flags,
-                                      context});
+    return post(fid, (struct collective_call){FI_REDUCE, input, result, count, group, root, type,
+                                              op, flags, context});
 }
 
 static ssize_t scatter(struct fid_ep *fid, const void *input, size_t count, RS_UNUSED void *desc,
                        void *result, RS_UNUSED void *result_desc, fi_addr_t group, fi_addr_t root,
                        enum fi_datatype type, uint64_t flags, void *context)
 {
-    return post(fid, (struct request){FI_SCATTER, input, result, count, group, root, type, 0, flags,
-                                      context});
+    return post(fid, (struct collective_call){FI_SCATTER, input, result, count, group, root, type,
+                                              0, flags, context});
 }
 
 static ssize_t gather(struct fid_ep *fid, const void *input, size_t count, RS_UNUSED void *desc,
                       void *result, RS_UNUSED void *result_desc, fi_addr_t group, fi_addr_t root,
                       enum fi_datatype type, uint64_t flags, void *context)
 {
-    return post(fid, (struct request){FI_GATHER, input, result, count, group, root, type, 0, flags,
-                                      context});
+    return post(fid, (struct collective_call){FI_GATHER, input, result, count, group, root, type, 0,
+                                              flags, context});
 }
 
 /* Each side has one part at most. libfabric has no wrapper for this slot, and does not say what its
@@ -202,10 +202,11 @@ static ssize_t by_message(struct fid_ep *fid, const struct fi_msg_collective *me
 
     struct fi_ioc result = result_count ? *results : (struct fi_ioc){0};
     struct fi_ioc input = message->iov_count ? *message->msg_iov : (struct fi_ioc){0, result.count};
-    return post(fid, (struct request){message->coll, input.addr,
-                                      message->coll == FI_BROADCAST ? input.addr : result.addr,
-                                      input.count, message->coll_addr, message->root_addr,
-                                      message->datatype, message->op, flags, message->context});
+    return post(fid,
+                (struct collective_call){message->coll, input.addr,
+                                         message->coll == FI_BROADCAST ? input.addr : result.addr,
+                                         input.count, message->coll_addr, message->root_addr,
+                                         message->datatype, message->op, flags, message->context});
 }
 
 struct fi_ops_collective rs_collective_calls = {

@@ -1,13 +1,13 @@
 #include "front/ofi/rdm/collective_group.h"
 
-#include "channel/connect/lookup.h"
+#include "core/core.h"
 #include "front/ofi/completion/eq.h"
 #include "front/ofi/extras/av_set.h"
 #include "front/ofi/format.h"
 #include "front/ofi/transfer/post.h"
 
 /* It may outlive its endpoint, whose engine then leaves the group for it. */
-struct group {
+struct joined_group {
     struct fid_mc fid;
     struct rs_collective_group core;
     struct rs_domain *domain;
@@ -18,9 +18,9 @@ struct group {
     struct rs_endpoint *endpoint; /* valid while it is on that list */
 };
 
-static struct group *group_of(const struct rs_collective_group *core)
+static struct joined_group *group_of(const struct rs_collective_group *core)
 {
-    return rs_container_of(core, struct group, core);
+    return rs_container_of(core, struct joined_group, core);
 }
 
 uint32_t rs_collective_rank_of(const struct rs_collective_group *core, fi_addr_t address)
@@ -35,20 +35,20 @@ uint32_t rs_collective_rank_of(const struct rs_collective_group *core, fi_addr_t
     return rank;
 }
 
-static struct group *joining_entry(struct rs_list *member)
+static struct joined_group *joining_entry(struct rs_list *member)
 {
-    return rs_container_of(member, struct group, in_joining);
+    return rs_container_of(member, struct joined_group, in_joining);
 }
 
-static void stop_joining(struct group *group)
+static void stop_joining(struct joined_group *group)
 {
     rs_list_remove(&group->in_joining);
-    rs_domain_review_chores(group->domain);
+    rs_domain_update_after_poll(group->domain);
 }
 
 /* fi_mc_addr takes no lock, so this writes once: before fi_join_collective returns, or else just
  * before the event. */
-static void publish_address(struct group *group)
+static void publish_address(struct joined_group *group)
 {
     if (group->core.engine && group->fid.fi_addr != group->core.id)
         group->fid.fi_addr = group->core.id;
@@ -56,7 +56,7 @@ static void publish_address(struct group *group)
 
 static void joined(struct rs_collective_group *core, int error)
 {
-    struct group *group = group_of(core);
+    struct joined_group *group = group_of(core);
     struct fi_eq_entry event = {.fid = &group->fid.fid, .context = group->fid.fid.context};
 
     stop_joining(group);
@@ -66,7 +66,7 @@ static void joined(struct rs_collective_group *core, int error)
         rs_say("there is no memory to report the end of fi_join_collective");
 }
 
-static void free_group(struct group *group)
+static void free_group(struct joined_group *group)
 {
     rs_eq_forget(group->eq, &group->fid.fid);
     rs_eq_release(group->eq);
@@ -78,7 +78,7 @@ static void free_group(struct group *group)
 
 static int close_group(struct fid *fid)
 {
-    struct group *group = rs_container_of(fid, struct group, fid.fid);
+    struct joined_group *group = rs_container_of(fid, struct joined_group, fid.fid);
     struct rs_worker *worker = &group->domain->worker;
 
     if (rs_worker_inherited(worker))
@@ -94,10 +94,10 @@ static int close_group(struct fid *fid)
 static struct fi_ops object_ops = RS_OBJECT_OPS(close_group, rs_no_bind, rs_no_control);
 
 /* NULL without memory. */
-static struct group *new_group(struct rs_endpoint *endpoint, const struct rs_av_set *set,
-                               void *context)
+static struct joined_group *new_group(struct rs_endpoint *endpoint, const struct rs_av_set *set,
+                                      void *context)
 {
-    struct group *group = calloc(1, sizeof *group);
+    struct joined_group *group = calloc(1, sizeof *group);
 
     if (!group)
         return NULL;
@@ -144,7 +144,7 @@ static bool has_twins(struct rs_collective_group *core)
     return false;
 }
 
-static int find_members(struct rs_endpoint *endpoint, struct group *group)
+static int find_members(struct rs_endpoint *endpoint, struct joined_group *group)
 {
     group->core.rank = group->core.size;
     for (uint32_t rank = 0; rank < group->core.size; rank++) {
@@ -155,8 +155,7 @@ static int find_members(struct rs_endpoint *endpoint, struct group *group)
         if (result < 0)
             return result == -FI_EINVAL ? refuse("an address of the set has been removed") : result;
         group->core.members[rank].peer = endpoint->peers[address];
-        if (rs_card_same_endpoint(rs_channel_card(&endpoint->peers[address]->channel),
-                                  &endpoint->engine->node.card))
+        if (rs_peer_is_self(endpoint->peers[address]))
             group->core.rank = rank;
     }
     return 0;
@@ -168,9 +167,7 @@ static int meet_members(const struct rs_collective_group *core)
     int outcome = 0;
 
     for (uint32_t rank = 0; rank < core->size; rank++) {
-        struct rs_channel *channel = &core->members[rank].peer->channel;
-        bool known = !rs_channel_unbound(channel) && rs_channel_usable(channel);
-        int result = known ? 0 : rs_channel_admit(channel);
+        int result = rs_peer_meet(core->members[rank].peer);
 
         if (result == -FI_EAGAIN)
             outcome = result;
@@ -181,10 +178,10 @@ static int meet_members(const struct rs_collective_group *core)
 }
 
 /* Groups with the same members get their IDs in the order in which they start. */
-static bool must_let_another_start(const struct group *group)
+static bool must_let_another_start(const struct joined_group *group)
 {
     rs_list_each(member, &group->domain->joining) {
-        const struct group *earlier = joining_entry(member);
+        const struct joined_group *earlier = joining_entry(member);
 
         if (earlier == group)
             break;
@@ -196,7 +193,7 @@ static bool must_let_another_start(const struct group *group)
 }
 
 /* -FI_EAGAIN if it cannot start yet. */
-static int start_join(struct group *group)
+static int start_join(struct joined_group *group)
 {
     struct rs_endpoint *endpoint = group->endpoint;
     struct rs_collective_group *core = &group->core;
@@ -218,11 +215,11 @@ static int start_join(struct group *group)
     return 0;
 }
 
-static int begin_join(struct group *group)
+static int begin_join(struct joined_group *group)
 {
     if (group->core.by_place) {
         rs_list_append(&group->domain->joining, &group->in_joining);
-        rs_domain_review_chores(group->domain);
+        rs_domain_update_after_poll(group->domain);
     }
 
     int result = start_join(group);
@@ -239,7 +236,7 @@ static int begin_join(struct group *group)
 void rs_collective_pursue_joins(struct rs_domain *domain)
 {
     rs_list_each(member, &domain->joining) {
-        struct group *group = joining_entry(member);
+        struct joined_group *group = joining_entry(member);
 
         if (group->core.engine) {
             rs_collective_check_members(&group->core);
@@ -280,7 +277,7 @@ int rs_collective_open(struct fid_ep *fid, const void *address, uint64_t flags,
     if (set->count == 0 || set->count > RS_MEMBERS_MOST)
         return refuse("the set is empty, or has more members than fi_query_collective allows");
 
-    struct group *group = new_group(endpoint, set, context);
+    struct joined_group *group = new_group(endpoint, set, context);
     if (!group)
         return -FI_ENOMEM;
     group->parent = request->coll_addr;

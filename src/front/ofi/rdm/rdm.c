@@ -36,26 +36,9 @@ static bool is_card(const void *address, size_t size)
     return size == sizeof(struct rs_card) && !rs_card_fault(address);
 }
 
-/* A peer may be listed under the address at which it was found, or the one that it calls its own.
- */
-static fi_addr_t identify_by_place(struct rs_engine *engine, const struct rs_card *card)
-{
-    const struct rs_name_table *name_table = &owner_of(engine)->av->name_table;
-    const struct rs_channel *channel = rs_node_find(&engine->node, card);
-    struct rs_ip_port own = rs_card_ip_port(card, &engine->node.public_ip);
-    fi_addr_t address = FI_ADDR_NOTAVAIL;
-
-    if (channel && rs_channel_ip_port(channel))
-        address = rs_name_table_find_ip_port(name_table, rs_channel_ip_port(channel));
-    return address == FI_ADDR_NOTAVAIL ? rs_name_table_find_ip_port(name_table, &own) : address;
-}
-
 static fi_addr_t identify(struct rs_engine *engine, const struct rs_card *card)
 {
-    const struct rs_name_table *name_table = &owner_of(engine)->av->name_table;
-
-    return name_table->holds_places ? identify_by_place(engine, card)
-                                    : rs_name_table_find(name_table, card);
+    return rs_engine_number_of(engine, &owner_of(engine)->av->name_table, card);
 }
 
 static bool grow_peers(struct rs_endpoint *endpoint)
@@ -73,8 +56,7 @@ static bool grow_peers(struct rs_endpoint *endpoint)
 
 static struct rs_peer *peer_named(struct rs_endpoint *endpoint, const union rs_name *name)
 {
-    return uses_places(endpoint->domain) ? rs_engine_peer_at(endpoint->engine, &name->place, NULL)
-                                         : rs_engine_peer(endpoint->engine, &name->card);
+    return rs_engine_peer_named(endpoint->engine, &endpoint->av->name_table, name);
 }
 
 /* Nothing can be dialled at these, though an address vector may hold them for datagrams. */
@@ -96,7 +78,7 @@ static int find_peer(struct rs_endpoint *endpoint, fi_addr_t address)
     if (!peer)
         return -FI_ENOMEM;
     if (endpoint->engine->identify)
-        peer->address = identify(endpoint->engine, rs_channel_card(&peer->channel));
+        peer->address = identify(endpoint->engine, rs_peer_card(peer));
     return 0;
 }
 
@@ -108,21 +90,13 @@ static void merged(struct rs_peer *from, struct rs_peer *to)
         to->address = from->address;
     for (size_t i = 0; i < endpoint->peer_count; i++) {
         if (endpoint->peers[i] == from) {
-            endpoint->peers[i] = rs_engine_peer(to->engine, rs_channel_card(&to->channel));
+            endpoint->peers[i] = rs_engine_peer(to->engine, rs_peer_card(to));
             rs_peer_release(from);
         }
     }
 }
 
 static const struct rs_peer_events peer_events = {.merged = merged};
-
-static bool has_met(const struct rs_endpoint *endpoint, const union rs_name *name)
-{
-    const struct rs_node *node = &endpoint->engine->node;
-
-    return uses_places(endpoint->domain) ? rs_node_find_lookup(node, &name->place)
-                                         : rs_node_find(node, &name->card);
-}
 
 /* The peer behind an address, held for the caller, or NULL if there has been no contact. */
 static struct rs_peer *take_peer(struct rs_endpoint *endpoint, fi_addr_t address,
@@ -131,14 +105,16 @@ static struct rs_peer *take_peer(struct rs_endpoint *endpoint, fi_addr_t address
     struct rs_peer *peer = address < endpoint->peer_count ? endpoint->peers[address] : NULL;
 
     if (!peer)
-        return has_met(endpoint, name) ? peer_named(endpoint, name) : NULL;
+        return rs_engine_has_met(endpoint->engine, &endpoint->av->name_table, name)
+                   ? peer_named(endpoint, name)
+                   : NULL;
     endpoint->peers[address] = NULL;
     return peer;
 }
 
 static fi_addr_t remaining_address(struct rs_endpoint *endpoint, const struct rs_peer *peer)
 {
-    fi_addr_t address = identify(endpoint->engine, rs_channel_card(&peer->channel));
+    fi_addr_t address = identify(endpoint->engine, rs_peer_card(peer));
 
     /* Only this table knows a third socket address that leads to the peer. */
     if (address == FI_ADDR_NOTAVAIL && uses_places(endpoint->domain) && peer->references > 1)
@@ -177,7 +153,7 @@ static int enable_rdm(struct rs_endpoint *endpoint)
     if (endpoint->caps & FI_SOURCE || !uses_places(endpoint->domain))
         rdm->engine.identify = identify;
     if (uses_places(endpoint->domain))
-        rs_node_publish(&rdm->engine.node, &rdm->listener->ip);
+        rs_engine_publish(&rdm->engine, rdm->listener);
     return 0;
 }
 
@@ -187,8 +163,8 @@ static void close_rdm(struct rs_endpoint *endpoint)
 
     rs_list_remove(&rdm->watcher.in_av);
     rs_collective_drop_joins(endpoint);
-    rs_endpoint_end_engine(endpoint);
-    rs_name_drop(&rdm->listener);
+    rs_engine_finish(endpoint->engine);
+    rs_listener_drop(&rdm->listener);
     free(endpoint->peers);
     free(rdm);
 }
@@ -201,7 +177,7 @@ static int get_name(fid_t fid, void *name, size_t *size)
     if (!size)
         return -FI_EINVAL;
     if (!uses_places(domain))
-        return rs_copy_out(name, size, &rdm->engine.node.card, sizeof(struct rs_card));
+        return rs_copy_out(name, size, rs_engine_card(&rdm->engine), sizeof(struct rs_card));
 
     struct rs_ip_port place = rs_listener_name(rdm->listener);
     return rs_format_copy_out(domain->address_format, &place, name, size);
@@ -221,9 +197,9 @@ static int set_name(fid_t fid, void *name, size_t size)
         return result;
     rs_worker_enter_control(&domain->worker);
     result = rdm->endpoint.usable ? -FI_EOPBADSTATE
-                                  : rs_name_move(&rdm->listener, &domain->worker, &place);
+                                  : rs_listener_move(&rdm->listener, &domain->worker, &place);
     if (result == 0)
-        rs_listener_take_node(rdm->listener, &rdm->engine.node);
+        rs_engine_move(&rdm->engine, rdm->listener);
     rs_worker_leave_control(&domain->worker);
     return result;
 }
@@ -260,7 +236,6 @@ static int open_rdm(struct rs_domain *domain, const struct fi_info *info,
     struct rdm *rdm = calloc(1, sizeof *rdm);
     struct rs_listener *listener = malloc(sizeof *listener);
     int result = rdm && listener ? open_listener(domain, info, listener) : -FI_ENOMEM;
-    struct rs_card card;
 
     if (result < 0) {
         free(listener);
@@ -268,9 +243,7 @@ static int open_rdm(struct rs_domain *domain, const struct fi_info *info,
         return result;
     }
     rdm->listener = listener;
-    rs_listener_new_card(listener, &card);
-    rs_engine_init(&rdm->engine, &domain->worker.scheduler, &listener->dialer, &card,
-                   &domain->regions);
+    rs_engine_open(&rdm->engine, listener, NULL);
     rdm->engine.events = &peer_events;
     rs_list_init(&rdm->watcher.in_av);
     rdm->watcher.removed = address_removed;

@@ -1,5 +1,5 @@
 /* Atomic operations on a peer's memory. Programs count in elements, and the engine in bytes. */
-#include "engine/rma/arithmetic.h"
+#include "core/core.h"
 #include "front/ofi/calls.h"
 #include "front/ofi/transfer/post.h"
 #include "front/ofi/transfer/request.h"

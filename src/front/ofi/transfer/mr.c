@@ -31,7 +31,7 @@ static int close_mr(struct fid *fid)
         return 0;
     rs_worker_enter_control(&domain->worker);
     if (mr->region.access)
-        rs_regions_remove(&domain->regions, &mr->region);
+        rs_regions_remove(&domain->worker.regions, &mr->region);
     if (domain->reports_regions)
         rs_eq_forget(domain->eq, fid);
     rs_worker_leave_control(&domain->worker);
@@ -115,15 +115,15 @@ static int publish(struct mr *mr)
     int result = 0;
 
     if (domain->chooses_keys)
-        mr->region.key = unused_key(&domain->regions);
+        mr->region.key = unused_key(&domain->worker.regions);
     mr->fid.key = mr->region.key;
     if (mr->region.access)
-        result = rs_regions_add(&domain->regions, &mr->region);
+        result = rs_regions_add(&domain->worker.regions, &mr->region);
     if (result < 0 || !domain->reports_regions)
         return result;
     result = rs_eq_post(domain->eq, FI_MR_COMPLETE, &event);
     if (result < 0 && mr->region.access)
-        rs_regions_remove(&domain->regions, &mr->region);
+        rs_regions_remove(&domain->worker.regions, &mr->region);
     return result;
 }
 

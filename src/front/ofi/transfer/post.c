@@ -7,7 +7,8 @@ int rs_post_refusal(const struct rs_endpoint *endpoint)
 
 int rs_post_failed(struct rs_endpoint *endpoint, int error)
 {
-    rs_leave_polled(endpoint->worker, error == -FI_EAGAIN && !rs_worker_poll(endpoint->worker));
+    rs_worker_leave_polled(endpoint->worker,
+                           error == -FI_EAGAIN && !rs_worker_poll(endpoint->worker));
     return error;
 }
 
@@ -54,7 +55,7 @@ int rs_post_probe(struct rs_endpoint *endpoint, fi_addr_t source, const struct r
     result = rs_engine_receive(endpoint->engine, from, receive);
     if (result < 0)
         return rs_post_failed(endpoint, result);
-    rs_leave_polled(endpoint->worker,
-                    idle && ends_with_miss(rs_engine_peek_queue(endpoint->engine)));
+    rs_worker_leave_polled(endpoint->worker,
+                           idle && ends_with_miss(rs_engine_peek_queue(endpoint->engine)));
     return 0;
 }

@@ -1,4 +1,4 @@
-#include "front/ofi/address/name_table.h"
+#include "core/name_table.h"
 
 #include <stdlib.h>
 

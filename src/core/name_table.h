@@ -1,7 +1,7 @@
 /* Names by number, and numbers by name: the table behind an address vector. A large job has an
  * entry for every rank, so an entry is kept small. All zeros is empty. */
-#ifndef RS_FRONT_OFI_ADDRESS_NAME_TABLE_H
-#define RS_FRONT_OFI_ADDRESS_NAME_TABLE_H
+#ifndef RS_CORE_NAME_TABLE_H
+#define RS_CORE_NAME_TABLE_H
 
 #include <rdma/fabric.h>
 
