@@ -107,7 +107,7 @@ static void describe_engine(struct rs_json *json, const struct rs_engine *engine
     rs_json_number(json, "port", rs_card_port(&engine->node.card));
     rs_json_open(json, "peers", '[');
     rs_list_each(member, &engine->node.all)
-        describe_peer(json, rs_peer_of(rs_container_of(member, struct rs_channel, in_all)));
+        describe_peer(json, rs_peer_entry(member));
     rs_json_close(json, ']');
     describe_queue(json, "receives", &engine->matchers[RS_SPACE_TAGGED].posted,
                    &engine->matchers[RS_SPACE_UNTAGGED].posted, describe_receive);

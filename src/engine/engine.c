@@ -75,18 +75,13 @@ static bool cancel_receive(struct rs_engine *engine, struct rs_matcher *matcher,
 static bool cancel_send(struct rs_peer *peer, const void *context)
 {
     rs_list_each(member, &peer->operations) {
-        struct rs_operation *send = rs_container_of(member, struct rs_operation, in_peer);
+        struct rs_operation *send = rs_operation_entry(member);
         if (send->kind == RS_OP_SEND && send->context == context && rs_request_retract(send)) {
             rs_operation_end(send, FI_ECANCELED, NULL);
             return true;
         }
     }
     return false;
-}
-
-static struct rs_peer *peer_entry(struct rs_list *member)
-{
-    return rs_peer_of(rs_container_of(member, struct rs_channel, in_all));
 }
 
 int rs_engine_cancel(struct rs_engine *engine, const void *context)
@@ -97,8 +92,8 @@ int rs_engine_cancel(struct rs_engine *engine, const void *context)
     if (engine->by_id.count == 0 && engine->pending_count == 0)
         return -FI_ENOENT;
     rs_list_each(member, &engine->node.all)
-        if (cancel_send(peer_entry(member), context) ||
-            rs_pending_cancel(peer_entry(member), context))
+        if (cancel_send(rs_peer_entry(member), context) ||
+            rs_pending_cancel(rs_peer_entry(member), context))
             return 0;
     return -FI_ENOENT;
 }
@@ -123,9 +118,9 @@ static void discard_everything(struct rs_engine *engine)
     memset(engine->counters, 0, sizeof engine->counters);
     rs_collectives_discard(engine);
     rs_list_each(member, &engine->node.all) {
-        peer_entry(member)->probed = false;
-        peer_entry(member)->watched = false;
-        rs_peer_end_operations(peer_entry(member), FI_ECANCELED, NULL);
+        rs_peer_entry(member)->probed = false;
+        rs_peer_entry(member)->watched = false;
+        rs_peer_end_operations(rs_peer_entry(member), FI_ECANCELED, NULL);
     }
     for (size_t space = 0; space < RS_SPACES; space++)
         empty_matcher(engine, &engine->matchers[space]);
@@ -137,7 +132,7 @@ void rs_engine_close(struct rs_engine *engine)
 {
     discard_everything(engine);
     rs_list_each(member, &engine->node.all)
-        rs_peer_close(peer_entry(member));
+        rs_peer_close(rs_peer_entry(member));
 }
 
 bool rs_engine_closed(const struct rs_engine *engine)
@@ -149,7 +144,8 @@ void rs_engine_destroy(struct rs_engine *engine)
 {
     discard_everything(engine);
     rs_list_each(member, &engine->node.all)
-        rs_peer_destroy(peer_entry(member));
+        rs_peer_destroy(rs_peer_entry(member));
+    assert(engine->by_id.count == 0 && engine->pending_count == 0 && engine->promised == 0);
     rs_node_destroy(&engine->node);
     for (size_t space = 0; space < RS_SPACES; space++)
         rs_matcher_destroy(&engine->matchers[space]);

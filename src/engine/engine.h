@@ -46,6 +46,19 @@ struct rs_callback {
     void (*done)(struct rs_callback *callback, const struct rs_completion *completion);
 };
 
+/* A flag of sends and receives with RS_CALLBACK, and with neither FI_INJECT nor FI_MULTI_RECV: the
+ * buffer has no fixed form in memory. Its one part holds a struct rs_packer and the packed size. */
+#define RS_PACKED (UINT64_C(1) << 15)
+
+/* A send only packs and a receive only unpacks. Pieces have 1 to RS_PAYLOAD_MOST bytes, and may be
+ * cut anywhere. Each comes once and in order, whatever happens to the links, but they stop early if
+ * the message is truncated or fails. These two run under the lock, on any thread and in any call,
+ * up to the operation's end. They cannot fail, and must not call the engine. */
+struct rs_packer {
+    void (*pack)(struct rs_packer *packer, size_t offset, void *to, size_t size);
+    void (*unpack)(struct rs_packer *packer, size_t offset, const void *from, size_t size);
+};
+
 /* A message meets only receives of its own space. The flags FI_MSG, FI_TAGGED and FI_COLLECTIVE
  * name them. The last is the library's own: it has tags, needs RS_CALLBACK, and is never shared. */
 enum rs_space { RS_SPACE_TAGGED, RS_SPACE_UNTAGGED, RS_SPACE_COLLECTIVE, RS_SPACES };
@@ -95,6 +108,10 @@ struct rs_peer {
     } credit;
     struct rs_deferred deferred;
     struct rs_pending pending;
+    struct rs_fragments {
+        struct rs_list sends, receives; /* in flight too, in the order of their CTS */
+        bool wanted; /* its last CTS asked for fragments, so a prepaid payload might be wasted */
+    } fragments;
     struct rs_early_frames early;
 };
 
@@ -146,8 +163,8 @@ struct rs_engine {
     struct rs_list sharers, in_shared;
 };
 
-/* A send. Flags: its space; FI_COMPLETION or RS_CALLBACK, FI_REMOTE_CQ_DATA, FI_INJECT (at most
- * RS_INJECT_SIZE bytes), FI_TRANSMIT_COMPLETE, FI_DELIVERY_COMPLETE, FI_MATCH_COMPLETE. */
+/* A send. Flags: its space; FI_COMPLETION or RS_CALLBACK; RS_PACKED, FI_REMOTE_CQ_DATA, FI_INJECT
+ * (at most RS_INJECT_SIZE bytes), FI_TRANSMIT_COMPLETE, FI_DELIVERY_COMPLETE, FI_MATCH_COMPLETE. */
 struct rs_send {
     const struct iovec *iov;
     size_t count;
@@ -155,14 +172,24 @@ struct rs_send {
     void *context;
 };
 
-/* A receive. Flags: its space; FI_COMPLETION or RS_CALLBACK, FI_MULTI_RECV (one part), FI_PEEK,
- * FI_CLAIM, FI_DISCARD. Untagged ones have 0 for tag and ignore. */
+/* A receive. Flags: its space; FI_COMPLETION or RS_CALLBACK; RS_PACKED, FI_MULTI_RECV (one part);
+ * without a callback, FI_PEEK, FI_CLAIM and FI_DISCARD. Untagged ones have 0 for tag and ignore. */
 struct rs_receive {
     const struct iovec *iov;
     size_t count;
     uint64_t tag, ignore, flags;
     void *context;
 };
+
+/* What a probe has found. */
+struct rs_envelope {
+    fi_addr_t source;
+    uint64_t tag, data;
+    uint64_t flags; /* FI_REMOTE_CQ_DATA, or 0 */
+    size_t size;
+};
+
+struct rs_message;
 
 /* A read or write. Both sides have 1 to RS_IOV_MOST parts (or none here, for no bytes) and the
  * same size. Flags: FI_COMPLETION or RS_CALLBACK; on writes FI_REMOTE_CQ_DATA and FI_INJECT. */
@@ -216,6 +243,19 @@ int rs_engine_send(struct rs_peer *peer, const struct rs_send *send);
 /* `from` is NULL for any source. */
 int rs_engine_receive(struct rs_engine *engine, struct rs_peer *from,
                       const struct rs_receive *request);
+/* Finds the message that a receive with this tag, ignore and space would take now. Returns 0,
+ * -FI_ENOMSG, or the failure of `from`. It does not poll. With `claimed` it is a matched probe: the
+ * message leaves the matching, and is the caller's until it is received or discarded, or the engine
+ * closes. */
+int rs_engine_probe(struct rs_engine *engine, struct rs_peer *from,
+                    const struct rs_receive *pattern, struct rs_envelope *envelope,
+                    struct rs_message **claimed);
+/* In constant time. Flags: its space; FI_COMPLETION or RS_CALLBACK, RS_PACKED. After an error the
+ * message is still claimed. */
+int rs_engine_receive_claimed(struct rs_engine *engine, struct rs_message *message,
+                              const struct rs_receive *request);
+/* Drops a claimed message. For its sender it has been received. */
+void rs_message_discard(struct rs_message *message);
 int rs_engine_write(struct rs_peer *peer, const struct rs_rma *rma);
 int rs_engine_read(struct rs_peer *peer, const struct rs_rma *rma);
 int rs_engine_atomic(struct rs_peer *peer, const struct rs_atomic *atomic);
@@ -225,6 +265,9 @@ int rs_engine_atomic(struct rs_peer *peer, const struct rs_atomic *atomic);
 int rs_engine_cancel(struct rs_engine *engine, const void *context);
 /* Ends all receives that have not matched. `text` may be NULL. */
 void rs_engine_flush_receives(struct rs_engine *engine, int error, const char *text);
+
+/* For tests: NULL, or the first invariant that does not hold. It walks every list. */
+const char *rs_engine_check(const struct rs_engine *engine);
 
 /* Until it closes, its messages go to the receives of `shared`, and complete here with the `forced`
  * flags added. So do those that it has kept until now. It posts no receive. `shared` has no peer

@@ -39,8 +39,7 @@ struct rs_operation *rs_request_start(struct rs_peer *peer, enum rs_operation_ki
     request->transfer.buffer.size = 0;
     request->request.position = rs_channel_position(&peer->channel);
     request->request.credit = 0;
-    request->request.bulk = false;
-    request->request.accepted = false;
+    request->request.stage = RS_STAGE_EAGER;
     request->request.deferred = false;
     rs_hash_insert(&engine->by_id, &request->request.by_id, request->id);
     peer->unfinished++;
@@ -58,7 +57,7 @@ bool rs_request_retract(struct rs_operation *request)
 
 void rs_request_ready_payload(struct rs_operation *request, size_t size)
 {
-    request->request.accepted = true;
+    request->request.stage = RS_STAGE_TRANSFER;
     request->transfer.size = size;
     request->transfer.id = rs_transfer_id(request->id, false);
 }
@@ -68,6 +67,7 @@ static void end_request(struct rs_operation *request, int error, const char *tex
     struct rs_peer *peer = request->peer;
     struct rs_engine *engine = peer->engine;
 
+    assert(peer->unfinished > 0 && peer->requests <= peer->unfinished);
     rs_hash_remove(&engine->by_id, &request->request.by_id);
     peer->unfinished--;
     peer->requests -= request->kind != RS_OP_SEND;
@@ -89,6 +89,7 @@ void rs_operation_end(struct rs_operation *operation, int error, const char *tex
 {
     struct rs_peer *peer = operation->peer;
 
+    assert(error >= 0);
     rs_transfer_stop(&operation->transfer);
     rs_list_unlink(&operation->in_peer);
     if (operation->kind == RS_OP_RECEIVE) {
@@ -98,6 +99,7 @@ void rs_operation_end(struct rs_operation *operation, int error, const char *tex
         rs_operation_free(peer->engine, operation);
     } else if (operation->kind >= RS_OP_SERVED_READ) {
         rs_list_unlink(&operation->served.in_use);
+        assert(peer->served > 0);
         peer->served--;
         rs_operation_free(peer->engine, operation);
     } else {
@@ -105,8 +107,8 @@ void rs_operation_end(struct rs_operation *operation, int error, const char *tex
     }
 }
 
-void *rs_answer_start(struct rs_peer *peer, enum rs_frame_type type, uint64_t first,
-                      uint64_t second, size_t size)
+static void *start_answer(struct rs_peer *peer, enum rs_frame_type type, unsigned flags,
+                          uint64_t first, uint64_t second, size_t size)
 {
     size_t frame_size = rs_answer_size(size);
     void *room = rs_channel_reserve(&peer->channel, frame_size);
@@ -117,15 +119,22 @@ void *rs_answer_start(struct rs_peer *peer, enum rs_frame_type type, uint64_t fi
     }
 
     struct rs_writer writer = rs_writer_of(room, frame_size);
-    rs_put_header(&writer, type, 0, frame_size);
+    rs_put_header(&writer, type, flags, frame_size);
     rs_put_u64(&writer, first);
     rs_put_u64(&writer, second);
     return writer.next;
 }
 
-void rs_answer(struct rs_peer *peer, enum rs_frame_type type, uint64_t first, uint64_t second)
+void *rs_answer_start(struct rs_peer *peer, enum rs_frame_type type, uint64_t first,
+                      uint64_t second, size_t size)
 {
-    if (rs_answer_start(peer, type, first, second, 0))
+    return start_answer(peer, type, 0, first, second, size);
+}
+
+void rs_answer_with(struct rs_peer *peer, enum rs_frame_type type, unsigned flags, uint64_t first,
+                    uint64_t second)
+{
+    if (start_answer(peer, type, flags, first, second, 0))
         rs_channel_commit(&peer->channel, rs_answer_size(0));
 }
 
@@ -140,16 +149,32 @@ static struct rs_operation *find_request(struct rs_peer *peer, uint64_t id)
     return NULL;
 }
 
-const char *rs_on_cts(struct rs_peer *peer, RS_UNUSED unsigned flags, struct rs_reader *body)
+/* A receive that unpacks cannot use a prepaid transfer, and asks for its bytes again. */
+static bool expects_cts(const struct rs_operation *request, bool for_fragments)
+{
+    enum rs_stage stage = request->request.stage;
+
+    if (for_fragments)
+        return request->kind == RS_OP_SEND &&
+               (stage == RS_STAGE_AWAIT_CTS || stage == RS_STAGE_TRANSFER);
+    return stage == RS_STAGE_AWAIT_CTS && !(request->flags & RS_PACKED);
+}
+
+const char *rs_on_cts(struct rs_peer *peer, unsigned flags, struct rs_reader *body)
 {
     struct rs_operation *request = find_request(peer, rs_get_u64(body));
     uint64_t size = rs_get_u64(body);
 
     if (!request)
         return NULL;
-    if (!request->request.bulk || request->request.accepted || request->kind == RS_OP_READ ||
-        size == 0 || size > request->transfer.buffer.size)
+    if (!expects_cts(request, flags & RS_FLAG_FRAGMENTS) || size == 0 ||
+        size > request->transfer.buffer.size)
         return "it asked for data that was not offered";
+    peer->fragments.wanted = flags & RS_FLAG_FRAGMENTS && !(request->flags & RS_PACKED);
+    if (flags & RS_FLAG_FRAGMENTS) {
+        rs_fragments_send(request, size);
+        return NULL;
+    }
     rs_request_ready_payload(request, size);
     if (request->request.deferred)
         rs_channel_push_behind(&peer->channel, &request->transfer);
@@ -185,7 +210,7 @@ const char *rs_on_ack(struct rs_peer *peer, RS_UNUSED unsigned flags, struct rs_
         return NULL;
     }
     if (request->flags & FI_READ) {
-        if (request->request.bulk || body->left != request->transfer.buffer.size)
+        if (request->request.stage != RS_STAGE_EAGER || body->left != request->transfer.buffer.size)
             return "it answered a read with the wrong size";
         rs_buffer_write(&request->transfer.buffer, 0, body->next, body->left);
     }

@@ -31,6 +31,9 @@ enum rs_operation_kind {
     RS_OP_HOLD,
 };
 
+/* How the payload of one of our requests moves. */
+enum rs_stage { RS_STAGE_EAGER, RS_STAGE_AWAIT_CTS, RS_STAGE_TRANSFER, RS_STAGE_FRAGMENTS };
+
 struct rs_operation {
     enum rs_operation_kind kind;
     uint64_t flags; /* those of its completion, and FI_COMPLETION */
@@ -50,7 +53,8 @@ struct rs_operation {
             struct rs_hashed by_id;
             uint64_t position; /* of its frame */
             size_t credit;     /* that it spent */
-            bool bulk, accepted, deferred;
+            enum rs_stage stage;
+            bool deferred;
         } request;
         struct {
             struct rs_list in_use;
@@ -67,8 +71,11 @@ struct rs_operation {
     struct rs_list in_peer;
     uint64_t id; /* the initiator's */
     uint64_t tag, data;
-    size_t size; /* of the message, whatever fits */
+    size_t size;   /* of the message, whatever fits */
+    size_t offset; /* of the next fragment */
 };
+
+#define rs_operation_entry(member) rs_container_of(member, struct rs_operation, in_peer)
 
 /* A message as it arrives, or as it was kept. */
 struct rs_arrival {
@@ -79,7 +86,7 @@ struct rs_arrival {
     const void *payload; /* NULL if it is only offered, or still on its way */
     uint64_t id;         /* of an offer */
     uint32_t era;
-    bool prepaid, deferred;
+    bool prepaid, deferred, in_fragments;
     struct rs_operation *holder; /* of a prepaid payload that is on its way to a kept message */
 };
 
@@ -122,6 +129,13 @@ static inline void rs_count(struct rs_engine *engine, enum rs_count count, uint6
 static inline struct rs_peer *rs_peer_of(struct rs_channel *channel)
 {
     return rs_container_of(channel, struct rs_peer, channel);
+}
+
+#define rs_peer_entry(member) rs_container_of(member, struct rs_peer, channel.in_all)
+
+static inline bool rs_is_request(const struct rs_operation *operation)
+{
+    return operation->kind != RS_OP_RECEIVE && operation->kind < RS_OP_SERVED_READ;
 }
 
 static inline fi_addr_t rs_peer_address(struct rs_peer *peer)
@@ -203,7 +217,14 @@ bool rs_request_retract(struct rs_operation *request);
  * caller then commits `rs_answer_size`. Without memory it aborts the channel and returns NULL. */
 void *rs_answer_start(struct rs_peer *peer, enum rs_frame_type type, uint64_t first,
                       uint64_t second, size_t size);
-void rs_answer(struct rs_peer *peer, enum rs_frame_type type, uint64_t first, uint64_t second);
+void rs_answer_with(struct rs_peer *peer, enum rs_frame_type type, unsigned flags, uint64_t first,
+                    uint64_t second);
+
+static inline void rs_answer(struct rs_peer *peer, enum rs_frame_type type, uint64_t first,
+                             uint64_t second)
+{
+    rs_answer_with(peer, type, 0, first, second);
+}
 
 static inline size_t rs_answer_size(size_t size)
 {
@@ -230,6 +251,23 @@ bool rs_deferred_wanted(const struct rs_peer *peer, size_t size, bool followed);
 void rs_deferred_alarm(struct rs_peer *peer);
 /* The peer's application waits, with deferred sends unfinished. */
 void rs_deferred_on_stuck(struct rs_peer *peer);
+
+/* fragment.c */
+
+/* A CTS has asked for so many bytes of the send in fragments. */
+void rs_fragments_send(struct rs_operation *send, size_t size);
+/* Sends a few that are due. Only for rs_node_user.writable. */
+void rs_fragments_pump(struct rs_peer *peer);
+/* Asks for `transfer.size` bytes in fragments. */
+void rs_fragments_expect(struct rs_operation *receive);
+const char *rs_on_fragment(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
+/* Puts such sends and receives back among the peer's other operations, to be ended with them. */
+void rs_fragments_stop(struct rs_peer *peer);
+/* These copy a range that the buffer has, through its packer if the flags say so. */
+void rs_payload_read(const struct rs_buffer *buffer, uint64_t flags, size_t offset, void *to,
+                     size_t size);
+void rs_payload_write(const struct rs_buffer *buffer, uint64_t flags, size_t offset,
+                      const void *from, size_t size);
 
 /* shortcut.c */
 
@@ -266,6 +304,35 @@ int rs_write_start(struct rs_peer *peer, const struct rs_rma *rma);
 
 /* receive.c */
 
+/* A receive that is on no list yet, or NULL without memory. */
+RS_INLINE struct rs_operation *rs_receive_new(struct rs_engine *engine,
+                                              const struct rs_receive *request, uint64_t flags)
+{
+    struct rs_operation *receive = rs_operation_new(
+        engine, RS_OP_RECEIVE, rs_queue_for(engine, engine->receive_queue, flags),
+        FI_RECV | (flags & (RS_MESSAGE_KINDS | RS_CALLBACK | RS_PACKED | FI_MULTI_RECV)),
+        request->context);
+
+    if (rs_unlikely(!receive))
+        return NULL;
+    receive->receive.whole = NULL;
+    receive->receive.is_plain = false;
+    rs_buffer_init(&receive->transfer.buffer, request->iov, request->count);
+    /* A packer is no memory to write to, so every byte takes the way of those that do not fit. */
+    if (flags & RS_PACKED)
+        receive->transfer.buffer.parts[0].iov_len = 0;
+    return receive;
+}
+
+RS_INLINE struct rs_message *rs_oldest_message(struct rs_matcher *matcher, struct rs_peer *from,
+                                               const struct rs_receive *request)
+{
+    struct rs_unexpected *found =
+        rs_matcher_find_unexpected(matcher, request->tag, request->ignore, from);
+
+    return found ? rs_container_of(found, struct rs_message, unexpected) : NULL;
+}
+
 /* As rs_engine_receive, in every case. */
 int rs_receive_post(struct rs_engine *engine, struct rs_peer *from,
                     const struct rs_receive *request);
@@ -275,6 +342,8 @@ bool rs_receive_match(struct rs_matcher *matcher, const struct rs_arrival *arriv
 bool rs_receive_match_shared(struct rs_matcher *matcher, const struct rs_arrival *arrival);
 /* Ends a receive that has matched and is on no list. Its tag, data, size and peer are set. */
 void rs_receive_finish(struct rs_operation *receive, int error, const char *text);
+/* The payload of a rendezvous is in place: sends the ACK, and ends the receive of this transfer. */
+void rs_receive_arrived(struct rs_transfer *transfer);
 /* Ends a posted receive. */
 void rs_receive_withdraw(struct rs_engine *engine, struct rs_matcher *matcher,
                          struct rs_operation *receive, int error, const char *text);
@@ -285,11 +354,11 @@ void rs_receive_fill(struct rs_operation *receive, const struct rs_arrival *arri
     rs_container_of(member, struct rs_operation, receive.posted.in_order)
 #define rs_message_entry(member) rs_container_of(member, struct rs_message, unexpected.in_order)
 
-/* peek.c: receives with FI_PEEK or FI_CLAIM. */
+/* probe.c: receives with FI_PEEK or FI_CLAIM. */
 
 int rs_receive_peek(struct rs_engine *engine, struct rs_peer *from,
                     const struct rs_receive *request);
-int rs_receive_claimed(struct rs_engine *engine, const struct rs_receive *request);
+int rs_receive_by_context(struct rs_engine *engine, const struct rs_receive *request);
 
 /* peer.c */
 

@@ -14,6 +14,8 @@ static struct rs_peer *new_peer(struct rs_engine *engine, const struct rs_card *
         return NULL;
     *peer = (struct rs_peer){.engine = engine, .address = FI_ADDR_NOTAVAIL};
     rs_list_init(&peer->operations);
+    rs_list_init(&peer->fragments.sends);
+    rs_list_init(&peer->fragments.receives);
     rs_list_init(&peer->pending.operations);
     rs_list_init(&peer->early.frames);
     rs_credit_reset(peer);
@@ -33,6 +35,7 @@ struct rs_peer *rs_engine_peer(struct rs_engine *engine, const struct rs_card *c
 
 void rs_peer_destroy(struct rs_peer *peer)
 {
+    assert(rs_list_empty(&peer->operations) && peer->unfinished == 0 && peer->awaited == 0);
     rs_pending_end(peer, true, FI_ECANCELED, NULL);
     rs_credit_reset(peer);
     rs_channel_destroy(&peer->channel);
@@ -69,19 +72,15 @@ void rs_peer_release(struct rs_peer *peer)
     rs_peer_collect(peer);
 }
 
-static bool is_request(const struct rs_operation *operation)
-{
-    return operation->kind != RS_OP_RECEIVE && operation->kind < RS_OP_SERVED_READ;
-}
-
 size_t rs_peer_end_operations(struct rs_peer *peer, int error, const char *text)
 {
     size_t users = 0;
 
+    rs_fragments_stop(peer);
     rs_list_each(member, &peer->operations) {
-        struct rs_operation *operation = rs_container_of(member, struct rs_operation, in_peer);
+        struct rs_operation *operation = rs_operation_entry(member);
         users += operation->kind < RS_OP_SERVED_READ;
-        if (is_request(operation))
+        if (rs_is_request(operation))
             rs_request_retract(operation);
         rs_operation_end(operation, error, text);
     }
@@ -145,11 +144,17 @@ static const struct handler {
     size_t body_size; /* the least */
     const char *(*handle)(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
 } handlers[RS_FRAME_TYPES] = {
-    [RS_FRAME_RTS] = {32, rs_on_rts},       [RS_FRAME_CTS] = {16, rs_on_cts},
-    [RS_FRAME_ACK] = {16, rs_on_ack},       [RS_FRAME_RELEASE] = {16, rs_on_release},
-    [RS_FRAME_CREDIT] = {16, rs_on_credit}, [RS_FRAME_STARVED] = {16, rs_on_starved},
-    [RS_FRAME_WRITE] = {24, rs_on_write},   [RS_FRAME_READ] = {24, rs_on_read},
-    [RS_FRAME_ATOMIC] = {24, rs_on_atomic}, [RS_FRAME_COLLECTIVE] = {24, rs_on_collective},
+    [RS_FRAME_RTS] = {32, rs_on_rts},
+    [RS_FRAME_CTS] = {16, rs_on_cts},
+    [RS_FRAME_ACK] = {16, rs_on_ack},
+    [RS_FRAME_RELEASE] = {16, rs_on_release},
+    [RS_FRAME_CREDIT] = {16, rs_on_credit},
+    [RS_FRAME_STARVED] = {16, rs_on_starved},
+    [RS_FRAME_WRITE] = {24, rs_on_write},
+    [RS_FRAME_READ] = {24, rs_on_read},
+    [RS_FRAME_FRAGMENT] = {16, rs_on_fragment},
+    [RS_FRAME_ATOMIC] = {24, rs_on_atomic},
+    [RS_FRAME_COLLECTIVE] = {24, rs_on_collective},
 };
 
 static RS_NOINLINE const char *handle_by_table(struct rs_peer *peer, unsigned type, unsigned flags,
@@ -233,6 +238,7 @@ static bool waiting(struct rs_channel *channel)
 
     /* A peer that has credit to give ends the parking itself. */
     return peer->awaited > 0 || peer->probed || peer->watched || rs_peer_unfinished(peer) > 0 ||
+           !rs_list_empty(&peer->fragments.receives) ||
            (peer->credit.begged && rs_channel_state(channel) != RS_STATE_PARKED);
 }
 
@@ -254,6 +260,7 @@ static void alarm_rang(struct rs_channel *channel)
 static void writable(struct rs_channel *channel)
 {
     rs_pending_start(rs_peer_of(channel));
+    rs_fragments_pump(rs_peer_of(channel));
 }
 
 static void at_rest(struct rs_channel *channel)

@@ -45,6 +45,7 @@ static struct entry *add(struct rs_peer *peer, enum rs_operation_kind kind, size
 
 static void remove_entry(struct rs_peer *peer, struct entry *entry)
 {
+    assert(peer->pending.count > 0 && peer->pending.copied >= entry->copy_size);
     rs_list_unlink(&entry->in_peer);
     peer->engine->pending_count--;
     peer->engine->pending_copied -= entry->copy_size;

@@ -38,6 +38,7 @@ enum rs_frame_type {
     RS_FRAME_READ,
     RS_FRAME_ATOMIC,
     RS_FRAME_COLLECTIVE,
+    RS_FRAME_FRAGMENT,
     RS_FRAME_TYPES
 };
 
@@ -50,6 +51,7 @@ enum rs_frame_flag {
     RS_FLAG_PREPAID = 8,     /* RTS: the payload follows unasked, and takes credit */
     RS_FLAG_DEFERRED = 16,   /* RTS: a small payload, which the receiver may send for unmatched */
     RS_FLAG_COLLECTIVE = 32, /* MESSAGE, RTS: its tag is matched apart from the user's */
+    RS_FLAG_FRAGMENTS = 64,  /* RTS, CTS: the payload moves in the lane, and not as a transfer */
     RS_FLAG_FETCH = 16,      /* ATOMIC: return the old values */
     RS_FLAG_FINAL = 1,       /* CLOSE: the endpoint is going away. RETIRE: it has had the peer's */
     RS_FLAG_REQUEST = 1,     /* INQUIRY: for a connection, and not only for a card */

@@ -38,6 +38,8 @@ static const struct lie {
     {NONE, 0, {RS_FRAME_COLLECTIVE, 1, 4, {1}, 0}, "malformed"},
     {NONE, 0, {RS_FRAME_COLLECTIVE, 0, 3, {1}, RS_STEP_EAGER_SIZE + 1}, "malformed"},
     {SCENE_SEND, SCENE_LARGE, {RS_FRAME_CTS, 0, 2, {1, SCENE_LARGE + 1}, 0}, "not offered"},
+    {SCENE_WRITE, SCENE_LARGE, {RS_FRAME_CTS, RS_FLAG_FRAGMENTS, 2, {1, 8}, 0}, "not offered"},
+    {NONE, 0, {RS_FRAME_RTS, RS_FLAG_PREPAID | RS_FLAG_FRAGMENTS, 4, {0, 0, 1, 8}, 0}, "two ways"},
     {SCENE_READ, SCENE_SMALL, {RS_FRAME_ACK, 0, 2, {1, 0}, SCENE_SMALL + 1}, "wrong size"},
     {SCENE_READ, SCENE_LARGE, {RS_FRAME_CHUNK, 0, 2, {3, SCENE_LARGE - 7}, 8}, "does not fit"},
     {SCENE_READ, SCENE_LARGE, {RS_FRAME_CHUNK, 0, 2, {3, UINT64_MAX - 3}, 8}, "does not fit"},
@@ -118,6 +120,21 @@ static void asking_for_more_than_was_granted_costs_the_channel(void **state RS_U
     close_condemned("not offered");
 }
 
+static void a_fragment_out_of_place_costs_the_channel(void **state RS_UNUSED)
+{
+    static const struct frame fragments[] = {{RS_FRAME_FRAGMENT, 0, 2, {1, 1}, 8},
+                                             {RS_FRAME_FRAGMENT, 0, 2, {1, 0}, SCENE_SMALL + 1}};
+
+    for (size_t i = 0; i < rs_countof(fragments); i++) {
+        open_connected(false);
+        scene_post(SCENE_RECEIVE, SCENE_SMALL);
+        say(&(struct frame){RS_FRAME_RTS, RS_FLAG_FRAGMENTS, 4, {0, 0, 1, SCENE_LARGE}, 0});
+        assert_int_equal(scene_verdict(), 0);
+        say(&fragments[i]);
+        close_condemned("does not fit");
+    }
+}
+
 static void a_wrong_key_or_range_is_refused(void **state RS_UNUSED)
 {
     for (size_t i = 0; i < rs_countof(trespasses); i++) {
@@ -139,6 +156,7 @@ int main(void)
         cmocka_unit_test(sending_without_credit_costs_the_channel),
         cmocka_unit_test(hoarding_transfers_costs_the_channel),
         cmocka_unit_test(asking_for_more_than_was_granted_costs_the_channel),
+        cmocka_unit_test(a_fragment_out_of_place_costs_the_channel),
         cmocka_unit_test(a_wrong_key_or_range_is_refused),
     };
 

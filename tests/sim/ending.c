@@ -51,8 +51,8 @@ static void keep_receiving(struct sim_process *process, uint64_t kind)
         for (; from < sim_operation_count; from++) {
             const struct sim_operation *receive = sim_operations[from];
 
-            if (receive->process == process && is_pending(receive) && !receive->other &&
-                receive->flags == (kind | FI_COMPLETION) && (kind == FI_MSG || !~receive->ignore))
+            if (receive->process == process && is_pending(receive) && receive->takes_any &&
+                receive->flags & kind)
                 return;
         }
         sim_receive_any(process, kind);
@@ -184,7 +184,7 @@ static void check_counter(const struct sim_process *process)
     sim_each_operation(operation)
     {
         if (operation->process == process && operation->kind != SIM_RECEIVE &&
-            operation->kind != SIM_PEEK)
+            operation->kind != SIM_PEEK && !(operation->flags & RS_CALLBACK_BIT))
             ended[operation->state]++;
     }
     sim_check(process->started.successes == ended[SIM_DONE] &&

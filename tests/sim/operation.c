@@ -18,6 +18,11 @@ size_t sim_any_size(void)
     return sim_spread(0, sim_plan.largest);
 }
 
+uint64_t sim_any_completion(void)
+{
+    return sim_one_in(2) ? FI_COMPLETION : RS_CALLBACK;
+}
+
 static bool is_closing(const struct sim_process *process, const struct sim_process *other)
 {
     const struct rs_channel *channel =
@@ -27,6 +32,29 @@ static bool is_closing(const struct sim_process *process, const struct sim_proce
                        rs_container_of(channel, struct rs_peer, channel)->pending.then_close);
 }
 
+static void called_back(struct rs_callback *callback, const struct rs_completion *completion)
+{
+    struct sim_operation *operation = rs_container_of(callback, struct sim_operation, callback);
+    struct sim_process *process = operation->process;
+    struct rs_completion entry = *completion;
+
+    sim_check(process->settling && process->life == SIM_RUNNING,
+              "operation %u calls back at a wrong time", operation->name);
+    entry.entry.op_context = operation;
+    sim_operation_completed(process, &entry);
+    process->settling = false;
+    process->in_callback = true;
+    if (sim_stormy && sim_one_in(3))
+        sim_follow_up(operation);
+    process->in_callback = false;
+    process->settling = true;
+}
+
+void *sim_operation_context(struct sim_operation *operation)
+{
+    return operation->flags & RS_CALLBACK_BIT ? (void *)&operation->callback : operation;
+}
+
 struct sim_operation *sim_operation_new(enum sim_kind kind, struct sim_process *process,
                                         struct sim_process *other, uint64_t flags, size_t size)
 {
@@ -34,6 +62,7 @@ struct sim_operation *sim_operation_new(enum sim_kind kind, struct sim_process *
 
     sim_check(sim_operation_count < SIM_NAMES, "too many operations");
     operation->name = sim_operation_count;
+    operation->callback.done = called_back;
     operation->kind = kind;
     operation->process = sim_current = process;
     operation->other = other;
@@ -98,7 +127,11 @@ static void trace_post(const struct sim_operation *operation, int result)
 bool sim_operation_posted(struct sim_operation *operation, int result)
 {
     trace_post(operation, result);
-    if (result != 0) {
+    if (result == RS_DONE) {
+        sim_check(operation->kind == SIM_SEND && operation->flags & RS_CALLBACK_BIT,
+                  "operation %u may not end at once", operation->name);
+        sim_operation_end(operation, 0);
+    } else if (result != 0) {
         if (result != -FI_EAGAIN)
             sim_operation_excuse(operation, -result);
         sim_access_revoke(operation);
@@ -109,7 +142,7 @@ bool sim_operation_posted(struct sim_operation *operation, int result)
     if (operation->flags & FI_INJECT)
         sim_buffer_give_back(&operation->buffer);
     sim_process_settle(operation->process);
-    return result == 0;
+    return result >= 0;
 }
 
 static void check_notice(const struct sim_operation *operation)
@@ -187,7 +220,7 @@ void sim_operation_completed(struct sim_process *process, const struct rs_comple
 void sim_operation_cancel(struct sim_operation *operation)
 {
     sim_current = operation->process;
-    if (rs_engine_cancel(&operation->process->engine, operation) == 0) {
+    if (rs_engine_cancel(&operation->process->engine, sim_operation_context(operation)) == 0) {
         sim_trace("p%u cancels %u", operation->process->number, operation->name);
         sim_check(operation->kind != SIM_SEND || !operation->match,
                   "send %u is cancelled after it was received", operation->name);

@@ -22,6 +22,13 @@ struct sim_operation {
     unsigned closes;  /* those between the two that had ended when it was posted */
     bool had_reached; /* the other had been heard from by then */
     bool cancelled;
+    bool takes_any; /* by sim_receive_any */
+
+    struct rs_callback callback; /* with RS_CALLBACK */
+    struct rs_packer packer;     /* with RS_PACKED, as the front of `buffer` */
+    struct iovec packed;
+    size_t packed_so_far;
+    struct rs_message *claimed; /* by a matched probe */
 
     /* A send's: the receive that took it, and where. A claim's: the send. */
     struct sim_operation *match;
@@ -46,6 +53,8 @@ extern unsigned sim_operation_count;
 /* operation.c: what all kinds have in common. */
 struct sim_operation *sim_operation_new(enum sim_kind kind, struct sim_process *process,
                                         struct sim_process *other, uint64_t flags, size_t size);
+/* The context to post it with. */
+void *sim_operation_context(struct sim_operation *operation);
 /* Judges what posting returned, and settles. Returns whether the operation was taken. */
 bool sim_operation_posted(struct sim_operation *operation, int result);
 void sim_operation_completed(struct sim_process *process, const struct rs_completion *completion);
@@ -58,13 +67,17 @@ void sim_operations_discard(struct sim_process *process);
 /* Whether the channel between two processes has failed for a reason that the plan allows. */
 bool sim_may_have_failed(const struct sim_process *a, const struct sim_process *b);
 size_t sim_any_size(void);
+/* FI_COMPLETION or RS_CALLBACK. */
+uint64_t sim_any_completion(void);
 
 /* message.c */
 bool sim_send(struct sim_process *process, struct sim_process *to, size_t size);
 void sim_receive(struct sim_process *process, struct sim_process *from);
-/* Posts a receive that takes any message of a kind, FI_MSG or FI_TAGGED. */
+/* Posts a receive that takes any message of a space. */
 void sim_receive_any(struct sim_process *process, uint64_t kind);
 void sim_peek(struct sim_process *process, struct sim_process *from);
+/* What a callback may do next. */
+void sim_follow_up(const struct sim_operation *operation);
 void sim_claim(struct sim_operation *peek);
 bool sim_matches(const struct sim_operation *receive, const struct sim_operation *send);
 

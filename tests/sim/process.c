@@ -102,12 +102,25 @@ static void reap(struct sim_process *process)
     }
 }
 
+static void settle(struct sim_process *process)
+{
+    process->settling = true;
+    rs_scheduler_settle(&process->scheduler);
+    process->settling = false;
+}
+
 void sim_process_settle(struct sim_process *process)
 {
     struct rs_scheduler *scheduler = &process->scheduler;
 
-    rs_scheduler_settle(scheduler);
+    /* A callback has made the call. */
+    if (process->in_callback)
+        return;
+    settle(process);
     reap(process);
+
+    const char *broken = rs_engine_check(&process->engine);
+    sim_check(!broken, "p%u: %s", process->number, broken);
     if (sim_request_failed(process)) {
         sim_process_leave(process);
         return;
@@ -150,7 +163,7 @@ static void run_poll(struct sim_timer *timer)
     if (process->wants_room)
         rs_scheduler_make_room(scheduler);
     process->wants_room = false;
-    rs_scheduler_settle(scheduler);
+    settle(process);
     if (scheduler->deadline <= sim_now)
         rs_scheduler_tick(scheduler);
     sim_process_settle(process);

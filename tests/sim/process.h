@@ -2,7 +2,7 @@
 #ifndef SIM_PROCESS_H
 #define SIM_PROCESS_H
 
-#include "engine/engine.h"
+#include "core/core.h"
 #include "network.h"
 
 enum { SIM_PROCESSES_MOST = 6 };
@@ -38,6 +38,8 @@ struct sim_process {
     rs_time stopped_until, crowded_until;
     rs_time backlogged_until; /* its local listener takes no call */
     bool wants_room;
+    bool in_callback;
+    bool settling; /* only then may the engine call back */
 };
 
 extern struct sim_process *sim_processes;

@@ -124,7 +124,7 @@ static int post(struct rs_peer *peer, struct sim_operation *operation, size_t un
                          .remote_count = split_remote(operation, unit, remote),
                          .data = operation->name,
                          .flags = operation->flags,
-                         .context = operation};
+                         .context = sim_operation_context(operation)};
 
     if (operation->kind == SIM_ATOMIC)
         return post_atomic(peer, operation, &rma);
@@ -141,7 +141,8 @@ void sim_access(struct sim_process *process, struct sim_process *target, enum si
     if (!peer)
         return;
 
-    struct sim_operation *operation = sim_operation_new(kind, process, target, FI_COMPLETION, size);
+    struct sim_operation *operation =
+        sim_operation_new(kind, process, target, sim_any_completion(), size);
     operation->op = kind == SIM_ATOMIC ? ops[sim_below(rs_countof(ops))] : FI_ATOMIC_WRITE;
     if (kind == SIM_WRITE && sim_one_in(3))
         operation->flags |= FI_REMOTE_CQ_DATA;

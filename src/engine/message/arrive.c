@@ -18,6 +18,7 @@ RS_NOINLINE void rs_message_hold(struct rs_message *message, void *room)
     struct rs_peer *peer = arrival->peer;
     struct rs_operation *holder = rs_operation_new(peer->engine, RS_OP_HOLD, NULL, 0, message);
 
+    assert(arrival->prepaid && !arrival->holder);
     if (!holder) {
         rs_channel_abort(&peer->channel, FI_ENOMEM, "we have no memory for its message");
         return;
@@ -109,6 +110,7 @@ RS_INLINE void get_envelope(struct rs_peer *peer, unsigned flags, struct rs_read
     arrival->era = peer->era;
     arrival->prepaid = false;
     arrival->deferred = false;
+    arrival->in_fragments = false;
     arrival->holder = NULL;
 }
 
@@ -159,6 +161,9 @@ const char *rs_on_rts(struct rs_peer *peer, unsigned flags, struct rs_reader *bo
     if (arrival.deferred &&
         (arrival.prepaid || arrival.size == 0 || arrival.size > RS_PAYLOAD_MOST))
         return "it deferred a message of an illegal size";
+    arrival.in_fragments = flags & RS_FLAG_FRAGMENTS;
+    if (arrival.in_fragments && (arrival.prepaid || arrival.deferred))
+        return "it announced a message in two ways at once";
     rs_credit_note_offer(peer, arrival.size);
     return arrive(&arrival, flags & ~(unsigned)RS_FLAG_CONFIRM);
 }

@@ -29,6 +29,7 @@ static size_t ceiling_of(const struct rs_peer *peer)
 
 static void resize_window(struct rs_peer *peer, size_t window)
 {
+    assert(window >= RS_FIRST_CREDIT);
     peer->engine->promised += window - peer->credit.window;
     peer->credit.freed += window - peer->credit.window;
     peer->credit.window = window;
@@ -103,6 +104,7 @@ static void send_grant(struct rs_peer *peer, bool scarce)
         return;
     rs_answer(peer, RS_FRAME_CREDIT, credit->freed, scarce);
     credit->allowed += credit->freed;
+    assert(credit->allowed <= credit->window);
     credit->freed = 0;
     credit->starved = false;
 }

@@ -1,8 +1,6 @@
 /* Receives: posting, filling and ending them, and carving up multi-receive buffers. */
 #include "engine/operation.h"
 
-#define KEPT_FLAGS (RS_MESSAGE_KINDS | RS_CALLBACK | FI_MULTI_RECV)
-
 /* A multi-receive buffer goes back to the user with the entry of its last piece if it can, and
  * else with an entry of its own. */
 static void give_back(struct rs_engine *engine, struct rs_operation *whole,
@@ -64,7 +62,7 @@ void rs_receive_finish(struct rs_operation *receive, int error, const char *text
     finish(receive, receive->peer, receive->tag, receive->data, receive->size, error, text);
 }
 
-static void payload_arrived(struct rs_transfer *transfer)
+void rs_receive_arrived(struct rs_transfer *transfer)
 {
     struct rs_operation *receive = rs_container_of(transfer, struct rs_operation, transfer);
 
@@ -72,29 +70,33 @@ static void payload_arrived(struct rs_transfer *transfer)
     rs_operation_end(receive, 0, NULL);
 }
 
-static RS_NOINLINE void answer_rts(struct rs_operation *receive, const struct rs_arrival *offer)
+static RS_NOINLINE void answer_rts(struct rs_operation *receive, const struct rs_arrival *rts)
 {
-    struct rs_peer *peer = offer->peer;
+    struct rs_peer *peer = rts->peer;
     struct rs_transfer *transfer = &receive->transfer;
+    bool in_fragments = rts->in_fragments || receive->flags & RS_PACKED;
 
     rs_operation_attach(receive, peer);
-    receive->id = offer->id;
-    receive->tag = offer->tag;
-    receive->data = offer->data;
-    receive->size = offer->size;
-    transfer->size = offer->prepaid ? offer->size : rs_min(offer->size, transfer->buffer.size);
-    transfer->id = rs_transfer_id(offer->id, false);
-    if (offer->era != peer->era) {
+    receive->id = rts->id;
+    receive->tag = rts->tag;
+    receive->data = rts->data;
+    receive->size = rts->size;
+    transfer->size =
+        rts->prepaid && !in_fragments ? rts->size : rs_min(rts->size, transfer->buffer.size);
+    transfer->id = rs_transfer_id(rts->id, false);
+    if (rts->era != peer->era) {
         /* Passing over it would hand this receive a later message in its place. */
         rs_operation_end(receive, FI_ECONNABORTED, "the sender went away before it sent the data");
     } else if (transfer->size == 0) {
-        payload_arrived(transfer);
+        rs_receive_arrived(transfer);
+    } else if (in_fragments) {
+        rs_fragments_expect(receive);
     } else {
-        rs_channel_expect(&peer->channel, transfer, payload_arrived);
-        if (offer->holder)
-            rs_transfer_hand_over(&offer->holder->transfer, transfer);
-        else if (!offer->prepaid)
-            rs_answer(peer, RS_FRAME_CTS, offer->id, transfer->size);
+        rs_channel_expect(&peer->channel, transfer, rs_receive_arrived);
+        if (rts->holder)
+            rs_transfer_hand_over(&rts->holder->transfer, transfer);
+        else if (!rts->prepaid)
+            rs_answer(peer, RS_FRAME_CTS, rts->id, transfer->size);
     }
 }
 
@@ -107,7 +109,11 @@ RS_INLINE void fill(struct rs_operation *receive, const struct rs_arrival *arriv
         answer_rts(receive, arrival);
         return;
     }
-    rs_buffer_write(buffer, 0, arrival->payload, rs_min(arrival->size, buffer->size));
+    if (rs_likely(arrival->size <= buffer->parts[0].iov_len))
+        rs_copy(buffer->parts[0].iov_base, arrival->payload, arrival->size);
+    else
+        rs_payload_write(buffer, receive->flags, 0, arrival->payload,
+                         rs_min(arrival->size, buffer->size));
     finish(receive, arrival->peer, arrival->tag, arrival->data, arrival->size, 0, NULL);
 }
 
@@ -207,15 +213,6 @@ bool rs_receive_match_shared(struct rs_matcher *matcher, const struct rs_arrival
     return match(matcher, arrival, true);
 }
 
-RS_INLINE struct rs_message *oldest_message(struct rs_matcher *matcher, struct rs_peer *from,
-                                            const struct rs_receive *request)
-{
-    struct rs_unexpected *found =
-        rs_matcher_find_unexpected(matcher, request->tag, request->ignore, from);
-
-    return found ? rs_container_of(found, struct rs_message, unexpected) : NULL;
-}
-
 RS_INLINE void post(struct rs_matcher *matcher, struct rs_operation *receive, struct rs_peer *from,
                     const struct rs_receive *request)
 {
@@ -240,7 +237,7 @@ static RS_NOINLINE int post_multi(struct rs_engine *engine, struct rs_matcher *m
     whole->receive.pieces = 0;
     whole->receive.released = false;
     post(matcher, whole, from, request);
-    while (!spent && (message = oldest_message(matcher, from, request)) &&
+    while (!spent && (message = rs_oldest_message(matcher, from, request)) &&
            carve(matcher, whole, &message->arrival, &spent)) {
         rs_matcher_take(matcher, &message->unexpected);
         rs_message_free(message);
@@ -252,27 +249,18 @@ static RS_NOINLINE int post_multi(struct rs_engine *engine, struct rs_matcher *m
     return 0;
 }
 
-RS_NOINLINE int rs_receive_post(struct rs_engine *engine, struct rs_peer *from,
-                                const struct rs_receive *request)
+RS_INLINE int take_or_post(struct rs_engine *engine, struct rs_peer *from,
+                           const struct rs_receive *request, uint64_t flags)
 {
-    struct rs_matcher *matcher = rs_matcher_for(engine, request->flags);
+    struct rs_matcher *matcher = rs_matcher_for(engine, flags);
+    struct rs_operation *receive = rs_receive_new(engine, request, flags);
 
-    if (rs_unlikely(request->flags & (FI_PEEK | FI_CLAIM)))
-        return request->flags & FI_PEEK ? rs_receive_peek(engine, from, request)
-                                        : rs_receive_claimed(engine, request);
-
-    struct rs_operation *receive = rs_operation_new(
-        engine, RS_OP_RECEIVE, rs_queue_for(engine, engine->receive_queue, request->flags),
-        FI_RECV | (request->flags & KEPT_FLAGS), request->context);
     if (rs_unlikely(!receive))
         return -FI_ENOMEM;
-    receive->receive.whole = NULL;
-    receive->receive.is_plain = false;
-    rs_buffer_init(&receive->transfer.buffer, request->iov, request->count);
-    if (rs_unlikely(request->flags & FI_MULTI_RECV))
+    if (flags & FI_MULTI_RECV)
         return post_multi(engine, matcher, receive, from, request);
 
-    struct rs_message *message = oldest_message(matcher, from, request);
+    struct rs_message *message = rs_oldest_message(matcher, from, request);
     if (message) {
         rs_matcher_take(matcher, &message->unexpected);
         rs_receive_fill(receive, &message->arrival);
@@ -286,4 +274,29 @@ RS_NOINLINE int rs_receive_post(struct rs_engine *engine, struct rs_peer *from,
     else
         post(matcher, receive, from, request);
     return failure;
+}
+
+static RS_NOINLINE int post_rare(struct rs_engine *engine, struct rs_peer *from,
+                                 const struct rs_receive *request)
+{
+    uint64_t flags = request->flags;
+
+    assert(!(flags & (RS_PACKED | FI_COLLECTIVE)) || flags & RS_CALLBACK_BIT);
+    assert(!(flags & RS_PACKED) || (request->count == 1 && !(flags & FI_MULTI_RECV)));
+    if (flags & FI_PEEK)
+        return rs_receive_peek(engine, from, request);
+    if (flags & FI_CLAIM)
+        return rs_receive_by_context(engine, request);
+    return take_or_post(engine, from, request, flags);
+}
+
+RS_NOINLINE int rs_receive_post(struct rs_engine *engine, struct rs_peer *from,
+                                const struct rs_receive *request)
+{
+    const uint64_t common = FI_MSG | FI_TAGGED | FI_COMPLETION;
+
+    /* The mask tells the compiler which tests it can leave out. */
+    return rs_unlikely(request->flags & ~common)
+               ? post_rare(engine, from, request)
+               : take_or_post(engine, from, request, request->flags & common);
 }

@@ -1,5 +1,6 @@
-/* Sending. A small message is copied into its frame. A large one is offered, and moves as a
- * transfer: once a receive has accepted it, or at once if it is prepaid with credit. */
+/* Sending. A small message is eager: it is copied into its frame. A large one goes by rendezvous:
+ * an RTS, the receiver's CTS, the payload, and an ACK. A payload prepaid with credit needs no CTS.
+ */
 #include "engine/operation.h"
 
 enum {
@@ -22,7 +23,19 @@ static unsigned space_flags(uint64_t flags)
     return flags & FI_COLLECTIVE ? RS_FLAG_COLLECTIVE | RS_FLAG_TAGGED : 0;
 }
 
-RS_INLINE int send_copied(struct rs_peer *peer, unsigned frame_flags, const struct iovec *iov,
+RS_INLINE void put_payload(void *to, const struct iovec *iov, size_t count, uint64_t flags)
+{
+    struct rs_packer *packer = flags & RS_PACKED ? iov->iov_base : NULL;
+
+    if (!packer)
+        rs_iov_gather(to, iov, count);
+    else if (iov->iov_len > 0)
+        packer->pack(packer, 0, to, iov->iov_len);
+}
+
+/* `rare` holds those of the flags that only a send with a callback can have, so that for the others
+ * the tests of them vanish. */
+RS_INLINE int send_copied(struct rs_peer *peer, uint64_t rare, const struct iovec *iov,
                           size_t count, size_t size, uint64_t tag, uint64_t data, uint64_t flags)
 {
     size_t frame_size = RS_MESSAGE_HEADER_SIZE + size;
@@ -36,8 +49,8 @@ RS_INLINE int send_copied(struct rs_peer *peer, unsigned frame_flags, const stru
         return -FI_ENOMEM;
 
     struct rs_writer frame = rs_writer_of(room, frame_size);
-    rs_put_envelope(&frame, RS_FRAME_MESSAGE, frame_flags, tag, data, flags);
-    rs_iov_gather(frame.next, iov, count);
+    rs_put_envelope(&frame, RS_FRAME_MESSAGE, space_flags(rare), tag, data, flags);
+    put_payload(frame.next, iov, count, rare);
     rs_channel_commit(&peer->channel, frame_size);
     peer->credit.available -= RS_MESSAGE_COST + size;
     rs_count(peer->engine, RS_COUNT_SEND, flags, 0);
@@ -58,14 +71,15 @@ RS_NOINLINE int rs_send_inject(struct rs_peer *peer, const void *bytes, size_t s
                                &(struct rs_send){&iov, 1, tag, data, flags | FI_INJECT, NULL});
 }
 
-/* Starts a send that ends with the peer's reply, and leaves `frame` after its request number. */
+/* Starts a send that ends with the peer's ACK, and leaves `frame` after its request number. */
 static int start_request(struct rs_peer *peer, const struct rs_send *send, size_t cost,
                          struct rs_frame_header header, struct rs_writer *frame,
                          struct rs_operation **request)
 {
-    uint64_t flags = FI_SEND | (send->flags & (RS_MESSAGE_KINDS | RS_CALLBACK));
+    uint64_t flags = FI_SEND | (send->flags & (RS_MESSAGE_KINDS | RS_CALLBACK | RS_PACKED));
     int refusal = admit(peer, cost);
 
+    assert(!(flags & (RS_PACKED | FI_COLLECTIVE)) || flags & RS_CALLBACK_BIT);
     if (refusal)
         return refusal;
     *request = rs_request_start(peer, RS_OP_SEND, flags, send->context, header.size, frame);
@@ -89,15 +103,15 @@ static RS_NOINLINE int send_confirmed(struct rs_peer *peer, const struct rs_send
 
     if (result)
         return result;
-    rs_iov_gather(frame.next, send->iov, send->count);
+    put_payload(frame.next, send->iov, send->count, send->flags);
     rs_channel_commit(&peer->channel, header.size);
     return 0;
 }
 
 static RS_NOINLINE int send_at_once(struct rs_peer *peer, const struct rs_send *send, size_t size)
 {
-    int result = send_copied(peer, space_flags(send->flags), send->iov, send->count, size,
-                             send->tag, send->data, send->flags);
+    int result = send_copied(peer, send->flags, send->iov, send->count, size, send->tag, send->data,
+                             send->flags);
 
     return result ? result : RS_DONE;
 }
@@ -106,12 +120,19 @@ static RS_NOINLINE int send_at_once(struct rs_peer *peer, const struct rs_send *
  * credit must remain for the small messages that follow. */
 static bool worth_prepaying(const struct rs_peer *peer, const struct rs_send *send, size_t size)
 {
-    return peer->unfinished == 0 && !peer->credit.scarce && !(send->flags & FI_MATCH_COMPLETE) &&
-           size <= rs_channel_prepaid_most(&peer->channel) &&
+    return peer->unfinished == 0 && !peer->credit.scarce && !peer->fragments.wanted &&
+           !(send->flags & FI_MATCH_COMPLETE) && size <= rs_channel_prepaid_most(&peer->channel) &&
            peer->credit.available >= RS_MESSAGE_COST + size + RS_FIRST_CREDIT / 2;
 }
 
-/* `manner` is RS_FLAG_PREPAID, RS_FLAG_DEFERRED or 0. */
+static uint8_t manner_for_large(const struct rs_peer *peer, const struct rs_send *send, size_t size)
+{
+    if (send->flags & RS_PACKED)
+        return RS_FLAG_FRAGMENTS;
+    return worth_prepaying(peer, send, size) ? RS_FLAG_PREPAID : 0;
+}
+
+/* `manner` is RS_FLAG_PREPAID, RS_FLAG_DEFERRED, RS_FLAG_FRAGMENTS or 0. */
 static RS_NOINLINE int send_by_rendezvous(struct rs_peer *peer, const struct rs_send *send,
                                           size_t size, uint8_t manner)
 {
@@ -127,7 +148,7 @@ static RS_NOINLINE int send_by_rendezvous(struct rs_peer *peer, const struct rs_
     rs_put_u64(&frame, size);
     rs_channel_commit(&peer->channel, header.size);
     rs_buffer_init(&request->transfer.buffer, send->iov, send->count);
-    request->request.bulk = true;
+    request->request.stage = RS_STAGE_AWAIT_CTS;
     if (prepaid) {
         rs_request_ready_payload(request, size);
         rs_channel_push_behind(&peer->channel, &request->transfer);
@@ -146,9 +167,8 @@ RS_INLINE int start(struct rs_peer *peer, const struct rs_send *send, bool follo
 
     if (!(send->flags & FI_INJECT) &&
         (size > rs_channel_eager_size(&peer->channel) || send->flags & FI_MATCH_COMPLETE))
-        return send_by_rendezvous(peer, send, size,
-                                  worth_prepaying(peer, send, size) ? RS_FLAG_PREPAID : 0);
-    if (rs_unlikely(peer->credit.scarce) && !(send->flags & FI_INJECT) &&
+        return send_by_rendezvous(peer, send, size, manner_for_large(peer, send, size));
+    if (rs_unlikely(peer->credit.scarce) && !(send->flags & (FI_INJECT | RS_PACKED)) &&
         rs_deferred_wanted(peer, size, followed))
         return send_by_rendezvous(peer, send, size, RS_FLAG_DEFERRED);
     if (send->flags & (RS_CONFIRM_FLAGS | RS_CALLBACK_BIT))

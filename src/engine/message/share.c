@@ -65,8 +65,9 @@ static void drop_messages(struct rs_matcher *matcher, const struct rs_engine *en
 /* Their buffers belong to a context that lives on, so its user must hear of them. */
 static void return_receives(struct rs_peer *peer)
 {
+    rs_fragments_stop(peer);
     rs_list_each(member, &peer->operations) {
-        struct rs_operation *operation = rs_container_of(member, struct rs_operation, in_peer);
+        struct rs_operation *operation = rs_operation_entry(member);
         if (operation->kind == RS_OP_RECEIVE)
             rs_operation_end(operation, FI_ECANCELED, "its endpoint was closed");
     }
@@ -79,7 +80,7 @@ void rs_engine_stop_sharing(struct rs_engine *engine)
     if (!shared)
         return;
     rs_list_each(member, &engine->node.all)
-        return_receives(rs_peer_of(rs_container_of(member, struct rs_channel, in_all)));
+        return_receives(rs_peer_entry(member));
     drop_messages(&shared->matchers[RS_SPACE_UNTAGGED], engine);
     drop_messages(&shared->matchers[RS_SPACE_TAGGED], engine);
     rs_list_each(member, &shared->claimed) {

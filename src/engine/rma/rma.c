@@ -41,7 +41,9 @@ static int start(struct rs_peer *peer, const struct rs_rma *rma, const struct sh
                          rma->context, frame_size(rma, shape), frame);
     if (!*request)
         return -FI_ENOMEM;
-    (*request)->request.bulk = shape->frame_flags & RS_FLAG_BULK;
+    if (shape->frame_flags & RS_FLAG_BULK)
+        (*request)->request.stage =
+            shape->kind == RS_OP_READ ? RS_STAGE_TRANSFER : RS_STAGE_AWAIT_CTS;
 
     rs_put_header(frame, shape->type, shape->frame_flags | (has_data ? RS_FLAG_DATA : 0),
                   frame->left);
@@ -108,7 +110,7 @@ int rs_read_start(struct rs_peer *peer, const struct rs_rma *rma)
         return result;
     rs_channel_commit(&peer->channel, frame_size(rma, &shape));
     rs_buffer_init(&request->transfer.buffer, rma->iov, rma->count);
-    if (request->request.bulk) {
+    if (request->request.stage == RS_STAGE_TRANSFER) {
         request->transfer.size = size;
         request->transfer.id = rs_transfer_id(request->id, true);
         rs_channel_expect(&peer->channel, &request->transfer, read_arrived);
