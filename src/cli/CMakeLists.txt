@@ -1,9 +1,26 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c run/*.c keygen/*.c)
+# Two programs, laid out like an installation because each finds the provider relative to itself.
+add_compile_definitions(RS_CLI_VERSION="${PROJECT_VERSION}")
+
+file(GLOB sources CONFIGURE_DEPENDS common/*.c)
+add_library(rs_cli STATIC ${sources})
+target_link_libraries(rs_cli PUBLIC rs_base)
+
+file(GLOB sources CONFIGURE_DEPENDS main.c run/*.c keygen/*.c)
 add_executable(ripstop ${sources})
-target_link_libraries(ripstop PRIVATE rs_base)
-target_compile_definitions(ripstop PRIVATE RS_CLI_VERSION="${PROJECT_VERSION}")
-# Laid out like an installation, because the command finds the provider relative to itself.
+target_link_libraries(ripstop PRIVATE rs_cli)
 set_target_properties(ripstop PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS ripstop RUNTIME DESTINATION bin)
 
-add_subdirectory(tools)
+# The subcommands that use libfabric. A library, so that tests can draw surveys that no test cluster
+# could stage.
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.11)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS tools/*.c bench/*.c check/*.c info/*.c status/*.c)
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+add_library(rs_tools STATIC ${sources})
+target_link_libraries(rs_tools PUBLIC rs_cli rs_job PkgConfig::FABRIC PkgConfig::JANSSON)
+
+add_executable(ripstop-tools tools/main.c)
+target_link_libraries(ripstop-tools PRIVATE rs_tools)
+set_target_properties(ripstop-tools PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
+install(TARGETS ripstop-tools RUNTIME DESTINATION libexec)

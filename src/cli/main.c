@@ -1,18 +1,38 @@
+#include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/common/cli.h"
+#include "cli/common/paths.h"
+
+#define TOOLS "../libexec/ripstop-tools"
+
+/* The subcommands that use libfabric are a second program. Loading libfabric can take 0.2 s, which
+ * `ripstop run` would otherwise add to the start of every rank. */
+static int delegate(char **argv)
+{
+    char self[PATH_MAX], tools[PATH_MAX] = TOOLS;
+
+    /* argv[-1] is this program's own name. */
+    if (realpath("/proc/self/exe", self) && rs_path_beside(self, TOOLS, tools))
+        execv(tools, argv - 1);
+    rs_cli_say("cannot run %s: %s; bin and libexec must be installed side by side", tools,
+               strerror(errno));
+    return RS_EXIT_CANNOT_EXECUTE;
+}
 
 static const struct command {
     const char *name;
     const char *summary;
-    int (*run)(int argc, char **argv);
+    int (*run)(char **argv);
 } commands[] = {
     {"run", "Run one rank of an MPI or libfabric program on Ripstop", rs_cli_run},
-    {"info", "Show what Ripstop can use on this host", rs_cli_delegate},
-    {"check", "Test the network between every pair of a job's members", rs_cli_delegate},
-    {"status", "Show what running processes wait for, and how their peers are", rs_cli_delegate},
-    {"bench", "Measure latency, rate and bandwidth between two members", rs_cli_delegate},
+    {"info", "Show what Ripstop can use on this host", delegate},
+    {"check", "Test the network between every pair of a job's members", delegate},
+    {"status", "Show what running processes wait for, and how their peers are", delegate},
+    {"bench", "Measure latency, rate and bandwidth between two members", delegate},
     {"keygen", "Write a job key, under which traffic is encrypted", rs_cli_keygen},
 };
 
@@ -35,7 +55,7 @@ static void print_help(FILE *out)
           out);
 }
 
-static int dispatch(int argc, char **argv)
+static int dispatch(char **argv)
 {
     const char *name = argv[0];
 
@@ -49,7 +69,7 @@ static int dispatch(int argc, char **argv)
     }
     for (size_t i = 0; i < rs_countof(commands); i++)
         if (strcmp(name, commands[i].name) == 0)
-            return commands[i].run(argc, argv);
+            return commands[i].run(argv);
     rs_cli_say("unknown command \"%s\"; see 'ripstop --help'", name);
     return RS_EXIT_USAGE;
 }
@@ -60,11 +80,5 @@ int main(int argc, char **argv)
         print_help(stderr);
         return RS_EXIT_USAGE;
     }
-    int status = dispatch(argc - 1, argv + 1);
-
-    if (fflush(stdout) != 0) {
-        perror("ripstop: standard output");
-        return RS_EXIT_FAILURE;
-    }
-    return status;
+    rs_cli_exit(dispatch(argv + 1));
 }

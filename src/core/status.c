@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/config/rank.h"
+#include "base/events.h"
 #include "base/os/fd.h"
 #include "core/worker.h"
 #include "engine/describe.h"
@@ -47,20 +48,38 @@ void rs_status_open(struct rs_status *status, int epoll)
         rs_fd_close(&status->listener);
 }
 
-static void dismiss(struct rs_status_caller *caller)
+static void dismiss(struct rs_status_client *client)
 {
-    if (!caller->answer)
+    if (!client->answer)
         return;
-    rs_fd_close(&caller->fd);
-    free(caller->answer);
-    caller->answer = NULL;
+    rs_fd_close(&client->fd);
+    free(client->answer);
+    client->answer = NULL;
 }
 
 void rs_status_close(struct rs_status *status)
 {
-    for (size_t i = 0; i < RS_STATUS_CALLERS_MOST; i++)
-        dismiss(&status->callers[i]);
+    for (size_t i = 0; i < RS_STATUS_CLIENTS_MOST; i++)
+        dismiss(&status->clients[i]);
     rs_fd_close(&status->listener);
+}
+
+static void describe_events(struct rs_json *json)
+{
+    uint64_t count = rs_events_count();
+    struct rs_recorded_event event;
+
+    rs_json_number(json, "event_count", count);
+    rs_json_open(json, "events", '[');
+    for (uint64_t number = count - rs_min(count, RS_EVENTS_KEPT); number < count; number++) {
+        if (!rs_events_read(number, &event))
+            continue;
+        rs_json_open(json, NULL, '{');
+        rs_json_number(json, "unix_time_us", event.unix_time / RS_MICROSECOND);
+        rs_json_text(json, "text", event.text);
+        rs_json_close(json, '}');
+    }
+    rs_json_close(json, ']');
 }
 
 static void describe_process(struct rs_json *json, long rank, const struct rs_list *workers)
@@ -87,6 +106,7 @@ static void describe_process(struct rs_json *json, long rank, const struct rs_li
         rs_lock_give_back(&worker->lock);
     }
     rs_json_close(json, ']');
+    describe_events(json);
     if (!complete)
         rs_json_text(json, "error", "a thread has not left a libfabric call for a second");
     rs_json_close(json, '}');
@@ -109,40 +129,40 @@ static char *make_answer(long rank, const struct rs_list *workers, size_t *size)
     return NULL;
 }
 
-static void send_more(struct rs_status_caller *caller)
+static void send_more(struct rs_status_client *client)
 {
-    while (caller->answer) {
-        ssize_t sent = send(caller->fd, caller->answer + caller->sent, caller->size - caller->sent,
+    while (client->answer) {
+        ssize_t sent = send(client->fd, client->answer + client->sent, client->size - client->sent,
                             MSG_NOSIGNAL);
         if (sent < 0 && errno == EAGAIN)
             return;
-        if (sent < 0 || (caller->sent += (size_t)sent) == caller->size)
-            dismiss(caller);
+        if (sent < 0 || (client->sent += (size_t)sent) == client->size)
+            dismiss(client);
     }
 }
 
 static bool is_our_user(int fd)
 {
-    struct ucred caller;
-    socklen_t size = sizeof caller;
+    struct ucred client;
+    socklen_t size = sizeof client;
 
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &size) == 0 && caller.uid == geteuid();
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &client, &size) == 0 && client.uid == geteuid();
 }
 
 static void answer(struct rs_status *status, int fd, const struct rs_list *workers)
 {
-    struct rs_status_caller caller = {.fd = fd};
+    struct rs_status_client client = {.fd = fd};
 
     if (is_our_user(fd) && watch(status, EPOLL_CTL_ADD, fd, EPOLLOUT))
-        caller.answer = make_answer(status->rank, workers, &caller.size);
-    if (!caller.answer)
+        client.answer = make_answer(status->rank, workers, &client.size);
+    if (!client.answer)
         rs_fd_close(&fd);
-    send_more(&caller);
-    if (caller.answer) {
-        struct rs_status_caller *slot =
-            &status->callers[status->next_slot++ % RS_STATUS_CALLERS_MOST];
+    send_more(&client);
+    if (client.answer) {
+        struct rs_status_client *slot =
+            &status->clients[status->next_slot++ % RS_STATUS_CLIENTS_MOST];
         dismiss(slot);
-        *slot = caller;
+        *slot = client;
     }
 }
 
@@ -151,8 +171,8 @@ void rs_status_serve(struct rs_status *status, const struct rs_list *workers)
 {
     int fd = rs_fd_accept(status->listener);
 
-    for (size_t i = 0; i < RS_STATUS_CALLERS_MOST; i++)
-        send_more(&status->callers[i]);
+    for (size_t i = 0; i < RS_STATUS_CLIENTS_MOST; i++)
+        send_more(&status->clients[i]);
     if (fd < 0)
         return;
     answer(status, fd, workers);

@@ -1,22 +1,22 @@
 /* The listener that answers `ripstop status`. It is the progress thread's, and never waits for a
- * caller. */
+ * client. */
 #ifndef RS_CORE_STATUS_H
 #define RS_CORE_STATUS_H
 
 #include "base/list.h"
 
-enum { RS_STATUS_CALLERS_MOST = 4 };
+enum { RS_STATUS_CLIENTS_MOST = 4 };
 
 struct rs_status {
     int listener; /* -1 if there is none */
     int epoll;
     long rank; /* negative unless the launcher gave one */
     /* Those who have yet to take all of their answer. A newcomer takes the slots in turn. */
-    struct rs_status_caller {
+    struct rs_status_client {
         int fd;
         char *answer; /* NULL in a free slot */
         size_t size, sent;
-    } callers[RS_STATUS_CALLERS_MOST];
+    } clients[RS_STATUS_CLIENTS_MOST];
     unsigned next_slot;
 };
 

@@ -8,26 +8,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/tools/check/report.h"
+#include "cli/check/report/report.h"
 
 enum { SIZE = 200, RACK = 16 };
 
-static struct rs_place place(const char *name, uint8_t a, uint8_t b, uint32_t c, uint32_t d)
+static struct rs_nic nic(const char *name, uint8_t a, uint8_t b, uint32_t c, uint32_t d)
 {
-    struct rs_place made = {.ip = rs_ip_from_v4((uint8_t[]){a, b, (uint8_t)c, (uint8_t)d}),
-                            .prefix = 120};
+    struct rs_nic made = {.ip = rs_ip_from_v4((uint8_t[]){a, b, (uint8_t)c, (uint8_t)d}),
+                          .prefix = 120};
 
     snprintf(made.name, sizeof made.name, "%s", name);
     return made;
 }
 
-static struct rs_surveyed member_on(uint32_t host)
+static struct rs_survey_member member_on(uint32_t host)
 {
-    struct rs_surveyed member = {.host_id = host, .place_count = 2};
+    struct rs_survey_member member = {.host_id = host, .nic_count = 2};
 
     snprintf(member.host_name, sizeof member.host_name, host == 1 ? "<b>&\"%u" : "node%03u", host);
-    member.places[0] = place(host == 5 ? "ens3" : "eth0", 10, 0, host / RACK, 1 + host % RACK);
-    member.places[1] = place("docker0", 172, 17, 0, 1);
+    member.nics[0] = nic(host == 5 ? "ens3" : "eth0", 10, 0, host / RACK, 1 + host % RACK);
+    member.nics[1] = nic("docker0", 172, 17, 0, 1);
     return member;
 }
 
@@ -56,7 +56,7 @@ int main(int argc, char **argv)
 {
     if (argc != 3)
         return 2;
-    struct rs_surveyed *members = calloc(SIZE, sizeof *members);
+    struct rs_survey_member *members = calloc(SIZE, sizeof *members);
     uint32_t per_host = (uint32_t)atoi(argv[2]);
     struct rs_survey survey;
 

@@ -1,32 +1,30 @@
 /* ripstop keygen: writes a new job key. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/config/key.h"
-#include "cli/cli.h"
+#include "base/text.h"
+#include "cli/common/cli.h"
+#include "cli/common/options.h"
 
-static void print_help(void)
-{
-    fputs("Usage: ripstop keygen [--] FILE\n"
-          "\n"
-          "Writes a random job key to FILE, which only you can read. It never overwrites a file.\n"
-          "Ranks that are given the key encrypt all that they send over the network.\n"
-          "\n"
-          "Example:\n"
-          "  ripstop keygen ~/job.key\n"
-          "  mpirun --host a,b ripstop run --key-file ~/job.key ./app\n"
-          "\n"
-          "Options:\n"
-          "  -h, --help\n"
-          "      Show this text.\n"
-          "\n"
-          "Exit status: 0, or 1 if FILE exists or cannot be written, 2 for bad usage.\n",
-          stdout);
-}
+static const char help[] =
+    "Usage: ripstop keygen [--] FILE\n"
+    "\n"
+    "Writes a random job key to FILE, which only you can read. It never overwrites a file.\n"
+    "Ranks that are given the key encrypt all that they send over the network.\n"
+    "\n"
+    "Example:\n"
+    "  ripstop keygen ~/job.key\n"
+    "  mpirun --host a,b ripstop run --key-file ~/job.key ./app\n"
+    "\n"
+    "Options:\n"
+    "  -h, --help\n"
+    "      Show this text.\n"
+    "\n"
+    "Exit status: 0, or 1 if FILE exists or cannot be written, 2 for bad usage.\n";
 
 /* False with errno set. */
 static bool write_key(int fd)
@@ -36,8 +34,7 @@ static bool write_key(int fd)
 
     if (getentropy(key, sizeof key) != 0)
         return false;
-    for (size_t i = 0; i < sizeof key; i++)
-        snprintf(text + 2 * i, 3, "%02x", key[i]);
+    rs_hex_encode(text, key, sizeof key);
     text[sizeof text - 1] = '\n';
     errno = ENOSPC;
     /* The umask may have taken away the owner's own rights. */
@@ -64,16 +61,15 @@ static int make_key_file(const char *path)
     return written ? RS_EXIT_OK : RS_EXIT_FAILURE;
 }
 
-int rs_cli_keygen(int argc, char **argv)
+int rs_cli_keygen(char **argv)
 {
-    if (argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)) {
-        print_help();
-        return RS_EXIT_OK;
-    }
-    if (argc == 3 && strcmp(argv[1], "--") == 0)
-        return make_key_file(argv[2]);
-    if (argc == 2 && argv[1][0] != '-')
-        return make_key_file(argv[1]);
-    rs_cli_say("keygen takes the name of one new file, as in 'ripstop keygen job.key'");
+    static const char hint[] =
+        "keygen takes the name of one new file, as in 'ripstop keygen job.key'";
+    char **files;
+
+    rs_options_parse(argv, &(struct rs_syntax){.help = help, .hint = hint, .rest = &files});
+    if (files[0] && !files[1])
+        return make_key_file(files[0]);
+    rs_cli_say("%s", hint);
     return RS_EXIT_USAGE;
 }

@@ -1,93 +1,51 @@
 /* ripstop run: prepares one rank's environment and becomes its program. */
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/config/rank.h"
 #include "base/config/settings.h"
-#include "cli/cli.h"
-#include "cli/environment.h"
-#include "cli/libraries.h"
-#include "cli/mpi.h"
-#include "cli/paths.h"
-#include "cli/setting_options.h"
+#include "cli/common/cli.h"
+#include "cli/common/environment.h"
+#include "cli/common/libraries.h"
+#include "cli/common/mpi.h"
+#include "cli/common/options.h"
+#include "cli/common/paths.h"
 
-struct request {
-    bool help;
+struct run_arguments {
     bool all_traffic;
     bool no_check;
     char **command;
 };
 
-static void print_help(void)
-{
-    fputs("Usage: LAUNCHER ripstop run [OPTION...] [--] PROGRAM [ARG...]\n"
-          "\n"
-          "Sets what Open MPI 4, Open MPI 5, MPICH and libfabric need in order to use Ripstop,\n"
-          "then becomes PROGRAM. It runs once for each rank, so it goes after the launcher.\n"
-          "\n"
-          "Examples:\n"
-          "  mpirun -n 2 ripstop run ./app input.dat\n"
-          "  mpirun --host a,b ripstop run --verbose --ifaces eth1 ./app\n"
-          "  mpiexec -n 4 ripstop run --all-traffic python train.py\n"
-          "\n"
-          "Options:\n"
-          "  --all-traffic\n"
-          "      Under MPICH, carry the traffic within a host too. MPI_Comm_split_type then\n"
-          "      reports each rank as alone on its host.\n"
-          "  --no-check\n"
-          "      Run the program, and say nothing, even if Ripstop does not carry its MPI.\n"
-          "      A job that has a key is checked all the same.\n"
-          "  -h, --help\n"
-          "      Show this text.\n"
-          "\n"
-          "Settings (an option outranks its variable):\n",
-          stdout);
-    rs_setting_options_help();
-    fputs("\n"
-          "Exit status: PROGRAM's own, or 1 if it cannot use Ripstop, 2 for a bad option or\n"
-          "setting, 126 if it cannot be executed, 127 if it is not found.\n",
-          stdout);
-}
+static const char help[] =
+    "Usage: LAUNCHER ripstop run [OPTION...] [--] PROGRAM [ARG...]\n"
+    "\n"
+    "Sets what Open MPI 4, Open MPI 5, MPICH and libfabric need in order to use Ripstop,\n"
+    "then becomes PROGRAM. It runs once for each rank, so it goes after the launcher.\n"
+    "\n"
+    "Examples:\n"
+    "  mpirun -n 2 ripstop run ./app input.dat\n"
+    "  mpirun --host a,b ripstop run --verbose --ifaces eth1 ./app\n"
+    "  mpiexec -n 4 ripstop run --all-traffic python train.py\n"
+    "\n"
+    "Options:\n"
+    "  --all-traffic\n"
+    "      Under MPICH, carry the traffic within a host too. MPI_Comm_split_type then\n"
+    "      reports each rank as alone on its host.\n"
+    "  --no-check\n"
+    "      Run the program, and say nothing, even if Ripstop does not carry its MPI.\n"
+    "      A job that has a key is checked all the same.\n"
+    "  -h, --help\n"
+    "      Show this text.\n"
+    "\n"
+    "Settings (an option outranks its variable):\n";
 
-/* Returns how many arguments it took, or -1 after saying what is wrong. */
-static int take_option(char **argv, struct request *request)
-{
-    int taken = rs_setting_option_take(argv);
-
-    if (taken != 0)
-        return taken;
-    if (strcmp(*argv, "--all-traffic") == 0) {
-        request->all_traffic = true;
-    } else if (strcmp(*argv, "--no-check") == 0) {
-        request->no_check = true;
-    } else if (strcmp(*argv, "--help") == 0 || strcmp(*argv, "-h") == 0) {
-        request->help = true;
-    } else {
-        rs_cli_say("unknown option %s; see 'ripstop run --help'", *argv);
-        return -1;
-    }
-    return 1;
-}
-
-static bool parse_arguments(char **argv, struct request *request)
-{
-    while (*argv && **argv == '-' && strcmp(*argv, "--") != 0) {
-        int taken = take_option(argv, request);
-
-        if (taken < 0)
-            return false;
-        argv += taken;
-    }
-    request->command = *argv && strcmp(*argv, "--") == 0 ? argv + 1 : argv;
-    if (!*request->command && !request->help) {
-        rs_cli_say("run needs a program, as in 'mpirun -n 2 ripstop run ./app'");
-        return false;
-    }
-    return true;
-}
+static const char help_end[] =
+    "\n"
+    "Exit status: PROGRAM's own, or 1 if it cannot use Ripstop, 2 for a bad option or\n"
+    "setting, 126 if it cannot be executed, 127 if it is not found.\n";
 
 /* MPICH's launcher numbers the ranks of a host; a remark from the first of them is enough. */
 static bool speaks_for_host(void)
@@ -98,12 +56,12 @@ static bool speaks_for_host(void)
 }
 
 /* An MPICH without libfabric ignores the request for it and runs on whatever it has. */
-static bool find_usable_mpi(const struct request *request, struct rs_mpi *mpi)
+static bool find_usable_mpi(const struct run_arguments *arguments, struct rs_mpi *mpi)
 {
-    const char *program = request->command[0];
+    const char *program = arguments->command[0];
 
-    if (!request->no_check)
-        rs_mpi_of_command(request->command, mpi);
+    if (!arguments->no_check)
+        rs_mpi_of_command(arguments->command, mpi);
     if (mpi->lacks_libfabric) {
         rs_cli_say("%s cannot use Ripstop: its MPI, %s, was built without libfabric. Use an Open "
                    "MPI configured --with-ofi or an MPICH configured --with-device=ch4:ofi, such "
@@ -118,9 +76,9 @@ static bool find_usable_mpi(const struct request *request, struct rs_mpi *mpi)
 }
 
 /* Neither the guard nor the provider gets into a static program, though it may start others. */
-static bool can_be_judged(const struct request *request, bool keyed)
+static bool can_be_judged(const struct run_arguments *arguments, bool keyed)
 {
-    const char *program = request->command[0];
+    const char *program = arguments->command[0];
     char path[PATH_MAX];
 
     if (!rs_path_of_program(program, path) || rs_libraries_can_be_added(path))
@@ -129,7 +87,7 @@ static bool can_be_judged(const struct request *request, bool keyed)
         rs_cli_say("%s is linked statically, so its traffic cannot be encrypted or checked. If it "
                    "only starts another program, put it before 'ripstop run'.",
                    program);
-    else if (!request->no_check && rs_launcher_rank() <= 0)
+    else if (!arguments->no_check && rs_launcher_rank() <= 0)
         rs_cli_say("%s is linked statically: if it starts MPI itself, Ripstop is not carrying this "
                    "job",
                    program);
@@ -147,29 +105,35 @@ static int become(char **command)
     return error == ENOENT ? RS_EXIT_NOT_FOUND : RS_EXIT_CANNOT_EXECUTE;
 }
 
-int rs_cli_run(int argc RS_UNUSED, char **argv)
+int rs_cli_run(char **argv)
 {
-    struct request request = {0};
+    struct run_arguments arguments = {0};
     struct rs_settings settings;
     struct rs_mpi mpi = {0};
     char folder[PATH_MAX];
+    const struct rs_syntax syntax = {
+        .options = {{"--all-traffic", .flag = &arguments.all_traffic},
+                    {"--no-check", .flag = &arguments.no_check}},
+        .help = help,
+        .help_end = help_end,
+        .settings = &settings,
+        .rest = &arguments.command,
+    };
 
-    if (!parse_arguments(argv + 1, &request))
+    rs_options_parse(argv, &syntax);
+    if (!*arguments.command) {
+        rs_cli_say("run needs a program, as in 'mpirun -n 2 ripstop run ./app'");
         return RS_EXIT_USAGE;
-    if (request.help) {
-        print_help();
-        return RS_EXIT_OK;
     }
-    if (!rs_setting_options_load(&settings))
-        return RS_EXIT_USAGE;
 
     bool keyed = settings.key_file[0] != '\0';
-    if (!rs_path_of_provider_folder(folder) || !can_be_judged(&request, keyed) ||
-        !find_usable_mpi(&request, &mpi) ||
-        !rs_environment_prepare(folder, mpi.family, request.all_traffic) ||
-        !rs_environment_guard(keyed, request.no_check))
+    if (!rs_path_of_provider_folder(folder) || !can_be_judged(&arguments, keyed) ||
+        !find_usable_mpi(&arguments, &mpi) ||
+        !rs_environment_prepare(folder, mpi.family, arguments.all_traffic) ||
+        !rs_environment_guard(keyed, arguments.no_check))
         return RS_EXIT_FAILURE;
-    if (settings.verbose && mpi.family == RS_MPI_MPICH && !request.all_traffic && speaks_for_host())
+    if (settings.verbose && mpi.family == RS_MPI_MPICH && !arguments.all_traffic &&
+        speaks_for_host())
         rs_cli_say("ranks on one host use MPICH's shared memory; --all-traffic changes that");
-    return become(request.command);
+    return become(arguments.command);
 }

@@ -1,8 +1,6 @@
 /* ripstop-tools, which the command runs for the subcommands that use libfabric. */
-#include <stdio.h>
 #include <string.h>
 
-#include "cli/cli.h"
 #include "cli/tools/tool.h"
 
 static const struct {
@@ -15,16 +13,9 @@ static const struct {
 
 int main(int argc, char **argv)
 {
-    for (size_t i = 0; argc > 1 && i < rs_countof(tools); i++) {
-        if (strcmp(argv[1], tools[i].name) != 0)
-            continue;
-        int status = tools[i].run(argv + 1);
-
-        if (fflush(stdout) == 0 && !ferror(stdout))
-            return status;
-        rs_cli_say("cannot write to standard output");
-        return RS_EXIT_FAILURE;
-    }
+    for (size_t i = 0; argc > 1 && i < rs_countof(tools); i++)
+        if (strcmp(argv[1], tools[i].name) == 0)
+            rs_cli_exit(tools[i].run(argv + 1));
     rs_cli_say("this is a part of the ripstop command; see 'ripstop --help'");
     return RS_EXIT_USAGE;
 }

@@ -26,14 +26,14 @@ static uint64_t tag_of(uint32_t sender, enum kind kind)
     return (uint64_t)sender << 2 | kind;
 }
 
-static void recycle(struct rs_station *station, struct rs_operation *operation)
+static void recycle(struct rs_tool_endpoint *endpoint, struct rs_tool_operation *operation)
 {
     operation->conversation = 0;
-    operation->next_free = station->free_operations;
-    station->free_operations = operation;
+    operation->next_free = endpoint->free_operations;
+    endpoint->free_operations = operation;
 }
 
-static void complete(struct rs_pair *pair, struct rs_operation *operation, int error)
+static void complete(struct rs_pair *pair, struct rs_tool_operation *operation, int error)
 {
     /* An injected message has no context, and its failure shows in the wait for the answer. */
     if (!operation)
@@ -42,7 +42,7 @@ static void complete(struct rs_pair *pair, struct rs_operation *operation, int e
         pair->pending--;
         pair->error = pair->error ? pair->error : error;
     }
-    recycle(pair->station, operation);
+    recycle(pair->endpoint, operation);
 }
 
 static void idle(struct rs_pair *pair, struct wait *wait)
@@ -60,7 +60,7 @@ static void idle(struct rs_pair *pair, struct wait *wait)
         pair->error = FI_ETIMEDOUT;
     } else if (now >= wait->next_job_look) {
         wait->next_job_look = now + JOB_LOOK_PERIOD;
-        if (rs_job_has_failed(pair->station->job))
+        if (rs_job_has_failed(pair->endpoint->job))
             pair->error = FI_ECONNABORTED;
     }
 }
@@ -68,7 +68,7 @@ static void idle(struct rs_pair *pair, struct wait *wait)
 static void poll_once(struct rs_pair *pair, struct wait *wait)
 {
     struct fi_cq_entry entries[COMPLETIONS_PER_POLL];
-    ssize_t count = fi_cq_read(pair->station->cq, entries, COMPLETIONS_PER_POLL);
+    ssize_t count = fi_cq_read(pair->endpoint->cq, entries, COMPLETIONS_PER_POLL);
 
     for (ssize_t i = 0; i < count; i++)
         complete(pair, entries[i].op_context, 0);
@@ -77,7 +77,7 @@ static void poll_once(struct rs_pair *pair, struct wait *wait)
     } else if (count == -FI_EAVAIL) {
         struct fi_cq_err_entry failure = {0};
 
-        if (fi_cq_readerr(pair->station->cq, &failure, 0) == 1)
+        if (fi_cq_readerr(pair->endpoint->cq, &failure, 0) == 1)
             complete(pair, failure.op_context, failure.err);
         idle(pair, wait);
     } else if (count == -FI_EAGAIN || count == 0) {
@@ -95,8 +95,8 @@ static void settle(struct rs_pair *pair)
 
 static ssize_t try_post(struct rs_pair *pair, bool is_receive, enum kind kind, size_t size)
 {
-    struct rs_station *s = pair->station;
-    struct rs_operation *operation = s->free_operations;
+    struct rs_tool_endpoint *s = pair->endpoint;
+    struct rs_tool_operation *operation = s->free_operations;
     fi_addr_t peer = s->addresses[pair->peer];
     fi_addr_t source = s->info->caps & FI_DIRECTED_RECV ? peer : FI_ADDR_UNSPEC;
     uint64_t tag = tag_of(is_receive ? pair->peer : s->rank, kind);
@@ -143,18 +143,18 @@ static void receive_some(struct rs_pair *pair, enum kind kind, size_t size, uint
         post(pair, true, kind, size);
 }
 
-struct rs_pair rs_pair_begin(struct rs_station *station, uint32_t peer, rs_time timeout)
+struct rs_pair rs_pair_begin(struct rs_tool_endpoint *endpoint, uint32_t peer, rs_time timeout)
 {
-    return (struct rs_pair){station, peer, timeout, .conversation = ++station->conversations};
+    return (struct rs_pair){endpoint, peer, timeout, .conversation = ++endpoint->conversations};
 }
 
 void rs_pair_end(struct rs_pair *pair)
 {
-    for (size_t i = 0; pair->pending > 0 && i < RS_STATION_OPERATIONS; i++) {
-        struct rs_operation *operation = &pair->station->operations[i];
+    for (size_t i = 0; pair->pending > 0 && i < RS_TOOL_ENDPOINT_OPERATIONS; i++) {
+        struct rs_tool_operation *operation = &pair->endpoint->operations[i];
 
         if (operation->conversation == pair->conversation && operation->is_receive)
-            fi_cancel(&pair->station->ep->fid, operation);
+            fi_cancel(&pair->endpoint->ep->fid, operation);
     }
 }
 
@@ -166,27 +166,27 @@ void rs_pair_greet(struct rs_pair *pair)
 }
 
 /* The answer says that the follower's first receives are posted, or that it is released. */
-static void order(struct rs_pair *pair, struct rs_loop loop)
+static void order(struct rs_pair *pair, struct rs_pattern pattern)
 {
-    struct rs_writer writer = rs_writer_of(pair->station->out, ORDER_SIZE);
+    struct rs_writer writer = rs_writer_of(pair->endpoint->out, ORDER_SIZE);
 
-    rs_put_u32(&writer, loop.size);
-    rs_put_u32(&writer, loop.answer_size);
-    rs_put_u32(&writer, loop.window);
-    rs_put_u32(&writer, loop.turns);
+    rs_put_u32(&writer, pattern.size);
+    rs_put_u32(&writer, pattern.answer_size);
+    rs_put_u32(&writer, pattern.window);
+    rs_put_u32(&writer, pattern.turns);
     receive_some(pair, ANSWER, 0, 1);
     send_some(pair, ORDER, ORDER_SIZE, 1);
     settle(pair);
 }
 
-rs_time rs_pair_lead(struct rs_pair *pair, struct rs_loop loop)
+rs_time rs_pair_lead(struct rs_pair *pair, struct rs_pattern pattern)
 {
-    order(pair, loop);
+    order(pair, pattern);
     rs_time start = rs_now();
 
-    for (uint32_t turn = 0; turn < loop.turns && !pair->error; turn++) {
-        send_some(pair, DATA, loop.size, loop.window);
-        receive_some(pair, ANSWER, loop.answer_size, 1);
+    for (uint32_t turn = 0; turn < pattern.turns && !pair->error; turn++) {
+        send_some(pair, DATA, pattern.size, pattern.window);
+        receive_some(pair, ANSWER, pattern.answer_size, 1);
         settle(pair);
     }
     return rs_max(rs_now() - start, 1);
@@ -194,44 +194,44 @@ rs_time rs_pair_lead(struct rs_pair *pair, struct rs_loop loop)
 
 void rs_pair_release(struct rs_pair *pair)
 {
-    order(pair, (struct rs_loop){0});
+    order(pair, (struct rs_pattern){0});
 }
 
-static struct rs_loop await_order(struct rs_pair *pair)
+static struct rs_pattern await_order(struct rs_pair *pair)
 {
-    struct rs_reader reader = rs_reader_of(pair->station->in, ORDER_SIZE);
-    size_t most = pair->station->size_most;
-    struct rs_loop loop;
+    struct rs_reader reader = rs_reader_of(pair->endpoint->in, ORDER_SIZE);
+    size_t most = pair->endpoint->size_most;
+    struct rs_pattern pattern;
 
     receive_some(pair, ORDER, ORDER_SIZE, 1);
     settle(pair);
-    loop.size = rs_get_u32(&reader);
-    loop.answer_size = rs_get_u32(&reader);
-    loop.window = rs_get_u32(&reader);
-    loop.turns = rs_get_u32(&reader);
+    pattern.size = rs_get_u32(&reader);
+    pattern.answer_size = rs_get_u32(&reader);
+    pattern.window = rs_get_u32(&reader);
+    pattern.turns = rs_get_u32(&reader);
     if (!pair->error &&
-        (loop.size > most || loop.answer_size > most || loop.window > RS_WINDOW_MOST))
+        (pattern.size > most || pattern.answer_size > most || pattern.window > RS_WINDOW_MOST))
         pair->error = FI_EMSGSIZE;
-    return pair->error ? (struct rs_loop){0} : loop;
+    return pair->error ? (struct rs_pattern){0} : pattern;
 }
 
 void rs_pair_follow(struct rs_pair *pair)
 {
-    struct rs_loop loop;
+    struct rs_pattern pattern;
 
     do {
-        loop = await_order(pair);
-        for (uint64_t turn = 0; turn <= loop.turns && !pair->error; turn++) {
-            uint32_t expected = turn < loop.turns ? loop.window : 0;
-            size_t answer_size = turn == 0 ? 0 : loop.answer_size;
+        pattern = await_order(pair);
+        for (uint64_t turn = 0; turn <= pattern.turns && !pair->error; turn++) {
+            uint32_t expected = turn < pattern.turns ? pattern.window : 0;
+            size_t answer_size = turn == 0 ? 0 : pattern.answer_size;
             /* A window's receives go before the answer that lets it loose. A lone one is posted
              * while the answer travels, as it is on the leader's side. */
             uint32_t early = expected > 1 || turn == 0 ? expected : 0;
 
-            receive_some(pair, DATA, loop.size, early);
+            receive_some(pair, DATA, pattern.size, early);
             send_some(pair, ANSWER, answer_size, 1);
-            receive_some(pair, DATA, loop.size, expected - early);
+            receive_some(pair, DATA, pattern.size, expected - early);
             settle(pair);
         }
-    } while (loop.turns > 0 && !pair->error);
+    } while (pattern.turns > 0 && !pair->error);
 }

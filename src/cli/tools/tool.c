@@ -8,89 +8,15 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/config/parse.h"
 #include "base/os/clock.h"
-#include "cli/cli.h"
-#include "cli/environment.h"
-#include "cli/paths.h"
-#include "cli/setting_options.h"
-#include "job/error.h"
+#include "base/text.h"
+#include "cli/common/environment.h"
+#include "cli/common/paths.h"
 
 #define PROGRESS_PAUSE_ON_TERMINAL (100 * RS_MILLISECOND)
 #define PROGRESS_PAUSE_IN_LOG (5 * RS_SECOND)
 
 enum { COLUMNS = 80 };
-
-/* Returns how many arguments it took, or -1 after saying what is wrong. */
-static int take_option(const char *command, char **argv, const struct rs_option *options)
-{
-    size_t length = strcspn(*argv, "=");
-    bool joined = (*argv)[length] == '=';
-
-    for (const struct rs_option *option = options; option->name; option++) {
-        if (strlen(option->name) != length || strncmp(option->name, *argv, length) != 0)
-            continue;
-        const char *value = joined ? *argv + length + 1 : argv[1];
-
-        if (option->flag ? joined : !value || !*value) {
-            rs_cli_say("%s %s value", option->name, option->flag ? "takes no" : "needs a");
-            return -1;
-        }
-        if (option->flag)
-            *option->flag = true;
-        else
-            *option->value = value;
-        return option->flag || joined ? 1 : 2;
-    }
-    int taken = rs_setting_option_take(argv);
-
-    if (taken == 0)
-        rs_cli_say("unknown option %s; see 'ripstop %s --help'", *argv, command);
-    return taken ? taken : -1;
-}
-
-bool rs_tool_parse(char **argv, const struct rs_option *options, const char *help,
-                   struct rs_settings *settings, int *status)
-{
-    int taken;
-
-    *status = RS_EXIT_USAGE;
-    for (char **word = argv + 1; *word; word += taken) {
-        if (strcmp(*word, "--help") == 0 || strcmp(*word, "-h") == 0) {
-            printf("%s\nEvery setting of 'ripstop run --help' is an option here too.\n", help);
-            *status = RS_EXIT_OK;
-            return false;
-        }
-        taken = take_option(argv[0], word, options);
-        if (taken < 0)
-            return false;
-    }
-    return rs_setting_options_load(settings);
-}
-
-bool rs_tool_duration(const char *option, const char *text, rs_time *duration)
-{
-    if (!text || (rs_parse_duration(text, duration) && *duration >= RS_MILLISECOND &&
-                  *duration <= 3600 * RS_SECOND))
-        return true;
-    rs_cli_say("bad value \"%s\" for %s: it accepts a duration from 1ms to 1h", text, option);
-    return false;
-}
-
-bool rs_tool_size(const char *option, const char *text, size_t most, size_t *size)
-{
-    uint64_t bytes;
-
-    if (!text)
-        return true;
-    if (!rs_parse_size(text, &bytes) || bytes == 0 || bytes > most) {
-        rs_cli_say("bad value \"%s\" for %s: it accepts a size from 1 to %zuMiB", text, option,
-                   most / RS_MIB);
-        return false;
-    }
-    *size = (size_t)bytes;
-    return true;
-}
 
 bool rs_tool_use_ripstop(void)
 {
@@ -206,6 +132,21 @@ json_t *rs_report_text(const char *text)
 
     rs_plain_text(plain, sizeof plain, text, strlen(text));
     return json_string(plain);
+}
+
+const char *rs_report_string(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+long long rs_report_number(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+bool rs_report_holds(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
 }
 
 void rs_report_print(json_t *report)

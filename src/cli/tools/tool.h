@@ -1,10 +1,11 @@
-/* What info, check and bench share: options, the provider, and ways to print. */
+/* What the subcommands in ripstop-tools share: the provider, and ways to print. */
 #ifndef RS_CLI_TOOLS_TOOL_H
 #define RS_CLI_TOOLS_TOOL_H
 
 #include <jansson.h>
 
-#include "base/config/settings.h"
+#include "cli/common/cli.h"
+#include "cli/common/options.h"
 
 enum {
     /* Of every JSON report. It rises only when a field goes or changes its meaning. */
@@ -13,28 +14,14 @@ enum {
     RS_EXIT_COULD_NOT_RUN = 3,
 };
 
+#define rs_json_each(item, array) \
+    for (size_t item##_index = 0; ((item) = json_array_get(array, item##_index)); item##_index++)
+
 /* argv[0] is the subcommand's name, and the result is an exit status. */
 int rs_tool_info(char **argv);
 int rs_tool_check(char **argv);
 int rs_tool_bench(char **argv);
 int rs_tool_status(char **argv);
-
-/* An option is a switch if it has a `flag`, and otherwise takes a value. */
-struct rs_option {
-    const char *name;
-    bool *flag;
-    const char **value;
-};
-
-/* Takes the arguments of the subcommand in argv[0]: the options, which end at one with no name,
- * --help, and every setting. Returns false with the status to exit with, having printed the help or
- * said what is wrong. */
-bool rs_tool_parse(char **argv, const struct rs_option *options, const char *help,
-                   struct rs_settings *settings, int *status);
-
-/* These leave the result alone for a NULL text. For a bad one they say so and return false. */
-bool rs_tool_duration(const char *option, const char *text, rs_time *duration);
-bool rs_tool_size(const char *option, const char *text, size_t most, size_t *size);
 
 /* Points libfabric at the provider installed with this command, or says why it cannot. */
 bool rs_tool_use_ripstop(void);
@@ -59,6 +46,10 @@ void rs_tool_paragraph(const char *lead, const char *text);
 json_t *rs_report_new(const char *command);
 /* A JSON string, with ? for each byte that is not printable ASCII. */
 json_t *rs_report_text(const char *text);
+/* A field's value, or NULL, 0 and false if it is missing or of another type. */
+const char *rs_report_string(const json_t *object, const char *key);
+long long rs_report_number(const json_t *object, const char *key);
+bool rs_report_holds(const json_t *object, const char *key);
 /* Prints it on one line, and releases it. */
 void rs_report_print(json_t *report);
 

@@ -1,0 +1,177 @@
+#include "cli/check/survey/survey.h"
+
+#include <stdlib.h>
+
+#include "cli/tools/tool.h"
+
+/* Above the spread of a healthy, busy cluster, and below the step from one Ethernet to the next. */
+#define SLOW_FACTOR 7.0F
+/* A few more switches can multiply a small latency, and are no fault. */
+#define LATE_LEAST_US 250.0F
+
+static void number_hosts(struct rs_survey *survey)
+{
+    for (uint32_t rank = 0; rank < survey->size; rank++) {
+        struct rs_survey_member *member = &survey->members[rank];
+        const struct rs_survey_member *first = survey->members;
+
+        while (first->host_id != member->host_id)
+            first++;
+        member->host = first == member ? survey->host_count++ : first->host;
+    }
+}
+
+void rs_survey_init(struct rs_survey *survey, struct rs_survey_member *members, uint32_t size)
+{
+    *survey = (struct rs_survey){.size = size, .members = members};
+    number_hosts(survey);
+    rs_rails_find(survey);
+    for (struct rs_rail *rail = survey->rails; rail < survey->rails + survey->rail_count; rail++) {
+        rail->cells = rs_tool_calloc(size * size, sizeof *rail->cells);
+        rail->links = rs_tool_calloc(survey->host_count * survey->host_count, sizeof *rail->links);
+    }
+}
+
+void rs_survey_destroy(struct rs_survey *survey)
+{
+    for (struct rs_rail *rail = survey->rails; rail < survey->rails + survey->rail_count; rail++) {
+        free(rail->nics);
+        free(rail->cells);
+        free(rail->links);
+    }
+    free(survey->members);
+}
+
+bool rs_rail_joins(const struct rs_survey *survey, const struct rs_rail *rail, uint32_t a,
+                   uint32_t b)
+{
+    if (survey->members[a].host == survey->members[b].host)
+        return rail->local && a != b;
+    return rail->nics[a] && rail->nics[b];
+}
+
+bool rs_rail_is_down(const struct rs_rail *rail, uint32_t a, uint32_t b)
+{
+    return (rail->nics[a] && rail->nics[a]->down) || (rail->nics[b] && rail->nics[b]->down);
+}
+
+enum rs_pair_verdict rs_verdict_of(const struct rs_survey *survey, const struct rs_rail *rail,
+                                   uint32_t a, uint32_t b)
+{
+    const struct rs_cell *out = rs_cell_of(survey, rail, a, b);
+    const struct rs_cell *back = rs_cell_of(survey, rail, b, a);
+    int ways = rail->local ? 2 : (out->probe == RS_PROBE_PASSED) + (back->probe == RS_PROBE_PASSED);
+
+    if (!rs_rail_joins(survey, rail, a, b))
+        return RS_VERDICT_ABSENT;
+    if (out->probe == RS_PROBE_LARGE_LOST || back->probe == RS_PROBE_LARGE_LOST)
+        return RS_VERDICT_BLACK_HOLE;
+    if (ways == 0)
+        return RS_VERDICT_UNREACHABLE;
+    if (out->failed || back->failed)
+        return RS_VERDICT_FAILED;
+    return ways == 2 ? RS_VERDICT_GOOD : RS_VERDICT_ONE_WAY;
+}
+
+size_t rs_survey_cut_pairs(const struct rs_survey *survey)
+{
+    size_t cut = 0;
+
+    for (uint32_t a = 0; a < survey->size; a++) {
+        for (uint32_t b = a + 1; b < survey->size; b++) {
+            bool can_talk = false;
+
+            for (size_t i = 0; i < survey->rail_count; i++)
+                can_talk |= rs_verdict_can_talk(rs_verdict_of(survey, &survey->rails[i], a, b));
+            cut += !can_talk;
+        }
+    }
+    return cut;
+}
+
+static float shorter(float a, float b)
+{
+    return b > 0 && (a <= 0 || b < a) ? b : a;
+}
+
+struct rs_speed rs_speed_best(struct rs_speed a, struct rs_speed b)
+{
+    a.latency_us = shorter(a.latency_us, b.latency_us);
+    a.path_us = shorter(a.path_us, b.path_us);
+    if (b.bytes_per_second > a.bytes_per_second)
+        a.bytes_per_second = b.bytes_per_second;
+    return a;
+}
+
+bool rs_speed_is_narrow(struct rs_speed speed, struct rs_speed reference)
+{
+    return speed.bytes_per_second > 0 &&
+           speed.bytes_per_second * SLOW_FACTOR < reference.bytes_per_second;
+}
+
+bool rs_speed_is_late(struct rs_speed speed, struct rs_speed reference)
+{
+    return speed.latency_us > reference.latency_us * SLOW_FACTOR &&
+           speed.latency_us > reference.latency_us + LATE_LEAST_US && speed.path_us > LATE_LEAST_US;
+}
+
+bool rs_speed_stands_out(struct rs_speed speed, struct rs_speed reference)
+{
+    return rs_speed_is_narrow(speed, reference) ||
+           speed.latency_us > reference.latency_us * SLOW_FACTOR;
+}
+
+static int ascending(const void *left, const void *right)
+{
+    float a = *(const float *)left, b = *(const float *)right;
+
+    return (a > b) - (a < b);
+}
+
+/* Not the median: of three hosts, one slow one makes most of the links slow. */
+static struct rs_speed better_quartile(const struct rs_speed *speeds, size_t count)
+{
+    float *latencies = rs_tool_calloc(3 * count, sizeof *latencies);
+    float *widths = latencies + count, *paths = widths + count;
+    struct rs_speed quartile = {0};
+    size_t known = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (speeds[i].bytes_per_second > 0) {
+            latencies[known] = speeds[i].latency_us;
+            paths[known] = speeds[i].path_us;
+            widths[known++] = speeds[i].bytes_per_second;
+        }
+    }
+    qsort(latencies, known, sizeof *latencies, ascending);
+    qsort(widths, known, sizeof *widths, ascending);
+    qsort(paths, known, sizeof *paths, ascending);
+    if (known > 0)
+        quartile = (struct rs_speed){latencies[known / 4], widths[known - 1 - known / 4],
+                                     paths[known / 4]};
+    free(latencies);
+    return quartile;
+}
+
+static void summarise_rail(const struct rs_survey *survey, struct rs_rail *rail)
+{
+    for (uint32_t from = 0; from < survey->size; from++) {
+        for (uint32_t to = 0; to < survey->size; to++) {
+            struct rs_speed *link = rs_link_of(survey, rail, from, to);
+
+            if (rs_verdict_can_talk(rs_verdict_of(survey, rail, from, to)))
+                *link = rs_speed_best(*link, rs_cell_of(survey, rail, from, to)->speed);
+        }
+    }
+    rail->usual = better_quartile(rail->links, survey->host_count * survey->host_count);
+}
+
+void rs_survey_summarise(struct rs_survey *survey)
+{
+    survey->best = (struct rs_speed){0};
+    for (struct rs_rail *rail = survey->rails; rail < survey->rails + survey->rail_count; rail++) {
+        summarise_rail(survey, rail);
+        if (!rail->local)
+            survey->best = rs_speed_best(survey->best, rail->usual);
+    }
+}

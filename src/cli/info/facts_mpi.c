@@ -1,0 +1,65 @@
+/* The MPIs on PATH. A launcher need not link its MPI's library, so each is known by a tool that is
+ * installed beside the launcher and does. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/common/mpi.h"
+#include "cli/common/paths.h"
+#include "cli/info/facts.h"
+
+static const char *const witnesses[] = {"ompi_info", "mpivars", "mpichversion"};
+
+static const char *family_name(enum rs_mpi_family family)
+{
+    switch (family) {
+    case RS_MPI_OPEN_MPI_4:
+        return "Open MPI 4";
+    case RS_MPI_OPEN_MPI_5:
+        return "Open MPI 5";
+    case RS_MPI_MPICH:
+        return "MPICH";
+    default:
+        return NULL;
+    }
+}
+
+static bool is_listed(const json_t *list, const json_t *library)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_equal(json_object_get(json_array_get(list, i), "library"), library))
+            return true;
+    return false;
+}
+
+static void inspect(json_t *list, const char *folder, const char *witness)
+{
+    char path[PATH_MAX], resolved[PATH_MAX];
+    struct rs_mpi mpi;
+
+    if (snprintf(path, sizeof path, "%s/%s", folder, witness) >= (int)sizeof path)
+        return;
+    rs_mpi_of_command((char *[]){path, NULL}, &mpi);
+    if (!family_name(mpi.family) || !realpath(mpi.library, resolved))
+        return;
+    json_t *library = rs_report_text(resolved);
+
+    if (!is_listed(list, library))
+        json_array_append_new(list,
+                              json_pack("{s:s, s:o, s:O, s:b}", "name", family_name(mpi.family),
+                                        "folder", rs_report_text(folder), "library", library,
+                                        "usable", !mpi.lacks_libfabric));
+    json_decref(library);
+}
+
+json_t *rs_facts_mpis(void)
+{
+    const char *path = getenv("PATH");
+    char *folders = strdup(path ? path : "/bin:/usr/bin");
+    json_t *list = json_array();
+
+    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));)
+        for (size_t i = 0; *folder && i < rs_countof(witnesses); i++)
+            inspect(list, folder, witnesses[i]);
+    free(folders);
+    return list;
+}

@@ -1,0 +1,174 @@
+/* Finding the listeners of this user's processes, and reading their answers. */
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/os/clock.h"
+#include "base/os/fd.h"
+#include "cli/status/status.h"
+#include "wire/status.h"
+
+#define SOCKET_TABLE "/proc/net/unix"
+
+struct answer_reader {
+    int fd;
+    rs_time deadline;
+    bool timed_out;
+};
+
+/* A set of names, as the keys of an object: accepted sockets repeat their listener's. */
+static json_t *find_names(void)
+{
+    char prefix[sizeof(struct sockaddr_un)], line[512];
+    FILE *table = fopen(SOCKET_TABLE, "re");
+
+    if (!table) {
+        rs_cli_say("cannot read " SOCKET_TABLE ": %s", strerror(errno));
+        return NULL;
+    }
+
+    json_t *names = json_object();
+    snprintf(prefix, sizeof prefix, " @" RS_STATUS_NAME, geteuid());
+    while (fgets(line, sizeof line, table)) {
+        char *name = strstr(line, prefix);
+        line[strcspn(line, "\n")] = '\0';
+        if (name)
+            json_object_set_new(names, name + strlen(" @"), json_null());
+    }
+    fclose(table);
+    return names;
+}
+
+/* The process ID that a name claims. Anyone can make such a name, and in another namespace. */
+static pid_t claimed_pid(const char *name)
+{
+    return (pid_t)strtol(strchr(strchr(name, '/') + 1, '/') + 1, NULL, 10);
+}
+
+/* Returns a connection to a process of this user, or a negative errno. */
+static int call(const char *name, pid_t *pid)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = strnlen(name, sizeof address.sun_path - 1);
+    socklen_t address_size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+    struct ucred owner;
+    socklen_t size = sizeof owner;
+    int fd = rs_fd_socket(AF_UNIX, SOCK_STREAM, 0);
+    int error = EACCES;
+
+    if (fd < 0)
+        return fd;
+    memcpy(address.sun_path + 1, name, length);
+    if (connect(fd, (struct sockaddr *)&address, address_size) != 0 ||
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &size) != 0) {
+        error = errno;
+    } else if (owner.uid == geteuid()) {
+        *pid = owner.pid ? owner.pid : *pid;
+        return fd;
+    }
+    rs_fd_close(&fd);
+    return -error;
+}
+
+static bool is_stopped(pid_t pid)
+{
+    char text[512] = "";
+
+    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+
+    FILE *file = fopen(text, "re");
+    if (!file)
+        return false;
+
+    const char *end_of_name = fgets(text, sizeof text, file) ? strrchr(text, ')') : NULL;
+    fclose(file);
+    return end_of_name && (!strncmp(end_of_name, ") T", 3) || !strncmp(end_of_name, ") t", 3));
+}
+
+static size_t read_more(void *buffer, size_t size, void *data)
+{
+    struct answer_reader *reader = data;
+    struct pollfd wait = {.fd = reader->fd, .events = POLLIN};
+
+    reader->timed_out = poll(&wait, 1, rs_poll_timeout(reader->deadline)) == 0;
+    return reader->timed_out ? (size_t)-1 : (size_t)read(reader->fd, buffer, size);
+}
+
+static json_t *failure(const char *why)
+{
+    return json_pack("{s:s}", "error", why);
+}
+
+static json_t *read_answer(int fd, rs_time timeout)
+{
+    struct answer_reader reader = {fd, rs_now() + timeout, false};
+    json_t *answer = json_load_callback(read_more, &reader, 0, NULL);
+
+    if (rs_report_number(answer, "version") == RS_STATUS_VERSION) {
+        json_object_del(answer, "version");
+        return answer;
+    }
+
+    const char *why = answer             ? "it runs another version of Ripstop"
+                      : reader.timed_out ? "it did not answer in time"
+                                         : "it broke off its answer";
+    json_decref(answer);
+    return failure(why);
+}
+
+/* NULL if it has gone, is another user's, or is not the one wanted. */
+static json_t *ask(const char *name, pid_t only, rs_time timeout)
+{
+    pid_t pid = claimed_pid(name);
+    int fd = call(name, &pid);
+    json_t *answer = NULL;
+
+    if (fd == -ECONNREFUSED || fd == -EACCES || (only && pid != only))
+        answer = NULL;
+    else if (is_stopped(pid))
+        answer = failure("it is stopped, by a signal or a debugger");
+    else
+        answer = fd < 0 ? failure(strerror(-fd)) : read_answer(fd, timeout);
+    rs_fd_close(&fd);
+    if (answer)
+        json_object_set_new(answer, "pid", json_integer(pid));
+    return answer;
+}
+
+static bool comes_before(const json_t *a, const json_t *b)
+{
+    static const char *const keys[] = {"rank", "pid"};
+
+    for (size_t i = 0; i < rs_countof(keys); i++) {
+        json_int_t x = rs_report_number(a, keys[i]);
+        json_int_t y = rs_report_number(b, keys[i]);
+        if (x != y)
+            return x < y;
+    }
+    return false;
+}
+
+json_t *rs_status_ask(pid_t only, rs_time timeout)
+{
+    json_t *names = find_names();
+
+    if (!names)
+        return NULL;
+
+    json_t *answers = json_array();
+    for (void *at = json_object_iter(names); at; at = json_object_iter_next(names, at)) {
+        json_t *answer = ask(json_object_iter_key(at), only, timeout);
+        size_t place = json_array_size(answers);
+        if (!answer)
+            continue;
+        while (place > 0 && comes_before(answer, json_array_get(answers, place - 1)))
+            place--;
+        json_array_insert_new(answers, place, answer);
+    }
+    json_decref(names);
+    return answers;
+}

@@ -1,0 +1,292 @@
+/* The answers as text. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/events.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/status/status.h"
+#include "cli/tools/figure.h"
+
+/* Both MPIs keep a program's tag here. Above it are the communicator and the marks of their own
+ * traffic, of which the lowest is Open MPI's sign and MPICH's flag for collectives. */
+#define PROGRAM_TAG UINT64_C(0x7fffffff)
+#define MPI_OWN_TRAFFIC UINT64_C(0x80000000)
+
+enum { TEXT_SIZE = RS_EVENT_TEXT_SIZE };
+
+/* Returned by value, so that a call can be an argument of printf. */
+struct text {
+    char text[TEXT_SIZE];
+};
+
+struct palette {
+    const char *bold, *warning, *plain;
+};
+
+static struct text text_of(const json_t *object, const char *key)
+{
+    const char *value = rs_report_string(object, key);
+    struct text plain = {""};
+
+    if (value)
+        rs_plain_text(plain.text, TEXT_SIZE, value, strlen(value));
+    return plain;
+}
+
+static uint64_t bits_of(const json_t *object, const char *key)
+{
+    return strtoull(text_of(object, key).text, NULL, 16);
+}
+
+static const json_t *oldest(const json_t *endpoint, const char *queue)
+{
+    return json_object_get(json_object_get(endpoint, queue), "oldest");
+}
+
+static struct text name_with_rank(const json_t *object, const char *key, const char *rank_key)
+{
+    struct text name = text_of(object, key);
+
+    if (json_object_get(object, rank_key))
+        snprintf(name.text, TEXT_SIZE, "rank %lld (%.100s)", rs_report_number(object, rank_key),
+                 text_of(object, key).text);
+    return name;
+}
+
+static struct text peer_of(const json_t *object)
+{
+    return json_is_string(json_object_get(object, "peer"))
+               ? name_with_rank(object, "peer", "peer_rank")
+               : (struct text){"any peer"};
+}
+
+static struct text amount(long long bytes)
+{
+    static const char *const units[] = {"kB", "MB", "GB", "TB"};
+    double value = (double)bytes / 1e3;
+    struct text text;
+    size_t unit = 0;
+
+    for (; value >= 999.5 && unit + 1 < rs_countof(units); unit++)
+        value /= 1e3;
+    if (bytes < 1000)
+        snprintf(text.text, TEXT_SIZE, "%lld B", bytes);
+    else
+        snprintf(text.text, TEXT_SIZE, "%s %s", rs_figure_number(value).text, units[unit]);
+    return text;
+}
+
+static struct text links_of(const json_t *peer)
+{
+    struct text text = {""};
+    const json_t *link;
+
+    rs_json_each(link, json_object_get(peer, "links")) {
+        rs_append(text.text, TEXT_SIZE, "%s%s", link_index ? ", " : "", text_of(link, "kind").text);
+        if (json_object_get(link, "address"))
+            rs_append(text.text, TEXT_SIZE, " %s", text_of(link, "address").text);
+        if (strcmp(text_of(link, "state").text, "up") != 0)
+            rs_append(text.text, TEXT_SIZE, " (%s)", text_of(link, "state").text);
+        if (rs_report_holds(link, "encrypted"))
+            rs_append(text.text, TEXT_SIZE, " (encrypted)");
+    }
+    return text.text[0] ? text : (struct text){"-"};
+}
+
+static struct rs_figure round_trip_of(const json_t *peer)
+{
+    const json_t *link;
+
+    rs_json_each(link, json_object_get(peer, "links"))
+        if (rs_report_holds(link, "ordered") && rs_report_number(link, "round_trip_us") > 0)
+            return rs_figure_latency((double)rs_report_number(link, "round_trip_us"));
+    return (struct rs_figure){"-"};
+}
+
+static void show_peers(const struct palette *palette, const json_t *peers)
+{
+    size_t width = strlen("Peer");
+    const json_t *peer;
+
+    rs_json_each(peer, peers)
+        width = rs_max(width, strlen(peer_of(peer).text));
+    if (json_array_size(peers) > 0)
+        printf("  %-*s  %-10s %8s %8s %8s %10s  Links\n", (int)width, "Peer", "State", "RTT",
+               "Sent", "Received", "Reconnects");
+    rs_json_each(peer, peers) {
+        struct text state = text_of(peer, "state");
+        bool troubled = !strcmp(state.text, "failed") || !strcmp(state.text, "recovering") ||
+                        !strcmp(state.text, "degraded");
+        printf("  %-*s  %s%-10s%s %8s %8s %8s %10lld  %s\n", (int)width, peer_of(peer).text,
+               troubled ? palette->warning : "", state.text, troubled ? palette->plain : "",
+               round_trip_of(peer).text, amount(rs_report_number(peer, "sent_bytes")).text,
+               amount(rs_report_number(peer, "received_bytes")).text,
+               rs_report_number(peer, "reconnects"), links_of(peer).text);
+    }
+}
+
+static void show_waits_for_peer(const json_t *peer)
+{
+    struct text name = peer_of(peer);
+
+    if (rs_report_number(peer, "unfinished_sends") > 0)
+        printf("  Sends that wait for %s: %lld\n", name.text,
+               rs_report_number(peer, "unfinished_sends"));
+    if (rs_report_number(peer, "unfinished_rma") > 0)
+        printf("  Reads, writes and atomics that wait for %s: %lld\n", name.text,
+               rs_report_number(peer, "unfinished_rma"));
+    if (rs_report_holds(peer, "out_of_credit"))
+        printf("  Out of credit for %s, which holds too many unexpected messages\n", name.text);
+    if (rs_report_holds(peer, "probed"))
+        printf("  The last probe for a message from %s found none\n", name.text);
+}
+
+static void show_entry(const json_t *entry, size_t times)
+{
+    printf("    from %s, %s, ", peer_of(entry).text, amount(rs_report_number(entry, "bytes")).text);
+    if (json_object_get(entry, "tag"))
+        printf("tag 0x%" PRIx64, bits_of(entry, "tag"));
+    else
+        printf("untagged");
+    if (bits_of(entry, "ignore"))
+        printf(" ignoring 0x%" PRIx64, bits_of(entry, "ignore"));
+    if (json_object_get(entry, "data"))
+        printf(", data 0x%" PRIx64, bits_of(entry, "data"));
+    if (times > 1)
+        printf(" (%zu times)", times);
+    putchar('\n');
+}
+
+static void show_queue(const json_t *endpoint, const char *key, const char *title)
+{
+    long long count = rs_report_number(json_object_get(endpoint, key), "count");
+    const json_t *entries = oldest(endpoint, key), *entry;
+    size_t times = 0;
+
+    if (count > 0)
+        printf("  %s: %lld%s\n", title, count, count > 1 ? ", oldest first" : "");
+    rs_json_each(entry, entries) {
+        times++;
+        if (!json_equal(entry, json_array_get(entries, entry_index + 1))) {
+            show_entry(entry, times);
+            times = 0;
+        }
+    }
+}
+
+/* A receive and a message of the program's own, which agree on the source and the communicator. */
+static bool differ_in_tag_alone(const json_t *receive, const json_t *message)
+{
+    const json_t *source = json_object_get(receive, "peer");
+    uint64_t wanted = bits_of(receive, "tag"), sent = bits_of(message, "tag");
+    uint64_t difference = (wanted ^ sent) & ~bits_of(receive, "ignore");
+
+    return json_object_get(receive, "tag") && json_object_get(message, "tag") &&
+           (json_is_null(source) || json_equal(source, json_object_get(message, "peer"))) &&
+           difference && !(difference & ~PROGRAM_TAG) && !((wanted | sent) & MPI_OWN_TRAFFIC);
+}
+
+static void show_near_miss(const struct palette *palette, const json_t *endpoint)
+{
+    const json_t *receive, *message;
+
+    rs_json_each(receive, oldest(endpoint, "receives")) {
+        rs_json_each(message, oldest(endpoint, "unexpected")) {
+            if (!differ_in_tag_alone(receive, message))
+                continue;
+            uint64_t heeded = PROGRAM_TAG & ~bits_of(receive, "ignore");
+            printf("  %sTags differ:%s a receive waits for 0x%" PRIx64
+                   ", and %s has sent 0x%" PRIx64 "\n",
+                   palette->warning, palette->plain, bits_of(receive, "tag") & heeded,
+                   peer_of(message).text, bits_of(message, "tag") & heeded);
+            return;
+        }
+    }
+}
+
+static void show_endpoint(const struct palette *palette, const json_t *endpoint)
+{
+    const json_t *entry;
+
+    show_peers(palette, json_object_get(endpoint, "peers"));
+    rs_json_each(entry, json_object_get(endpoint, "peers"))
+        show_waits_for_peer(entry);
+    rs_json_each(entry, json_object_get(endpoint, "collectives"))
+        printf("  Collective %lld of a group of %lld, %s, waits for member %lld: %s\n",
+               rs_report_number(entry, "number"), rs_report_number(entry, "members"),
+               text_of(entry, "call").text, rs_report_number(entry, "awaited_member"),
+               peer_of(entry).text);
+    show_queue(endpoint, "receives", "Waiting receives");
+    show_queue(endpoint, "unexpected", "Unexpected messages");
+    show_near_miss(palette, endpoint);
+}
+
+static bool is_in_use(const json_t *endpoint)
+{
+    return json_array_size(json_object_get(endpoint, "peers")) > 0 ||
+           json_array_size(oldest(endpoint, "receives")) > 0;
+}
+
+static void show_events(const json_t *process)
+{
+    const json_t *events = json_object_get(process, "events"), *event;
+    long long count = rs_report_number(process, "event_count");
+
+    if (events && count > (long long)json_array_size(events))
+        printf("  Events: the last %zu of %lld\n", json_array_size(events), count);
+    else if (events)
+        printf("  Events: %lld\n", count);
+    rs_json_each(event, events) {
+        long long microseconds = rs_report_number(event, "unix_time_us");
+        char when[TEXT_SIZE] = "";
+        struct tm local;
+
+        if (localtime_r(&(time_t){microseconds / 1000000}, &local))
+            strftime(when, sizeof when, "%F %T", &local);
+        printf("    %s.%06lld  %s\n", when, microseconds % 1000000, text_of(event, "text").text);
+    }
+}
+
+static void show_process(const struct palette *palette, const json_t *process)
+{
+    const json_t *endpoints = json_object_get(process, "endpoints"), *endpoint;
+    size_t in_use = 0;
+
+    if (!endpoints) {
+        printf("%sprocess %lld%s\n  No answer: %s\n", palette->bold,
+               rs_report_number(process, "pid"), palette->plain, text_of(process, "error").text);
+        return;
+    }
+    printf("%s%s%s %s\n", palette->bold, name_with_rank(process, "process", "rank").text,
+           palette->plain, text_of(process, "program").text);
+    rs_json_each(endpoint, endpoints)
+        in_use += is_in_use(endpoint);
+    if (json_object_get(process, "error"))
+        printf("  %sNot all is shown:%s %s\n", palette->warning, palette->plain,
+               text_of(process, "error").text);
+    else if (in_use == 0)
+        puts("  No peers, and no receives");
+    rs_json_each(endpoint, endpoints) {
+        if (in_use > 1 && is_in_use(endpoint))
+            printf(" Endpoint on port %lld\n", rs_report_number(endpoint, "port"));
+        show_endpoint(palette, endpoint);
+    }
+    show_events(process);
+}
+
+void rs_status_show(const json_t *processes)
+{
+    struct palette palette = rs_tool_colour() ? (struct palette){"\033[1m", "\033[31m", "\033[0m"}
+                                              : (struct palette){"", "", ""};
+    const json_t *process;
+
+    rs_json_each(process, processes) {
+        if (process_index > 0)
+            putchar('\n');
+        show_process(&palette, process);
+    }
+}
