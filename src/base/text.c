@@ -12,6 +12,14 @@ void rs_plain_text(char *to, size_t room, const void *from, size_t size)
     to[size] = '\0';
 }
 
+char *rs_capitalise(char *text)
+{
+    for (char *c = text; *c; c++)
+        if (*c >= 'a' && *c <= 'z')
+            *c = (char)(*c - 'a' + 'A');
+    return text;
+}
+
 void rs_hex_encode(char *text, const void *data, size_t size)
 {
     const uint8_t *bytes = data;

@@ -13,6 +13,9 @@ static inline char rs_printable(char byte)
 /* Copies as much as fits through rs_printable, and terminates it. `to` may be `from`. */
 void rs_plain_text(char *to, size_t room, const void *from, size_t size);
 
+/* Makes its ASCII letters capitals, and returns it. */
+char *rs_capitalise(char *text);
+
 /* Writes 2 * size lower-case digits and a terminator. */
 void rs_hex_encode(char *text, const void *data, size_t size);
 /* Reads 2 * size lower-case digits, and nothing beyond the first character that is not one. */

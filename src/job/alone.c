@@ -21,7 +21,7 @@ static void leave(struct ripstop_job *job)
     free(job);
 }
 
-int rs_alone_join(const struct rs_plan *plan RS_UNUSED, struct ripstop_job **job)
+int rs_alone_join(const struct rs_job_env *env RS_UNUSED, struct ripstop_job **job)
 {
     static const struct rs_job_ops ops = {.meet = meet, .leave = leave};
     struct ripstop_job *alone = malloc(sizeof *alone);

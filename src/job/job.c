@@ -13,19 +13,19 @@ void rs_job_init(struct ripstop_job *job, const struct rs_job_ops *ops, uint32_t
 
 int ripstop_job_join(const char *name, struct ripstop_job **job)
 {
-    static int (*const join[])(const struct rs_plan *, struct ripstop_job **) = {
+    static int (*const join[])(const struct rs_job_env *, struct ripstop_job **) = {
         [RS_LAUNCHER_ALONE] = rs_alone_join,
         [RS_LAUNCHER_HAND] = rs_root_join,
         [RS_LAUNCHER_PMI1] = rs_pmi1_join,
         [RS_LAUNCHER_PMIX] = rs_pmix_join,
     };
-    struct rs_plan plan;
+    struct rs_job_env env;
 
     if (!job)
         return rs_job_fail(EINVAL, "ripstop_job_join was given no place for the job");
-    int result = rs_plan_load(name, &plan);
+    int result = rs_job_env_load(name, &env);
 
-    return result ? result : join[plan.launcher](&plan, job);
+    return result ? result : join[env.launcher](&env, job);
 }
 
 int ripstop_job_rank(const struct ripstop_job *job)

@@ -3,8 +3,8 @@
 #ifndef RS_JOB_JOB_H
 #define RS_JOB_JOB_H
 
+#include "job/env.h"
 #include "job/error.h"
-#include "job/plan.h"
 #include "job/round.h"
 
 struct rs_job_ops {
@@ -33,9 +33,9 @@ void rs_job_init(struct ripstop_job *job, const struct rs_job_ops *ops, uint32_t
 bool rs_job_has_failed(struct ripstop_job *job);
 
 /* One for each enum rs_launcher. */
-int rs_alone_join(const struct rs_plan *plan, struct ripstop_job **job);
-int rs_root_join(const struct rs_plan *plan, struct ripstop_job **job);
-int rs_pmi1_join(const struct rs_plan *plan, struct ripstop_job **job);
-int rs_pmix_join(const struct rs_plan *plan, struct ripstop_job **job);
+int rs_alone_join(const struct rs_job_env *env, struct ripstop_job **job);
+int rs_root_join(const struct rs_job_env *env, struct ripstop_job **job);
+int rs_pmi1_join(const struct rs_job_env *env, struct ripstop_job **job);
+int rs_pmix_join(const struct rs_job_env *env, struct ripstop_job **job);
 
 #endif

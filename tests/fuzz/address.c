@@ -43,7 +43,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         try_format(formats[i], data, size);
     try_format(FI_ADDR_STR, text, SIZE_MAX);
     try_port_name(text);
-    if (rs_plan_parse_root(text, host, &port))
+    if (rs_job_env_parse_root(text, host, &port))
         REQUIRE(host[0] && strlen(host) < sizeof host && port != 0);
     if (rs_iface_filter_valid(text))
         rs_iface_filter_allows(text, "eth0", &ip);

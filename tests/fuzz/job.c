@@ -2,7 +2,7 @@
  * The input is a run of messages, each after one byte for its sender and one for its length. */
 #include "fuzz.h"
 #include "job/pmi/pmi_text.h"
-#include "job/root/hub.h"
+#include "job/root/coordinator.h"
 
 enum { MEMBERS = 3 };
 
@@ -10,47 +10,49 @@ static void read_as_member(const struct rs_root_message *message)
 {
     struct ripstop_blob blobs[MEMBERS];
     struct rs_greeting greeting;
-    struct rs_failure failure;
+    struct rs_job_failure failure;
 
     if (rs_greeting_read(message, &greeting) && greeting.version == RS_JOB_PROTOCOL)
         REQUIRE(is_printable(greeting.name));
-    if (rs_failure_read(message, &failure))
+    if (rs_job_failure_read(message, &failure))
         REQUIRE(failure.error > 0 && is_printable(failure.text));
     if (rs_result_read(message, blobs, MEMBERS))
         free(rs_blobs_copy(blobs, MEMBERS));
 }
 
 /* Whatever it has been told, a root says only what a member can read. */
-static void drain(struct rs_hub *hub, uint32_t rank)
+static void drain(struct rs_coordinator *coordinator, uint32_t rank)
 {
     struct ripstop_blob output;
     struct rs_root_message message;
 
-    while (rs_hub_is_seated(hub, rank) && (output = rs_hub_output(hub, rank)).size > 0) {
+    while (rs_coordinator_is_connected(coordinator, rank) &&
+           (output = rs_coordinator_output(coordinator, rank)).size > 0) {
         REQUIRE(rs_message_parse(output.data, output.size, UINT32_MAX, &message) == 0);
         read_as_member(&message);
-        rs_hub_sent(hub, rank, output.size);
+        rs_coordinator_sent(coordinator, rank, output.size);
     }
 }
 
-static void tell_root(struct rs_hub *hub, uint32_t rank, const struct rs_root_message *message)
+static void tell_root(struct rs_coordinator *coordinator, uint32_t rank,
+                      const struct rs_root_message *message)
 {
-    struct rs_failure refusal;
+    struct rs_job_failure refusal;
     struct rs_hello hello;
 
     if (rs_hello_read(message, &hello)) {
         REQUIRE(is_printable(hello.label));
-        if (rs_hub_admit(hub, &hello, RS_SECOND, &refusal))
+        if (rs_coordinator_admit(coordinator, &hello, RS_SECOND, &refusal))
             REQUIRE(hello.rank < MEMBERS);
-    } else if (hub->seats[rank].state == RS_SEAT_EMPTY) {
-        hello = (struct rs_hello){.rank = rank, .size = MEMBERS, .patience = RS_SECOND};
-        rs_hub_admit(hub, &hello, RS_SECOND, &refusal);
-    } else if (rs_hub_is_seated(hub, rank)) {
-        rs_hub_receive(hub, rank, message);
+    } else if (coordinator->ranks[rank].state == RS_RANK_ABSENT) {
+        hello = (struct rs_hello){.rank = rank, .size = MEMBERS, .time_left = RS_SECOND};
+        rs_coordinator_admit(coordinator, &hello, RS_SECOND, &refusal);
+    } else if (rs_coordinator_is_connected(coordinator, rank)) {
+        rs_coordinator_receive(coordinator, rank, message);
     }
 }
 
-static void take_step(struct rs_hub *hub, struct rs_reader *input)
+static void take_step(struct rs_coordinator *coordinator, struct rs_reader *input)
 {
     uint8_t choice = rs_get_u8(input);
     uint32_t rank = (choice & 3U) % MEMBERS;
@@ -62,14 +64,14 @@ static void take_step(struct rs_hub *hub, struct rs_reader *input)
     rs_get_bytes(input, body, message.size);
     read_as_member(&message);
     if (choice >> 5 == 7)
-        rs_hub_tick(hub, size * RS_SECOND);
-    else if (choice >> 5 == 6 && rs_hub_is_seated(hub, rank))
-        rs_hub_lose(hub, rank, size % 2 ? EPIPE : EPROTO);
+        rs_coordinator_tick(coordinator, size * RS_SECOND);
+    else if (choice >> 5 == 6 && rs_coordinator_is_connected(coordinator, rank))
+        rs_coordinator_lose(coordinator, rank, size % 2 ? EPIPE : EPROTO);
     else
-        tell_root(hub, rank, &message);
+        tell_root(coordinator, rank, &message);
     free(body);
     for (rank = 0; rank < MEMBERS; rank++)
-        drain(hub, rank);
+        drain(coordinator, rank);
 }
 
 static void read_as_pmi(const char *line)
@@ -90,16 +92,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct rs_reader input = rs_reader_of(data, size);
     struct rs_root_message message;
-    struct rs_hub hub;
+    struct rs_coordinator coordinator;
     char *line = text_of(data, size);
 
     read_as_pmi(line);
     free(line);
     if (rs_message_parse(data, size, RS_MESSAGE_SHORT, &message) == 0)
         read_as_member(&message);
-    REQUIRE(rs_hub_init(&hub, MEMBERS));
-    while (input.left > 0 && !rs_hub_is_over(&hub))
-        take_step(&hub, &input);
-    rs_hub_destroy(&hub);
+    REQUIRE(rs_coordinator_init(&coordinator, MEMBERS));
+    while (input.left > 0 && !rs_coordinator_is_over(&coordinator))
+        take_step(&coordinator, &input);
+    rs_coordinator_destroy(&coordinator);
     return 0;
 }

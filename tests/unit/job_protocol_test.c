@@ -1,9 +1,9 @@
-/* The job library's parsers and its hub, with no socket. */
+/* The job library's parsers and its coordinator, with no socket. */
 #include <stdio.h>
 #include <string.h>
 
 #include "job/pmi/pmi_text.h"
-#include "job/root/hub.h"
+#include "job/root/coordinator.h"
 #include "job/root/port_name.h"
 #include "unit.h"
 
@@ -17,7 +17,7 @@ static struct rs_root_message parsed(const struct rs_bytes *bytes)
 
 static void a_message_is_incomplete_until_its_last_byte(void **state RS_UNUSED)
 {
-    struct rs_hello sent = {.rank = 2, .size = 3, .patience = RS_NEVER, .label = "h\033:1"}, got;
+    struct rs_hello sent = {.rank = 2, .size = 3, .time_left = RS_NEVER, .label = "h\033:1"}, got;
     struct rs_bytes bytes = {0};
     struct rs_root_message message;
 
@@ -28,7 +28,7 @@ static void a_message_is_incomplete_until_its_last_byte(void **state RS_UNUSED)
     assert_int_equal(rs_message_parse(bytes.data, bytes.size, 10, &message), -1);
     message = parsed(&bytes);
     assert_true(rs_hello_read(&message, &got));
-    assert_true(got.rank == 2 && got.size == 3 && got.patience == RS_NEVER);
+    assert_true(got.rank == 2 && got.size == 3 && got.time_left == RS_NEVER);
     assert_string_equal(got.label, "h?:1");
     message.size -= strlen(got.label);
     while (message.size-- > 0)
@@ -69,66 +69,69 @@ static void a_greeting_of_another_version_is_recognised(void **state RS_UNUSED)
     rs_bytes_free(&bytes);
 }
 
-static void admit(struct rs_hub *hub, uint32_t rank, rs_time patience)
+static void admit(struct rs_coordinator *coordinator, uint32_t rank, rs_time time_left)
 {
-    struct rs_hello hello = {.rank = rank, .size = hub->size, .patience = patience};
-    struct rs_failure refusal;
+    struct rs_hello hello = {.rank = rank, .size = coordinator->size, .time_left = time_left};
+    struct rs_job_failure refusal;
 
-    assert_true(rs_hub_admit(hub, &hello, 0, &refusal));
+    assert_true(rs_coordinator_admit(coordinator, &hello, 0, &refusal));
 }
 
-static void assert_failed(const struct rs_hub *hub, int error, const char *phrase)
+static void assert_failed(const struct rs_coordinator *coordinator, int error, const char *phrase)
 {
-    struct rs_root_message message = parsed(&hub->failure);
-    struct rs_failure failure;
+    struct rs_root_message message = parsed(&coordinator->failure);
+    struct rs_job_failure failure;
 
-    assert_true(rs_failure_read(&message, &failure));
+    assert_true(rs_job_failure_read(&message, &failure));
     assert_int_equal(failure.error, error);
     assert_non_null(strstr(failure.text, phrase));
 }
 
 static void the_least_patient_member_sets_the_deadline(void **state RS_UNUSED)
 {
-    struct rs_hub hub;
+    struct rs_coordinator coordinator;
 
-    assert_true(rs_hub_init(&hub, 3));
-    admit(&hub, 0, 9 * RS_SECOND);
-    admit(&hub, 2, RS_SECOND);
-    rs_hub_tick(&hub, RS_SECOND - 1);
-    assert_int_equal(rs_hub_output(&hub, 2).size, 0);
-    rs_hub_tick(&hub, RS_SECOND);
-    assert_failed(&hub, ETIMEDOUT, "rank 1 of 3");
-    rs_hub_destroy(&hub);
+    assert_true(rs_coordinator_init(&coordinator, 3));
+    admit(&coordinator, 0, 9 * RS_SECOND);
+    admit(&coordinator, 2, RS_SECOND);
+    rs_coordinator_tick(&coordinator, RS_SECOND - 1);
+    assert_int_equal(rs_coordinator_output(&coordinator, 2).size, 0);
+    rs_coordinator_tick(&coordinator, RS_SECOND);
+    assert_failed(&coordinator, ETIMEDOUT, "rank 1 of 3");
+    rs_coordinator_destroy(&coordinator);
 }
 
 static void a_member_cannot_run_ahead_of_its_result(void **state RS_UNUSED)
 {
     const uint8_t barrier = RS_CALL_BARRIER;
-    struct rs_hub hub;
+    struct rs_coordinator coordinator;
 
-    assert_true(rs_hub_init(&hub, 2));
-    admit(&hub, 0, RS_NEVER);
-    admit(&hub, 1, RS_NEVER);
-    rs_hub_receive(&hub, 1, &(struct rs_root_message){RS_MESSAGE_ENTRY, &barrier, 1});
-    assert_failed(&hub, EPROTO, "rank 1");
+    assert_true(rs_coordinator_init(&coordinator, 2));
+    admit(&coordinator, 0, RS_NEVER);
+    admit(&coordinator, 1, RS_NEVER);
+    rs_coordinator_receive(&coordinator, 1,
+                           &(struct rs_root_message){RS_MESSAGE_ENTRY, &barrier, 1});
+    assert_failed(&coordinator, EPROTO, "rank 1");
     /* The result that rank 0 has not yet been sent still comes before the failure. */
-    assert_int_equal(*(const uint8_t *)rs_hub_output(&hub, 0).data, RS_MESSAGE_RESULT);
-    rs_hub_sent(&hub, 0, rs_hub_output(&hub, 0).size);
-    assert_int_equal(*(const uint8_t *)rs_hub_output(&hub, 0).data, RS_MESSAGE_FAILURE);
-    rs_hub_destroy(&hub);
+    assert_int_equal(*(const uint8_t *)rs_coordinator_output(&coordinator, 0).data,
+                     RS_MESSAGE_RESULT);
+    rs_coordinator_sent(&coordinator, 0, rs_coordinator_output(&coordinator, 0).size);
+    assert_int_equal(*(const uint8_t *)rs_coordinator_output(&coordinator, 0).data,
+                     RS_MESSAGE_FAILURE);
+    rs_coordinator_destroy(&coordinator);
 }
 
 static void a_hello_that_comes_too_late_is_refused_alone(void **state RS_UNUSED)
 {
-    struct rs_failure refusal;
-    struct rs_hub hub;
+    struct rs_job_failure refusal;
+    struct rs_coordinator coordinator;
 
-    assert_true(rs_hub_init(&hub, 1));
-    admit(&hub, 0, RS_NEVER);
-    assert_false(rs_hub_admit(&hub, &(struct rs_hello){.size = 1}, 0, &refusal));
+    assert_true(rs_coordinator_init(&coordinator, 1));
+    admit(&coordinator, 0, RS_NEVER);
+    assert_false(rs_coordinator_admit(&coordinator, &(struct rs_hello){.size = 1}, 0, &refusal));
     assert_int_equal(refusal.error, EEXIST);
-    assert_int_equal(hub.failure.size, 0);
-    rs_hub_destroy(&hub);
+    assert_int_equal(coordinator.failure.size, 0);
+    rs_coordinator_destroy(&coordinator);
 }
 
 static void roots_are_parsed(void **state RS_UNUSED)
@@ -142,12 +145,12 @@ static void roots_are_parsed(void **state RS_UNUSED)
     uint16_t port;
 
     for (size_t i = 0; i < rs_countof(good); i++) {
-        assert_true(rs_plan_parse_root(good[i][0], host, &port));
+        assert_true(rs_job_env_parse_root(good[i][0], host, &port));
         snprintf(text, sizeof text, "%s %u", host, port);
         assert_string_equal(text, good[i][1]);
     }
     for (size_t i = 0; i < rs_countof(bad); i++)
-        assert_false(rs_plan_parse_root(bad[i], host, &port));
+        assert_false(rs_job_env_parse_root(bad[i], host, &port));
 }
 
 static void the_longest_port_name_survives_and_no_prefix_of_it(void **state RS_UNUSED)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
@@ -10,33 +11,16 @@
 #include <sys/statvfs.h>
 #include <sys/vfs.h>
 #include <unistd.h>
+#include <wchar.h>
 
 #include "base/log.h"
+#include "base/text.h"
 
 #define HOW_TO_MAKE "; 'ripstop keygen FILE' makes one"
+#define NOT_HEXADECIMAL "holds something other than hexadecimal digits" HOW_TO_MAKE
 
-static int digit_value(uint8_t letter)
-{
-    if (letter >= '0' && letter <= '9')
-        return letter - '0';
-    letter |= 'a' - 'A';
-    return letter >= 'a' && letter <= 'f' ? letter - 'a' + 10 : -1;
-}
-
-/* The length of what is invisible at the start of the text: white space, a byte-order mark, a
- * no-break or zero-width space, or the empty half of a UTF-16 letter. */
-static size_t blank_length(const uint8_t *text, size_t size)
-{
-    static const char *const marks[] = {"\xef\xbb\xbf", "\xff\xfe", "\xfe\xff", "\xc2\xa0",
-                                        "\xe2\x80\x8b"};
-
-    if (*text == '\0' || strchr(" \t\n\v\f\r", *text))
-        return 1;
-    for (size_t i = 0; i < rs_countof(marks); i++)
-        if (size >= strlen(marks[i]) && memcmp(text, marks[i], strlen(marks[i])) == 0)
-            return strlen(marks[i]);
-    return 0;
-}
+/* White space, a no-break and a zero-width space, and a byte-order mark. wcschr finds NUL too. */
+static const wchar_t invisible[] = L" \t\n\v\f\r\u00a0\u200b\ufeff";
 
 bool rs_key_is_blank(const uint8_t *bytes, size_t size)
 {
@@ -47,33 +31,66 @@ bool rs_key_is_blank(const uint8_t *bytes, size_t size)
     return bits == 0;
 }
 
-const char *rs_key_parse(const uint8_t *text, size_t size, struct rs_key *key)
+/* A key in UTF-16 is UTF-8 as well, with a NUL beside each digit, but for the two bytes of its
+ * mark, which UTF-8 never uses. `bytes` is scratch space. */
+static const char *decode(const uint8_t *file, size_t size, char *bytes, wchar_t *text,
+                          size_t *length)
 {
-    size_t digits = 0;
+    iconv_t utf8 = iconv_open("WCHAR_T", "UTF-8");
+    char *end = (char *)text;
+    size_t room = size * sizeof *text;
+
+    if ((intptr_t)utf8 == -1)
+        return "cannot be read";
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = (char)(file[i] >= 0xfe ? ' ' : file[i]);
+    iconv(utf8, &bytes, &size, &end, &room);
+    iconv_close(utf8);
+    *length = (size_t)(end - (char *)text) / sizeof *text;
+    return size > 0 ? NOT_HEXADECIMAL : NULL;
+}
+
+/* `digits` is scratch space. */
+static const char *read_digits(const wchar_t *text, size_t length, char *digits, struct rs_key *key)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < length; i++) {
+        if (wcschr(invisible, text[i]))
+            continue;
+        if (!wcschr(L"0123456789abcdefABCDEF", text[i]))
+            return NOT_HEXADECIMAL;
+        if (count / 2 == RS_KEY_MOST)
+            return "is too long: a key has at most 512 hexadecimal digits";
+        digits[count++] = (char)(text[i] | ('a' - 'A'));
+    }
+    if (count / 2 < RS_KEY_LEAST)
+        return "is too short: a key has at least 64 hexadecimal digits" HOW_TO_MAKE;
+    if (count % 2)
+        return "has an odd number of hexadecimal digits";
+    rs_hex_decode(key->bytes, count / 2, digits);
+    if (rs_key_is_blank(key->bytes, count / 2))
+        return "holds only zeros, which is no secret" HOW_TO_MAKE;
+    key->size = count / 2;
+    return NULL;
+}
+
+const char *rs_key_parse(const uint8_t *file, size_t size, struct rs_key *key)
+{
+    char scratch[RS_KEY_FILE_MOST];
+    wchar_t text[RS_KEY_FILE_MOST];
+    size_t length = 0;
 
     *key = (struct rs_key){0};
-    for (size_t at = 0; at < size;) {
-        size_t blank = blank_length(text + at, size - at);
-        int value = digit_value(text[at]);
+    if (size > RS_KEY_FILE_MOST)
+        return "is too long: a key file has at most 4096 bytes";
 
-        at += rs_max(blank, 1);
-        if (blank > 0)
-            continue;
-        if (value < 0)
-            return "holds something other than hexadecimal digits" HOW_TO_MAKE;
-        if (digits / 2 == RS_KEY_MOST)
-            return "is too long: a key has at most 512 hexadecimal digits";
-        key->bytes[digits / 2] |= (uint8_t)(digits % 2 ? value : value << 4);
-        digits++;
-    }
-    if (digits / 2 < RS_KEY_LEAST)
-        return "is too short: a key has at least 64 hexadecimal digits" HOW_TO_MAKE;
-    if (digits % 2)
-        return "has an odd number of hexadecimal digits";
-    if (rs_key_is_blank(key->bytes, digits / 2))
-        return "holds only zeros, which is no secret" HOW_TO_MAKE;
-    key->size = digits / 2;
-    return NULL;
+    const char *fault = decode(file, size, scratch, text, &length);
+    if (!fault)
+        fault = read_digits(text, length, scratch, key);
+    explicit_bzero(scratch, sizeof scratch);
+    explicit_bzero(text, sizeof text);
+    return fault;
 }
 
 /* Kubernetes mounts a secret so, for one pod alone, and nobody there can change its mode. */
@@ -102,12 +119,8 @@ static const char *read_open_file(int fd, struct rs_key *key)
         return "is open to other users; close it to them with chmod 600";
 
     ssize_t size = read(fd, text, sizeof text);
-    const char *fault = "cannot be read";
+    const char *fault = size < 0 ? "cannot be read" : rs_key_parse(text, (size_t)size, key);
 
-    if (size > RS_KEY_FILE_MOST)
-        fault = "is too long: a key file has at most 4096 bytes";
-    else if (size >= 0)
-        fault = rs_key_parse(text, (size_t)size, key);
     explicit_bzero(text, sizeof text);
     return fault;
 }

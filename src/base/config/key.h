@@ -26,7 +26,7 @@ bool rs_key_is_blank(const uint8_t *bytes, size_t size);
 
 /* Reads hexadecimal digits of either case, in ASCII, UTF-8 or UTF-16, with white space anywhere.
  * Returns NULL, or a static text that says what is wrong and quotes nothing. */
-const char *rs_key_parse(const uint8_t *text, size_t size, struct rs_key *key);
+const char *rs_key_parse(const uint8_t *file, size_t size, struct rs_key *key);
 
 /* The file must be a regular one that only its owner may use, though on a read-only tmpfs others
  * may read it. On failure the error names it, and this host. */

@@ -63,9 +63,7 @@ static const struct rs_setting *setting_meant(const char *name)
     char capitals[NAME_SIZE];
 
     snprintf(capitals, sizeof capitals, "%s", name);
-    for (char *c = capitals; *c; c++)
-        if (*c >= 'a' && *c <= 'z')
-            *c = (char)(*c - 'a' + 'A');
+    rs_capitalise(capitals);
     for (size_t i = 0; i < rs_setting_count; i++) {
         char variable[NAME_SIZE];
 

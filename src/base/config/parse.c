@@ -39,7 +39,7 @@ static const char *skip_space(const char *text)
     return text + strspn(text, SPACE);
 }
 
-static struct rs_word trim(const char *text)
+struct rs_word rs_parse_trim(const char *text)
 {
     struct rs_word word = {skip_space(text), 0};
 
@@ -82,7 +82,7 @@ static int word_index(struct rs_word word, const char *const names[], size_t cou
 
 bool rs_parse_choice(const char *text, const char *const names[], size_t count, unsigned *index)
 {
-    int found = word_index(trim(text), names, count);
+    int found = word_index(rs_parse_trim(text), names, count);
 
     if (found < 0)
         return false;
@@ -159,7 +159,7 @@ static bool parse_quantity(const char *text, const struct unit *units, size_t co
     uint64_t parts = take_fraction(&text);
 
     for (const struct unit *unit = units; unit < units + count; unit++) {
-        if (word_index(trim(text), unit->spellings, SPELLINGS_MOST) < 0)
+        if (word_index(rs_parse_trim(text), unit->spellings, SPELLINGS_MOST) < 0)
             continue;
         if (__builtin_mul_overflow(whole, unit->scale, &whole) ||
             __builtin_add_overflow(whole, parts * unit->scale / FRACTION_PARTS, &whole))

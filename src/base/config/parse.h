@@ -11,6 +11,9 @@ struct rs_word {
     size_t length;
 };
 
+/* The text without the white space around it. */
+struct rs_word rs_parse_trim(const char *text);
+
 /* Takes the next item of a list separated by commas or white space. False at the end. */
 bool rs_parse_item(const char **cursor, struct rs_word *item);
 

@@ -7,6 +7,7 @@
 #include "base/config/parse.h"
 #include "base/config/rank.h"
 #include "base/net/iface_filter.h"
+#include "base/text.h"
 
 #define PEER_TIMEOUT_LEAST RS_SECOND
 /* Far enough from overflow that any deadline can be computed by plain addition. */
@@ -107,10 +108,7 @@ static bool parse_peer_timeout(const char *text, struct rs_settings *settings)
 
 static bool parse_mpi_job(const char *text, struct rs_settings *settings)
 {
-    static const char *const automatic[] = {"auto"};
-    unsigned index;
-
-    if (!rs_parse_choice(text, automatic, rs_countof(automatic), &index))
+    if (!spells_word(text, "auto"))
         return rs_parse_bool(text, &settings->mpi_job);
     settings->mpi_job = rs_launched_for_mpi();
     return true;
@@ -126,24 +124,16 @@ static bool parse_idle(const char *text, struct rs_settings *settings)
 {
     static const char *const names[] = {
         [RS_IDLE_YIELD] = "yield", [RS_IDLE_SPIN] = "spin", [RS_IDLE_SLEEP] = "sleep"};
-    unsigned index;
 
-    if (!rs_parse_choice(text, names, rs_countof(names), &index))
-        return false;
-    settings->idle = (enum rs_idle)index;
-    return true;
+    return rs_parse_choice(text, names, rs_countof(names), &settings->idle);
 }
 
 static bool parse_copy(const char *text, struct rs_settings *settings)
 {
     static const char *const names[] = {
         [RS_COPY_AUTO] = "auto", [RS_COPY_RING] = "ring", [RS_COPY_DIRECT] = "direct"};
-    unsigned index;
 
-    if (!rs_parse_choice(text, names, rs_countof(names), &index))
-        return false;
-    settings->copy = (enum rs_copy_choice)index;
-    return true;
+    return rs_parse_choice(text, names, rs_countof(names), &settings->copy);
 }
 
 static bool parse_key_file(const char *text, struct rs_settings *settings)
@@ -167,12 +157,8 @@ static bool parse_sctp_style(const char *text, struct rs_settings *settings)
 {
     static const char *const names[] = {
         [RS_SCTP_ONE_TO_MANY] = "one-to-many", [RS_SCTP_ONE_TO_ONE] = "one-to-one"};
-    unsigned index;
 
-    if (!rs_parse_choice(text, names, rs_countof(names), &index))
-        return false;
-    settings->sctp_style = (enum rs_sctp_style)index;
-    return true;
+    return rs_parse_choice(text, names, rs_countof(names), &settings->sctp_style);
 }
 
 static bool parse_sctp_stack(const char *text, struct rs_settings *settings)
@@ -180,12 +166,8 @@ static bool parse_sctp_stack(const char *text, struct rs_settings *settings)
     static const char *const names[] = {[RS_SCTP_STACK_AUTO] = "auto",
                                         [RS_SCTP_STACK_KERNEL] = "kernel",
                                         [RS_SCTP_STACK_USER] = "user"};
-    unsigned index;
 
-    if (!rs_parse_choice(text, names, rs_countof(names), &index))
-        return false;
-    settings->sctp_stack = (enum rs_sctp_stack_choice)index;
-    return true;
+    return rs_parse_choice(text, names, rs_countof(names), &settings->sctp_stack);
 }
 
 const struct rs_setting rs_setting_table[] = {
@@ -318,10 +300,7 @@ const char *rs_setting_variable(const struct rs_setting *setting,
                                 char variable[RS_SETTING_VARIABLE_SIZE])
 {
     snprintf(variable, RS_SETTING_VARIABLE_SIZE, "FI_RIPSTOP_%s", setting->name);
-    for (char *c = variable; *c; c++)
-        if (*c >= 'a' && *c <= 'z')
-            *c = (char)(*c - 'a' + 'A');
-    return variable;
+    return rs_capitalise(variable);
 }
 
 bool rs_setting_apply(const struct rs_setting *setting, const char *label, const char *text,

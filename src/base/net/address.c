@@ -89,6 +89,13 @@ socklen_t rs_ip_to_sockaddr(const struct rs_ip *ip, uint16_t port, union rs_sock
     return sizeof address->v6;
 }
 
+bool rs_ip_parse(const char *text, struct rs_ip *ip)
+{
+    memcpy(ip->bytes, v4_prefix, V4_OFFSET);
+    return inet_pton(AF_INET, text, ip->bytes + V4_OFFSET) == 1 ||
+           inet_pton(AF_INET6, text, ip->bytes) == 1;
+}
+
 const char *rs_ip_text(const struct rs_ip *ip, uint16_t port, char text[RS_ADDRESS_TEXT_SIZE])
 {
     char bare[INET6_ADDRSTRLEN];

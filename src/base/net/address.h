@@ -35,6 +35,8 @@ bool rs_ip_from_sockaddr(const struct sockaddr *address, struct rs_ip *ip, uint1
 /* Returns the length of the socket address. */
 socklen_t rs_ip_to_sockaddr(const struct rs_ip *ip, uint16_t port, union rs_sockaddr *address);
 
+/* A numeric address of either family. */
+bool rs_ip_parse(const char *text, struct rs_ip *ip);
 /* Writes "address:port", or the address alone for port 0, and returns the text. */
 const char *rs_ip_text(const struct rs_ip *ip, uint16_t port, char text[RS_ADDRESS_TEXT_SIZE]);
 

@@ -1,6 +1,5 @@
 #include "base/net/iface_filter.h"
 
-#include <arpa/inet.h>
 #include <fnmatch.h>
 #include <net/if.h>
 #include <string.h>
@@ -9,33 +8,29 @@
 
 enum { RULE_TEXT_SIZE = 64, V4_BITS = 32, V6_BITS = 128 };
 
-struct rule {
+struct iface_rule {
     enum { RULE_INVALID, RULE_GLOB, RULE_BLOCK } kind;
     char text[RULE_TEXT_SIZE];
     struct rs_ip block;
     unsigned prefix;
 };
 
-struct reader {
+struct rule_reader {
     const char *cursor;
     bool excluding;
     bool dangling; /* a ^ has been read and no item after it */
 };
 
-static bool parse_block(struct rule *rule)
+static bool parse_block(struct iface_rule *rule)
 {
     char address[RULE_TEXT_SIZE] = "";
     size_t length = strcspn(rule->text, "/");
-    uint8_t v4[4];
-    unsigned width = V6_BITS;
 
     memcpy(address, rule->text, length);
-    if (inet_pton(AF_INET, address, v4) == 1) {
-        rule->block = rs_ip_from_v4(v4);
-        width = V4_BITS;
-    } else if (inet_pton(AF_INET6, address, rule->block.bytes) != 1) {
+    if (!rs_ip_parse(address, &rule->block))
         return false;
-    }
+
+    unsigned width = strchr(address, ':') ? V6_BITS : V4_BITS;
     uint64_t bits = width;
 
     if (rule->text[length] && (!rs_parse_count(rule->text + length + 1, &bits) || bits > width))
@@ -54,7 +49,7 @@ static bool is_name_or_glob(const char *text)
     return strpbrk(text, "*?[") || strlen(text) < IF_NAMESIZE;
 }
 
-static void parse_rule(struct rs_word item, struct rule *rule)
+static void parse_rule(struct rs_word item, struct iface_rule *rule)
 {
     memset(rule, 0, sizeof *rule);
     if (item.length >= sizeof rule->text)
@@ -66,7 +61,7 @@ static void parse_rule(struct rs_word item, struct rule *rule)
         rule->kind = RULE_GLOB;
 }
 
-static bool next_rule(struct reader *reader, struct rule *rule)
+static bool next_rule(struct rule_reader *reader, struct iface_rule *rule)
 {
     struct rs_word item;
 
@@ -85,7 +80,7 @@ static bool next_rule(struct reader *reader, struct rule *rule)
     return false;
 }
 
-static bool matches(const struct rule *rule, const char *name, const struct rs_ip *ip)
+static bool matches(const struct iface_rule *rule, const char *name, const struct rs_ip *ip)
 {
     if (rule->kind == RULE_GLOB)
         return fnmatch(rule->text, name, 0) == 0;
@@ -95,8 +90,8 @@ static bool matches(const struct rule *rule, const char *name, const struct rs_i
 
 bool rs_iface_filter_valid(const char *filter)
 {
-    struct reader reader = {.cursor = filter};
-    struct rule rule;
+    struct rule_reader reader = {.cursor = filter};
+    struct iface_rule rule;
 
     while (next_rule(&reader, &rule))
         if (rule.kind == RULE_INVALID)
@@ -106,8 +101,8 @@ bool rs_iface_filter_valid(const char *filter)
 
 bool rs_iface_filter_allows(const char *filter, const char *name, const struct rs_ip *ip)
 {
-    struct reader reader = {.cursor = filter};
-    struct rule rule;
+    struct rule_reader reader = {.cursor = filter};
+    struct iface_rule rule;
     bool restricted = false;
     bool included = false;
 

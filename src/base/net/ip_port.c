@@ -10,9 +10,9 @@
 
 enum { V4_OFFSET = 12, DISCARD_PORT = 9 };
 
-int rs_ip_port_family(const struct rs_ip_port *place)
+int rs_ip_port_family(const struct rs_ip_port *ip_port)
 {
-    return rs_ip_is_v4(&place->ip) ? AF_INET : AF_INET6;
+    return rs_ip_is_v4(&ip_port->ip) ? AF_INET : AF_INET6;
 }
 
 struct rs_ip_port rs_ip_port_any(int family)
@@ -23,11 +23,11 @@ struct rs_ip_port rs_ip_port_any(int family)
                              : (struct rs_ip_port){0};
 }
 
-bool rs_ip_port_is_group(const struct rs_ip_port *place)
+bool rs_ip_port_is_group(const struct rs_ip_port *ip_port)
 {
-    const uint8_t *bytes = place->ip.bytes;
+    const uint8_t *bytes = ip_port->ip.bytes;
 
-    return rs_ip_is_v4(&place->ip) ? (bytes[V4_OFFSET] & 0xf0) == 0xe0 : bytes[0] == 0xff;
+    return rs_ip_is_v4(&ip_port->ip) ? (bytes[V4_OFFSET] & 0xf0) == 0xe0 : bytes[0] == 0xff;
 }
 
 bool rs_ip_port_equal(const struct rs_ip_port *a, const struct rs_ip_port *b)
@@ -35,9 +35,9 @@ bool rs_ip_port_equal(const struct rs_ip_port *a, const struct rs_ip_port *b)
     return a->port == b->port && a->scope == b->scope && rs_ip_equal(&a->ip, &b->ip);
 }
 
-uint64_t rs_ip_port_hash(const struct rs_ip_port *place)
+uint64_t rs_ip_port_hash(const struct rs_ip_port *ip_port)
 {
-    return rs_mix(rs_hash_bytes(place->ip.bytes, sizeof place->ip.bytes) + place->port);
+    return rs_mix(rs_hash_bytes(ip_port->ip.bytes, sizeof ip_port->ip.bytes) + ip_port->port);
 }
 
 /* The kernel ignores the scope of other addresses, and reports none for them. */
@@ -48,7 +48,7 @@ static uint32_t scope_of(const struct sockaddr_in6 *address)
     return IN6_IS_ADDR_LINKLOCAL(ip) || IN6_IS_ADDR_MULTICAST(ip) ? address->sin6_scope_id : 0;
 }
 
-size_t rs_ip_port_from_sockaddr(const void *address, size_t size, struct rs_ip_port *place)
+size_t rs_ip_port_from_sockaddr(const void *address, size_t size, struct rs_ip_port *ip_port)
 {
     union rs_sockaddr copy = {0};
     size_t length;
@@ -60,21 +60,21 @@ size_t rs_ip_port_from_sockaddr(const void *address, size_t size, struct rs_ip_p
     if (size < length)
         return 0;
     memcpy(&copy, address, length);
-    place->scope = copy.any.sa_family == AF_INET6 ? scope_of(&copy.v6) : 0;
-    return rs_ip_from_sockaddr(&copy.any, &place->ip, &place->port) ? length : 0;
+    ip_port->scope = copy.any.sa_family == AF_INET6 ? scope_of(&copy.v6) : 0;
+    return rs_ip_from_sockaddr(&copy.any, &ip_port->ip, &ip_port->port) ? length : 0;
 }
 
-socklen_t rs_ip_port_to_sockaddr(const struct rs_ip_port *place, int family,
+socklen_t rs_ip_port_to_sockaddr(const struct rs_ip_port *ip_port, int family,
                                  union rs_sockaddr *address)
 {
-    if (family != AF_INET6 && rs_ip_is_v4(&place->ip))
-        return rs_ip_to_sockaddr(&place->ip, place->port, address);
+    if (family != AF_INET6 && rs_ip_is_v4(&ip_port->ip))
+        return rs_ip_to_sockaddr(&ip_port->ip, ip_port->port, address);
     address->v6 = (struct sockaddr_in6){
         .sin6_family = AF_INET6,
-        .sin6_port = htons(place->port),
-        .sin6_scope_id = place->scope,
+        .sin6_port = htons(ip_port->port),
+        .sin6_scope_id = ip_port->scope,
     };
-    memcpy(&address->v6.sin6_addr, place->ip.bytes, sizeof place->ip.bytes);
+    memcpy(&address->v6.sin6_addr, ip_port->ip.bytes, sizeof ip_port->ip.bytes);
     return sizeof address->v6;
 }
 
@@ -87,7 +87,7 @@ static const struct addrinfo *first_v4_or_first(const struct addrinfo *list)
 }
 
 const char *rs_ip_port_resolve(const char *node, const char *service, int family, int flags,
-                               struct rs_ip_port *place)
+                               struct rs_ip_port *ip_port)
 {
     struct addrinfo hints = {.ai_family = family, .ai_flags = flags};
     struct addrinfo *list;
@@ -104,7 +104,7 @@ const char *rs_ip_port_resolve(const char *node, const char *service, int family
         return gai_strerror(result);
 
     const struct addrinfo *best = first_v4_or_first(list);
-    size_t length = rs_ip_port_from_sockaddr(best->ai_addr, best->ai_addrlen, place);
+    size_t length = rs_ip_port_from_sockaddr(best->ai_addr, best->ai_addrlen, ip_port);
     freeaddrinfo(list);
     return length ? NULL : "it has no IP address";
 }

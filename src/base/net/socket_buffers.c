@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <netinet/in.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -62,12 +61,9 @@ static size_t most_allowed(struct direction *direction, int family)
 /* The last of three numbers. Where it is hidden, the kernel's tuning is trusted. */
 static size_t read_tcp_most(const char *path)
 {
-    FILE *file = fopen(path, "re");
     char line[64];
-    const char *last = file && fgets(line, sizeof line, file) ? strrchr(line, '\t') : NULL;
+    const char *last = rs_read_first_line(path, line, sizeof line) ? strrchr(line, '\t') : NULL;
 
-    if (file)
-        fclose(file);
     return last ? strtoul(last, NULL, 10) : SIZE_MAX;
 }
 

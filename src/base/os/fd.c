@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -182,6 +183,16 @@ void rs_fd_drain(int event)
     eventfd_t count;
 
     eventfd_read(event, &count);
+}
+
+bool rs_read_first_line(const char *path, char *line, int room)
+{
+    FILE *file = fopen(path, "re");
+    bool found = file && fgets(line, room, file);
+
+    if (file)
+        fclose(file);
+    return found;
 }
 
 unsigned rs_fork_generation(void)

@@ -40,6 +40,9 @@ void rs_fd_grow_table(int fd);
 void rs_fd_signal(int event);
 void rs_fd_drain(int event);
 
+/* Reads the first line of a file, as fgets does. False if there is none. */
+bool rs_read_first_line(const char *path, char *line, int room);
+
 /* Differs in a forked child from what it was in the parent. */
 unsigned rs_fork_generation(void);
 

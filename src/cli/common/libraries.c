@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/os/fd.h"
+
 /* Loads the MPI library without starting MPI. mpi4py may choose that library at run time, so only
  * the process's own map can tell. The working folder is no part of a script's module path. */
 static const char python_probe[] = "import os, sys\n"
@@ -82,15 +84,9 @@ static bool is_python(const char *path)
 /* The Python on the program's #! line, also behind env, or NULL. It points into the line. */
 static const char *python_of_script(const char *program, char line[PATH_MAX])
 {
-    FILE *file = fopen(program, "re");
     char *rest = NULL;
 
-    if (!file)
-        return NULL;
-    bool is_script = fgets(line, PATH_MAX, file) && strncmp(line, "#!", 2) == 0;
-
-    fclose(file);
-    if (!is_script)
+    if (!rs_read_first_line(program, line, PATH_MAX) || strncmp(line, "#!", 2) != 0)
         return NULL;
     for (char *word = strtok_r(line + 2, " \t\n", &rest); word;
          word = strtok_r(NULL, " \t\n", &rest))

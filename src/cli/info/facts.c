@@ -20,13 +20,9 @@ enum { DESCRIPTORS_ENOUGH = 4096, BACKLOG_ENOUGH = 1024, TEXT_SIZE = 256 };
 /* False if the file does not hold one. */
 static bool read_count(const char *path, uint64_t *count)
 {
-    FILE *file = fopen(path, "re");
     char line[32];
-    bool found = file && fgets(line, sizeof line, file) && rs_parse_count(line, count);
 
-    if (file)
-        fclose(file);
-    return found;
+    return rs_read_first_line(path, line, sizeof line) && rs_parse_count(line, count);
 }
 
 /* NULL if it works, or else why not. */

@@ -76,16 +76,12 @@ static int call(const char *name, pid_t *pid)
 
 static bool is_stopped(pid_t pid)
 {
-    char text[512] = "";
+    char path[32], line[512];
 
-    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
 
-    FILE *file = fopen(text, "re");
-    if (!file)
-        return false;
-
-    const char *end_of_name = fgets(text, sizeof text, file) ? strrchr(text, ')') : NULL;
-    fclose(file);
+    const char *end_of_name =
+        rs_read_first_line(path, line, sizeof line) ? strrchr(line, ')') : NULL;
     return end_of_name && (!strncmp(end_of_name, ") T", 3) || !strncmp(end_of_name, ") t", 3));
 }
 

@@ -271,7 +271,7 @@ static int greet(struct pmi *pmi)
     return result ? result : announce(pmi);
 }
 
-int rs_pmi1_join(const struct rs_plan *plan, struct ripstop_job **job)
+int rs_pmi1_join(const struct rs_job_env *env, struct ripstop_job **job)
 {
     static const struct rs_store_ops ops = {put, fence, get, find_missing, close_store};
     int result = rs_store_claim_launcher();
@@ -282,8 +282,8 @@ int rs_pmi1_join(const struct rs_plan *plan, struct ripstop_job **job)
 
     if (!pmi)
         return rs_job_no_memory();
-    rs_store_init(&pmi->store, &ops, plan->rank, plan->size, plan->timeout);
-    pmi->fd = plan->pmi_fd;
+    rs_store_init(&pmi->store, &ops, env->rank, env->size, env->timeout);
+    pmi->fd = env->pmi_fd;
     result = greet(pmi);
     if (result) {
         free(pmi);

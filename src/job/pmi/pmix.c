@@ -14,7 +14,7 @@
 #include "base/os/clock.h"
 
 /* For the launcher to say who has joined; it waits for those who have not. */
-#define ROLL_CALL_TIME (2 * RS_SECOND)
+#define PRESENCE_CHECK_TIME (2 * RS_SECOND)
 
 enum { KEY_SIZE = 32 };
 
@@ -141,7 +141,7 @@ static int fence(struct rs_store *store, rs_time deadline)
     return result;
 }
 
-static void on_roll_answer(pmix_status_t status, pmix_value_t *value RS_UNUSED, void *rank)
+static void on_presence_answer(pmix_status_t status, pmix_value_t *value RS_UNUSED, void *rank)
 {
     pthread_mutex_lock(&shared.lock);
     if (shared.missing && status == PMIX_SUCCESS)
@@ -153,7 +153,7 @@ static void find_missing(struct rs_store *store, bool *missing)
 {
     /* libpmix reads the key after the call has returned. */
     static pmix_key_t key;
-    rs_time deadline = rs_now() + ROLL_CALL_TIME;
+    rs_time deadline = rs_now() + PRESENCE_CHECK_TIME;
 
     make_key(store, key);
     for (uint32_t rank = 0; rank < store->job.size; rank++)
@@ -164,7 +164,7 @@ static void find_missing(struct rs_store *store, bool *missing)
         void *context = (void *)(uintptr_t)rank; /* NOLINT(performance-no-int-to-ptr) */
 
         if (rank != store->job.rank)
-            PMIx_Get_nb(&proc, key, NULL, 0, on_roll_answer, context);
+            PMIx_Get_nb(&proc, key, NULL, 0, on_presence_answer, context);
     }
     pthread_mutex_lock(&shared.lock);
     while (await_change(deadline))
@@ -235,7 +235,7 @@ static int learn_size(uint32_t *size)
     return 0;
 }
 
-int rs_pmix_join(const struct rs_plan *plan, struct ripstop_job **job)
+int rs_pmix_join(const struct rs_job_env *env, struct ripstop_job **job)
 {
     static const struct rs_store_ops ops = {put, fence, get, find_missing, close_store};
     uint32_t size = 0;
@@ -257,14 +257,14 @@ int rs_pmix_join(const struct rs_plan *plan, struct ripstop_job **job)
         PMIx_Finalize(NULL, 0);
         return result ? result : rs_job_no_memory();
     }
-    rs_store_init(store, &ops, shared.self.rank, size, plan->timeout);
+    rs_store_init(store, &ops, shared.self.rank, size, env->timeout);
     watch_for_deaths();
     return rs_store_join(store, job);
 }
 
 #else
 
-int rs_pmix_join(const struct rs_plan *plan RS_UNUSED, struct ripstop_job **job RS_UNUSED)
+int rs_pmix_join(const struct rs_job_env *env RS_UNUSED, struct ripstop_job **job RS_UNUSED)
 {
     return rs_job_fail(ENOSYS,
                        "the launcher speaks PMIx, and Ripstop was built without it; install "

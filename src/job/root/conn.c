@@ -11,8 +11,8 @@
 bool rs_conn_protect(struct rs_conn *conn, const struct rs_key *key, bool is_root)
 {
     if (key->size > 0)
-        conn->job_tls = rs_job_tls_new(key, is_root);
-    return key->size == 0 || conn->job_tls;
+        conn->tls = rs_job_tls_new(key, is_root);
+    return key->size == 0 || conn->tls;
 }
 
 void rs_conn_watch(struct rs_conn *conn, rs_time timeout)
@@ -45,16 +45,16 @@ struct rs_conn rs_conn_take(struct rs_conn *conn)
 void rs_conn_close(struct rs_conn *conn)
 {
     rs_fd_close(&conn->fd);
-    rs_job_tls_free(conn->job_tls);
-    conn->job_tls = NULL;
+    rs_job_tls_free(conn->tls);
+    conn->tls = NULL;
     rs_bytes_free(&conn->in);
     conn->delivered = false;
 }
 
 static ssize_t read_some(struct rs_conn *conn, void *data, size_t size)
 {
-    return conn->job_tls ? rs_job_tls_read(conn->job_tls, conn->fd, data, size)
-                         : rs_net_read(conn->fd, data, size);
+    return conn->tls ? rs_job_tls_read(conn->tls, conn->fd, data, size)
+                     : rs_net_read(conn->fd, data, size);
 }
 
 int rs_conn_poll(struct rs_conn *conn, uint64_t most, struct rs_root_message *message)
@@ -93,8 +93,8 @@ int rs_conn_receive(struct rs_conn *conn, uint64_t most, rs_time deadline,
 
 ssize_t rs_conn_write(struct rs_conn *conn, const void *data, size_t size)
 {
-    return conn->job_tls ? rs_job_tls_write(conn->job_tls, conn->fd, data, size)
-                         : rs_net_write(conn->fd, data, size);
+    return conn->tls ? rs_job_tls_write(conn->tls, conn->fd, data, size)
+                     : rs_net_write(conn->fd, data, size);
 }
 
 int rs_conn_send(struct rs_conn *conn, struct rs_bytes *bytes, rs_time deadline)

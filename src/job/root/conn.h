@@ -9,8 +9,8 @@
 #include "job/root/tls.h"
 
 struct rs_conn {
-    int fd;                     /* -1 when closed */
-    struct rs_job_tls *job_tls; /* NULL without a job key */
+    int fd;                 /* -1 when closed */
+    struct rs_job_tls *tls; /* NULL without a job key */
     struct rs_bytes in;
     bool delivered;  /* `in` holds a message that the caller has seen */
     rs_time timeout; /* 0 unless it is watched */

@@ -44,13 +44,13 @@ static int await_result(struct rs_member *member, rs_time deadline, struct ripst
 {
     uint32_t size = member->job.size;
     uint64_t most = all ? rs_result_most(size) : RS_MESSAGE_SHORT + 4 * (uint64_t)size;
-    struct rs_failure failure;
+    struct rs_job_failure failure;
     struct rs_root_message message;
     int result = rs_conn_receive(&member->conn, most, deadline, &message);
 
     if (result)
         return explain_loss(-result);
-    if (rs_failure_read(&message, &failure))
+    if (rs_job_failure_read(&message, &failure))
         return rs_job_fail(failure.error, "%s", failure.text);
     return take_result(&message, size, all);
 }
@@ -105,7 +105,7 @@ struct rs_hello rs_member_hello(uint32_t rank, uint32_t size, rs_time deadline)
 {
     struct rs_hello hello = {.rank = rank, .size = size};
 
-    hello.patience = deadline == RS_NEVER ? RS_NEVER : rs_time_left(deadline);
+    hello.time_left = deadline == RS_NEVER ? RS_NEVER : rs_time_left(deadline);
     rs_process_label(hello.label);
     return hello;
 }

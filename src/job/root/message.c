@@ -101,7 +101,7 @@ bool rs_hello_write(struct rs_bytes *out, const struct rs_hello *hello)
     rs_put_bytes(&writer, hello->pass, RS_PASS_SIZE);
     rs_put_u32(&writer, hello->rank);
     rs_put_u32(&writer, hello->size);
-    rs_put_u32(&writer, (uint32_t)rs_min(hello->patience / RS_MILLISECOND, UINT32_MAX));
+    rs_put_u32(&writer, (uint32_t)rs_min(hello->time_left / RS_MILLISECOND, UINT32_MAX));
     rs_put_bytes(&writer, hello->label, length);
     return true;
 }
@@ -116,7 +116,7 @@ bool rs_hello_read(const struct rs_root_message *message, struct rs_hello *hello
     hello->size = rs_get_u32(&reader);
     uint32_t milliseconds = rs_get_u32(&reader);
 
-    hello->patience = milliseconds == UINT32_MAX ? RS_NEVER : milliseconds * RS_MILLISECOND;
+    hello->time_left = milliseconds == UINT32_MAX ? RS_NEVER : milliseconds * RS_MILLISECOND;
     return finish_with_text(&reader, hello->label, sizeof hello->label) &&
            version == RS_JOB_PROTOCOL && hello->rank < hello->size;
 }
@@ -181,7 +181,7 @@ bool rs_result_read(const struct rs_root_message *message, struct ripstop_blob *
     return !reader.overrun && reader.left == 0;
 }
 
-bool rs_failure_write(struct rs_bytes *out, const struct rs_failure *failure)
+bool rs_job_failure_write(struct rs_bytes *out, const struct rs_job_failure *failure)
 {
     size_t length = strlen(failure->text);
     uint8_t index = rs_countof(errors) - 1;
@@ -196,7 +196,7 @@ bool rs_failure_write(struct rs_bytes *out, const struct rs_failure *failure)
     return true;
 }
 
-bool rs_failure_read(const struct rs_root_message *message, struct rs_failure *failure)
+bool rs_job_failure_read(const struct rs_root_message *message, struct rs_job_failure *failure)
 {
     struct rs_reader reader = body_of(message, RS_MESSAGE_FAILURE);
     uint8_t index = rs_get_u8(&reader);

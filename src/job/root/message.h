@@ -14,8 +14,8 @@
 
 #include "base/log.h"
 #include "job/bytes.h"
+#include "job/env.h"
 #include "job/error.h"
-#include "job/plan.h"
 #include "job/round.h"
 
 enum {
@@ -51,11 +51,11 @@ struct rs_greeting {
 struct rs_hello {
     uint8_t pass[RS_PASS_SIZE]; /* from a port's name; zeros for a job */
     uint32_t rank, size;
-    rs_time patience; /* how much longer the member will wait, or RS_NEVER */
+    rs_time time_left; /* how much longer the member will wait, or RS_NEVER */
     char label[RS_LABEL_SIZE];
 };
 
-struct rs_failure {
+struct rs_job_failure {
     int error; /* positive; one that the protocol has no number for arrives as EPROTO */
     char text[RS_JOB_ERROR_SIZE];
 };
@@ -83,7 +83,7 @@ bool rs_result_read(const struct rs_root_message *message, struct ripstop_blob *
                     uint32_t count);
 
 /* Never needs memory if `out` has room for a header and a short body. */
-bool rs_failure_write(struct rs_bytes *out, const struct rs_failure *failure);
-bool rs_failure_read(const struct rs_root_message *message, struct rs_failure *failure);
+bool rs_job_failure_write(struct rs_bytes *out, const struct rs_job_failure *failure);
+bool rs_job_failure_read(const struct rs_root_message *message, struct rs_job_failure *failure);
 
 #endif

@@ -1,4 +1,4 @@
-/* Ports: a entrance whose every caller gets a job of two with the port's owner. */
+/* Ports: an acceptor whose every client gets a job of two with the port's owner. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -12,7 +12,7 @@
 #include "job/root/port_name.h"
 
 struct ripstop_port {
-    struct rs_entrance *entrance;
+    struct rs_acceptor *acceptor;
     struct pollfd *watches;
     rs_time timeout;
     unsigned fork_generation;
@@ -42,7 +42,7 @@ static int choose_addresses(const char *filter, struct rs_port_name *name)
     return 0;
 }
 
-static int open_entrance(struct ripstop_port *port, const struct rs_settings *settings,
+static int open_acceptor(struct ripstop_port *port, const struct rs_settings *settings,
                          struct rs_port_name *name)
 {
     const struct rs_ip any = {0};
@@ -53,14 +53,14 @@ static int open_entrance(struct ripstop_port *port, const struct rs_settings *se
     rs_hex_encode(id, name->id, sizeof name->id);
     const struct rs_ip *ip = name->count == 1 || rs_ip_is_loopback(name->ips) ? name->ips : &any;
     int result =
-        rs_entrance_open(ip, settings->first_port, settings->last_port, id, 1, &port->entrance);
+        rs_acceptor_open(ip, settings->first_port, settings->last_port, id, 1, &port->acceptor);
 
     if (result)
         return result;
-    memcpy(port->entrance->pass, name->pass, RS_PASS_SIZE);
-    port->entrance->key = settings->key;
-    name->port = port->entrance->port;
-    port->watches = calloc(port->entrance->room + 1, sizeof *port->watches);
+    memcpy(port->acceptor->pass, name->pass, RS_PASS_SIZE);
+    port->acceptor->key = settings->key;
+    name->port = port->acceptor->port;
+    port->watches = calloc(port->acceptor->room + 1, sizeof *port->watches);
     return port->watches ? 0 : rs_job_no_memory();
 }
 
@@ -73,12 +73,12 @@ static int prepare(struct ripstop_port *port)
     /* The provider's interfaces and ports are the ones that the user has let through firewalls. */
     if (!rs_settings_load(&settings, error))
         return rs_job_fail(EINVAL, "%s", error);
-    int result = rs_plan_timeout(&port->timeout);
+    int result = rs_job_env_timeout(&port->timeout);
 
     if (result == 0)
         result = choose_addresses(settings.ifaces, &name);
     if (result == 0)
-        result = open_entrance(port, &settings, &name);
+        result = open_acceptor(port, &settings, &name);
     if (result == 0)
         rs_port_name_format(&name, port->name);
     return result;
@@ -86,7 +86,7 @@ static int prepare(struct ripstop_port *port)
 
 static void destroy(struct ripstop_port *port)
 {
-    rs_entrance_close(port->entrance);
+    rs_acceptor_close(port->acceptor);
     free(port->watches);
     free(port);
 }
@@ -126,28 +126,28 @@ static bool still_waits(const struct rs_conn *conn, const struct rs_hello *hello
     return hello->rank == 1 && hello->size == 2 && poll(&watch, 1, 0) <= 0;
 }
 
-static int await_caller(struct ripstop_port *port, rs_time deadline, struct rs_conn *conn,
+static int await_client(struct ripstop_port *port, rs_time deadline, struct rs_conn *conn,
                         struct rs_hello *hello)
 {
     do {
         rs_time next = deadline;
-        size_t count = rs_entrance_watch(port->entrance, port->watches, &next);
+        size_t count = rs_acceptor_watch(port->acceptor, port->watches, &next);
 
         if (poll(port->watches, count, rs_poll_timeout(next)) < 0 && errno != EINTR)
             return rs_job_fail(ENOMEM, "poll failed: %s", rs_errno_text(errno));
-        while (rs_entrance_next(port->entrance, port->watches, conn, hello)) {
+        while (rs_acceptor_next(port->acceptor, port->watches, conn, hello)) {
             if (still_waits(conn, hello))
                 return 0;
             rs_conn_close(conn);
         }
-        rs_entrance_greet(port->entrance);
+        rs_acceptor_greet(port->acceptor);
     } while (rs_now() < deadline);
     return rs_job_fail(ETIMEDOUT, "nobody connected to the port in time");
 }
 
 int ripstop_port_accept(struct ripstop_port *port, int timeout_ms, struct ripstop_job **job)
 {
-    struct rs_hello mine = rs_member_hello(0, 2, RS_NEVER), callers;
+    struct rs_hello mine = rs_member_hello(0, 2, RS_NEVER), theirs;
     struct rs_member *member;
     struct rs_conn conn;
 
@@ -155,7 +155,7 @@ int ripstop_port_accept(struct ripstop_port *port, int timeout_ms, struct ripsto
         return rs_job_fail(EINVAL, "ripstop_port_accept was given a NULL pointer");
     if (port->fork_generation != rs_fork_generation())
         return rs_job_fail(EINVAL, "a forked child cannot use its parent's port");
-    int result = await_caller(port, deadline_after(timeout_ms), &conn, &callers);
+    int result = await_client(port, deadline_after(timeout_ms), &conn, &theirs);
 
     if (result)
         return result;
@@ -164,7 +164,7 @@ int ripstop_port_accept(struct ripstop_port *port, int timeout_ms, struct ripsto
         rs_conn_close(&conn);
         return result;
     }
-    rs_server_admit(member->server, conn, &callers);
+    rs_server_admit(member->server, conn, &theirs);
     result = rs_server_start(member->server, NULL);
     if (result) {
         rs_member_destroy(member);
@@ -184,7 +184,7 @@ static int find_port(const struct rs_port_name *name, rs_time deadline, struct r
 
     memcpy(search.ips, name->ips, name->count * sizeof *name->ips);
     rs_hex_encode(search.name, name->id, sizeof name->id);
-    int result = rs_plan_key(&search.key);
+    int result = rs_job_env_key(&search.key);
 
     if (result)
         return result;
@@ -208,7 +208,7 @@ int ripstop_port_connect(const char *name, int timeout_ms, struct ripstop_job **
 
     if (fault)
         return rs_job_fail(EINVAL, "\"%.40s\" is not a port's name: %s", name, fault);
-    int result = rs_plan_timeout(&timeout);
+    int result = rs_job_env_timeout(&timeout);
 
     if (result == 0)
         result = find_port(&parsed, deadline, &conn);

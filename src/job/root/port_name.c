@@ -1,6 +1,5 @@
 #include "job/root/port_name.h"
 
-#include <arpa/inet.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,7 +8,6 @@
 
 #define SCHEME "ripstop"
 #define VERSIONED_SCHEME SCHEME "1"
-#define SPACE " \t\r\n"
 
 void rs_port_name_format(const struct rs_port_name *name, char text[RS_PORT_NAME_SIZE])
 {
@@ -26,17 +24,10 @@ void rs_port_name_format(const struct rs_port_name *name, char text[RS_PORT_NAME
 
 static bool parse_addresses(char *list, struct rs_port_name *name)
 {
-    for (name->count = 0; list; name->count++) {
-        const char *text = strsep(&list, ",");
-        uint8_t v4[4];
-
-        if (name->count == RS_SEARCH_ADDRESSES_MOST)
+    for (name->count = 0; list; name->count++)
+        if (name->count == RS_SEARCH_ADDRESSES_MOST ||
+            !rs_ip_parse(strsep(&list, ","), &name->ips[name->count]))
             return false;
-        if (inet_pton(AF_INET, text, v4) == 1)
-            name->ips[name->count] = rs_ip_from_v4(v4);
-        else if (inet_pton(AF_INET6, text, name->ips[name->count].bytes) != 1)
-            return false;
-    }
     return name->count > 0;
 }
 
@@ -70,16 +61,11 @@ static const char *parse_fields(char *rest, struct rs_port_name *name)
 
 const char *rs_port_name_parse(const char *text, struct rs_port_name *name)
 {
-    char copy[RS_PORT_NAME_SIZE];
+    struct rs_word word = rs_parse_trim(text);
+    char copy[RS_PORT_NAME_SIZE] = "";
 
-    text += strspn(text, SPACE);
-    size_t length = strlen(text);
-
-    while (length > 0 && strchr(SPACE, text[length - 1]))
-        length--;
-    if (length >= sizeof copy)
+    if (word.length >= sizeof copy)
         return "it is too long";
-    memcpy(copy, text, length);
-    copy[length] = '\0';
+    memcpy(copy, word.start, word.length);
     return parse_fields(copy, name);
 }

@@ -3,7 +3,7 @@
 #ifndef RS_JOB_ROOT_PORT_NAME_H
 #define RS_JOB_ROOT_PORT_NAME_H
 
-#include "job/root/finder.h"
+#include "job/root/discovery.h"
 
 enum { RS_PORT_NAME_SIZE = 512, RS_PORT_ID_SIZE = 8 };
 

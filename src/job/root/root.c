@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 
 #include "base/os/clock.h"
-#include "job/root/finder.h"
+#include "job/root/discovery.h"
 #include "job/root/member.h"
 
 #define LOOKUP_PAUSE (500 * RS_MILLISECOND)
@@ -69,22 +69,22 @@ static int check_descriptors(uint32_t size)
     return 0;
 }
 
-static int join_at(struct rs_conn conn, const struct rs_plan *plan, rs_time deadline,
+static int join_at(struct rs_conn conn, const struct rs_job_env *env, rs_time deadline,
                    struct ripstop_job **job)
 {
-    struct rs_hello hello = rs_member_hello(plan->rank, plan->size, deadline);
+    struct rs_hello hello = rs_member_hello(env->rank, env->size, deadline);
     struct rs_member *member;
-    int result = rs_member_of_conn(conn, &hello, plan->timeout, &member);
+    int result = rs_member_of_conn(conn, &hello, env->timeout, &member);
 
     return result ? result : rs_member_await_start(member, deadline, job);
 }
 
 /* A second rank 0 would listen on the next port, and the members would be split between the two.
  * Saying hello to it makes it fail for a duplicate, and its verdict is passed on to our side. */
-static void watch_for_rival(struct rs_member *member, const struct rs_plan *plan,
+static void watch_for_rival(struct rs_member *member, const struct rs_job_env *env,
                             struct rs_search search, const struct rs_greeting *own)
 {
-    struct rs_failure failure = {0};
+    struct rs_job_failure failure = {0};
     struct rs_bytes bytes = {0};
     struct ripstop_job *rivals = NULL;
     struct rs_conn conn;
@@ -93,40 +93,40 @@ static void watch_for_rival(struct rs_member *member, const struct rs_plan *plan
     search.stop_fd = member->conn.fd;
     if (rs_find_root(&search, &conn) != 0)
         return;
-    failure.error = -join_at(conn, plan, search.deadline, &rivals);
+    failure.error = -join_at(conn, env, search.deadline, &rivals);
     ripstop_job_leave(rivals);
     snprintf(failure.text, sizeof failure.text, "%s", ripstop_job_error());
-    if (failure.error == EEXIST && rs_failure_write(&bytes, &failure))
+    if (failure.error == EEXIST && rs_job_failure_write(&bytes, &failure))
         rs_conn_send(&member->conn, &bytes, search.deadline);
 }
 
-static int join_as_root(const struct rs_plan *plan, const struct rs_search *search,
+static int join_as_root(const struct rs_job_env *env, const struct rs_search *search,
                         struct ripstop_job **job)
 {
-    struct rs_hello hello = rs_member_hello(0, plan->size, search->deadline);
-    struct rs_ip ip = address_to_listen_on(plan->root, search);
+    struct rs_hello hello = rs_member_hello(0, env->size, search->deadline);
+    struct rs_ip ip = address_to_listen_on(env->root, search);
     struct rs_member *member;
-    struct rs_entrance *entrance;
-    int result = rs_member_of_server(&hello, plan->timeout, &member);
+    struct rs_acceptor *acceptor;
+    int result = rs_member_of_server(&hello, env->timeout, &member);
 
     if (result)
         return result;
-    result = rs_entrance_open(&ip, search->first_port, search->last_port, plan->name, plan->size,
-                              &entrance);
+    result = rs_acceptor_open(&ip, search->first_port, search->last_port, env->name, env->size,
+                              &acceptor);
     if (result) {
         rs_member_destroy(member);
         return rs_job_fail(-result, "rank 0 %s; choose another in RIPSTOP_ROOT=HOST:PORT",
                            ripstop_job_error());
     }
-    struct rs_greeting own = entrance->greeting;
+    struct rs_greeting own = acceptor->greeting;
 
-    entrance->key = search->key;
-    result = rs_server_start(member->server, entrance);
+    acceptor->key = search->key;
+    result = rs_server_start(member->server, acceptor);
     if (result) {
         rs_member_destroy(member);
         return result;
     }
-    watch_for_rival(member, plan, *search, &own);
+    watch_for_rival(member, env, *search, &own);
     result = rs_member_await_start(member, search->deadline, job);
     if (result == -ETIMEDOUT && search->key.size > 0)
         rs_job_explain("%s; a rank with another job key, or none, is not let in",
@@ -134,7 +134,7 @@ static int join_as_root(const struct rs_plan *plan, const struct rs_search *sear
     return result;
 }
 
-static int join_as_member(const struct rs_plan *plan, const struct rs_search *search,
+static int join_as_member(const struct rs_job_env *env, const struct rs_search *search,
                           struct ripstop_job **job)
 {
     struct rs_conn conn;
@@ -142,31 +142,31 @@ static int join_as_member(const struct rs_plan *plan, const struct rs_search *se
 
     if (result)
         return rs_job_fail(-result, "rank 0 was not found on %s, ports %u to %u, within %g s: %s",
-                           plan->root, search->first_port, search->last_port,
-                           rs_seconds(plan->timeout), ripstop_job_error());
-    return join_at(conn, plan, search->deadline, job);
+                           env->root, search->first_port, search->last_port,
+                           rs_seconds(env->timeout), ripstop_job_error());
+    return join_at(conn, env, search->deadline, job);
 }
 
-int rs_root_join(const struct rs_plan *plan, struct ripstop_job **job)
+int rs_root_join(const struct rs_job_env *env, struct ripstop_job **job)
 {
     struct rs_search search = {
-        .first_port = plan->seed_port,
-        .last_port = (uint16_t)rs_min(plan->seed_port + RS_ROOT_PORTS - 1U, UINT16_MAX),
-        .deadline = rs_now() + plan->timeout,
+        .first_port = env->seed_port,
+        .last_port = (uint16_t)rs_min(env->seed_port + RS_ROOT_PORTS - 1U, UINT16_MAX),
+        .deadline = rs_now() + env->timeout,
         .stop_fd = -1,
     };
 
-    if (plan->size == 1)
-        return rs_alone_join(plan, job);
-    memcpy(search.name, plan->name, sizeof search.name);
-    int result = rs_plan_key(&search.key);
+    if (env->size == 1)
+        return rs_alone_join(env, job);
+    memcpy(search.name, env->name, sizeof search.name);
+    int result = rs_job_env_key(&search.key);
 
     if (result == 0)
-        result = resolve(plan->root, &search);
+        result = resolve(env->root, &search);
     if (result)
         return result;
-    if (plan->rank != 0)
-        return join_as_member(plan, &search, job);
-    result = check_descriptors(plan->size);
-    return result ? result : join_as_root(plan, &search, job);
+    if (env->rank != 0)
+        return join_as_member(env, &search, job);
+    result = check_descriptors(env->size);
+    return result ? result : join_as_root(env, &search, job);
 }

@@ -5,15 +5,15 @@
 #include "base/os/clock.h"
 #include "base/os/thread.h"
 #include "job/net.h"
-#include "job/root/hub.h"
+#include "job/root/coordinator.h"
 
 struct rs_server {
-    struct rs_hub hub;
+    struct rs_coordinator coordinator;
     rs_time timeout, next_look;
     struct rs_conn *conns; /* by rank */
-    struct rs_entrance *entrance;
-    /* The open connections, whose ranks are in `watched`, and then the entrance's. poll refuses
-     * more entries than the process may have descriptors, so there is none for an empty seat. */
+    struct rs_acceptor *acceptor;
+    /* The open connections, whose ranks are in `watched`, and then the acceptor's. poll refuses
+     * more entries than the process may have descriptors, so there is none for an absent rank. */
     struct pollfd *watches;
     uint32_t *watched;
     pthread_t thread;
@@ -31,7 +31,7 @@ int rs_server_create(uint32_t size, rs_time timeout, struct rs_server **server)
     made->watched = calloc(size, sizeof *made->watched);
     for (uint32_t rank = 0; made->conns && rank < size; rank++)
         made->conns[rank] = rs_conn_of(-1);
-    if (!rs_hub_init(&made->hub, size) || !made->conns || !made->watched) {
+    if (!rs_coordinator_init(&made->coordinator, size) || !made->conns || !made->watched) {
         rs_server_destroy(made);
         return rs_job_no_memory();
     }
@@ -41,10 +41,10 @@ int rs_server_create(uint32_t size, rs_time timeout, struct rs_server **server)
 
 static void close_all(struct rs_server *server)
 {
-    for (uint32_t rank = 0; server->conns && rank < server->hub.size; rank++)
+    for (uint32_t rank = 0; server->conns && rank < server->coordinator.size; rank++)
         rs_conn_close(&server->conns[rank]);
-    rs_entrance_close(server->entrance);
-    server->entrance = NULL;
+    rs_acceptor_close(server->acceptor);
+    server->acceptor = NULL;
 }
 
 void rs_server_destroy(struct rs_server *server)
@@ -54,7 +54,7 @@ void rs_server_destroy(struct rs_server *server)
     if (server->running)
         pthread_join(server->thread, NULL);
     close_all(server);
-    rs_hub_destroy(&server->hub);
+    rs_coordinator_destroy(&server->coordinator);
     free(server->conns);
     free(server->watches);
     free(server->watched);
@@ -64,15 +64,15 @@ void rs_server_destroy(struct rs_server *server)
 void rs_server_admit(struct rs_server *server, struct rs_conn conn, const struct rs_hello *hello)
 {
     rs_time now = rs_now();
-    struct rs_failure refusal;
+    struct rs_job_failure refusal;
     struct rs_bytes bytes = {0};
 
-    if (rs_hub_admit(&server->hub, hello, now, &refusal)) {
+    if (rs_coordinator_admit(&server->coordinator, hello, now, &refusal)) {
         rs_net_watch(conn.fd, server->timeout);
         server->conns[hello->rank] = conn;
         return;
     }
-    if (rs_failure_write(&bytes, &refusal))
+    if (rs_job_failure_write(&bytes, &refusal))
         rs_conn_send(&conn, &bytes, now);
     rs_conn_close(&conn);
 }
@@ -83,32 +83,33 @@ static void read_from(struct rs_server *server, uint32_t rank)
     int result = rs_conn_poll(&server->conns[rank], RS_ENTRY_MOST, &message);
 
     if (result == 0)
-        rs_hub_receive(&server->hub, rank, &message);
+        rs_coordinator_receive(&server->coordinator, rank, &message);
     else if (result != -EAGAIN)
-        rs_hub_lose(&server->hub, rank, -result);
+        rs_coordinator_lose(&server->coordinator, rank, -result);
 }
 
 static void write_to(struct rs_server *server, uint32_t rank)
 {
-    struct ripstop_blob output = rs_hub_output(&server->hub, rank);
+    struct ripstop_blob output = rs_coordinator_output(&server->coordinator, rank);
     ssize_t sent = output.size ? rs_conn_write(&server->conns[rank], output.data, output.size) : 0;
 
     if (sent >= 0)
-        rs_hub_sent(&server->hub, rank, (size_t)sent);
+        rs_coordinator_sent(&server->coordinator, rank, (size_t)sent);
     else
-        rs_hub_lose(&server->hub, rank, (int)-sent);
+        rs_coordinator_lose(&server->coordinator, rank, (int)-sent);
 }
 
 static size_t watch_members(struct rs_server *server)
 {
     size_t count = 0;
 
-    for (uint32_t rank = 0; rank < server->hub.size; rank++) {
-        if (!rs_hub_is_seated(&server->hub, rank)) {
+    for (uint32_t rank = 0; rank < server->coordinator.size; rank++) {
+        if (!rs_coordinator_is_connected(&server->coordinator, rank)) {
             rs_conn_close(&server->conns[rank]);
             continue;
         }
-        short events = rs_hub_output(&server->hub, rank).size ? POLLIN | POLLOUT : POLLIN;
+        short events =
+            rs_coordinator_output(&server->coordinator, rank).size ? POLLIN | POLLOUT : POLLIN;
 
         server->watches[count] = (struct pollfd){.fd = server->conns[rank].fd, .events = events};
         server->watched[count++] = rank;
@@ -116,37 +117,37 @@ static size_t watch_members(struct rs_server *server)
     return count;
 }
 
-static void serve_entrance(struct rs_server *server, struct pollfd *watches)
+static void serve_acceptor(struct rs_server *server, struct pollfd *watches)
 {
     struct rs_hello hello;
     struct rs_conn conn;
 
-    while (rs_entrance_next(server->entrance, watches, &conn, &hello))
+    while (rs_acceptor_next(server->acceptor, watches, &conn, &hello))
         rs_server_admit(server, conn, &hello);
-    server->entrance->greeting.started = server->hub.started;
-    rs_entrance_greet(server->entrance);
+    server->acceptor->greeting.started = server->coordinator.started;
+    rs_acceptor_greet(server->acceptor);
 }
 
 static void lose_the_silent(struct rs_server *server)
 {
     if (rs_now() < server->next_look)
         return;
-    for (uint32_t rank = 1; rank < server->hub.size; rank++)
-        if (rs_hub_is_seated(&server->hub, rank) &&
+    for (uint32_t rank = 1; rank < server->coordinator.size; rank++)
+        if (rs_coordinator_is_connected(&server->coordinator, rank) &&
             rs_net_is_silent(server->conns[rank].fd, server->timeout))
-            rs_hub_lose(&server->hub, rank, ETIMEDOUT);
+            rs_coordinator_lose(&server->coordinator, rank, ETIMEDOUT);
     server->next_look = rs_now() + rs_net_look_interval(server->timeout);
 }
 
 /* False if it cannot go on. */
 static bool turn(struct rs_server *server)
 {
-    rs_time deadline = rs_min(server->hub.deadline, server->next_look);
+    rs_time deadline = rs_min(server->coordinator.deadline, server->next_look);
     size_t members = watch_members(server);
-    struct pollfd *at_entrance = server->watches + members;
+    struct pollfd *at_acceptor = server->watches + members;
     size_t count =
         members +
-        (server->entrance ? rs_entrance_watch(server->entrance, at_entrance, &deadline) : 0);
+        (server->acceptor ? rs_acceptor_watch(server->acceptor, at_acceptor, &deadline) : 0);
 
     if (poll(server->watches, count, rs_poll_timeout(deadline)) < 0)
         return errno == EINTR;
@@ -157,10 +158,10 @@ static bool turn(struct rs_server *server)
         if (server->watches[i].revents & POLLOUT)
             write_to(server, server->watched[i]);
     }
-    if (server->entrance)
-        serve_entrance(server, at_entrance);
+    if (server->acceptor)
+        serve_acceptor(server, at_acceptor);
     lose_the_silent(server);
-    rs_hub_tick(&server->hub, rs_now());
+    rs_coordinator_tick(&server->coordinator, rs_now());
     return true;
 }
 
@@ -168,17 +169,17 @@ static void *serve(void *argument)
 {
     struct rs_server *server = argument;
 
-    while (!rs_hub_is_over(&server->hub) && turn(server))
+    while (!rs_coordinator_is_over(&server->coordinator) && turn(server))
         continue;
     close_all(server);
     return NULL;
 }
 
-int rs_server_start(struct rs_server *server, struct rs_entrance *entrance)
+int rs_server_start(struct rs_server *server, struct rs_acceptor *acceptor)
 {
-    server->entrance = entrance;
-    server->watches =
-        calloc(server->hub.size + (entrance ? entrance->room + 1 : 0), sizeof *server->watches);
+    server->acceptor = acceptor;
+    server->watches = calloc(server->coordinator.size + (acceptor ? acceptor->room + 1 : 0),
+                             sizeof *server->watches);
     if (!server->watches)
         return rs_job_no_memory();
     int result = rs_thread_start(&server->thread, serve, server);

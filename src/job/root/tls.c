@@ -35,101 +35,100 @@ static bool keep(struct rs_cipher *cipher, const void *bytes, size_t size)
 
 struct rs_job_tls *rs_job_tls_new(const struct rs_key *key, bool is_root)
 {
-    struct rs_job_tls *job_tls = calloc(1, sizeof *job_tls);
+    struct rs_job_tls *tls = calloc(1, sizeof *tls);
 
-    if (job_tls)
-        job_tls->keyring = rs_keyring_new(key);
-    if (job_tls && job_tls->keyring &&
-        rs_cipher_open(&job_tls->cipher, job_tls->keyring, is_root, keep) &&
-        rs_cipher_read(&job_tls->cipher, job_tls->input, 1) == 0)
-        return job_tls;
-    rs_job_tls_free(job_tls);
+    if (tls)
+        tls->keyring = rs_keyring_new(key);
+    if (tls && tls->keyring && rs_cipher_open(&tls->cipher, tls->keyring, is_root, keep) &&
+        rs_cipher_read(&tls->cipher, tls->input, 1) == 0)
+        return tls;
+    rs_job_tls_free(tls);
     return NULL;
 }
 
-void rs_job_tls_free(struct rs_job_tls *job_tls)
+void rs_job_tls_free(struct rs_job_tls *tls)
 {
-    if (!job_tls)
+    if (!tls)
         return;
-    rs_cipher_close(&job_tls->cipher);
-    rs_keyring_free(job_tls->keyring);
-    rs_bytes_free(&job_tls->early);
-    rs_bytes_free(&job_tls->unsent);
-    free(job_tls);
+    rs_cipher_close(&tls->cipher);
+    rs_keyring_free(tls->keyring);
+    rs_bytes_free(&tls->early);
+    rs_bytes_free(&tls->unsent);
+    free(tls);
 }
 
 /* Sends what fits, and returns 0 or a negative errno. */
-static int flush(struct rs_job_tls *job_tls, int fd)
+static int flush(struct rs_job_tls *tls, int fd)
 {
-    size_t size = job_tls->unsent.size - job_tls->sent;
-    ssize_t sent = size ? rs_net_write(fd, job_tls->unsent.data + job_tls->sent, size) : 0;
+    size_t size = tls->unsent.size - tls->sent;
+    ssize_t sent = size ? rs_net_write(fd, tls->unsent.data + tls->sent, size) : 0;
 
     if (sent < 0)
         return (int)sent;
-    job_tls->sent += (size_t)sent;
-    if (job_tls->sent == job_tls->unsent.size)
-        job_tls->sent = job_tls->unsent.size = 0;
+    tls->sent += (size_t)sent;
+    if (tls->sent == tls->unsent.size)
+        tls->sent = tls->unsent.size = 0;
     return 0;
 }
 
 /* Feeds the cipher more of the record that is arriving, and returns as rs_net_read does. */
-static ssize_t fetch(struct rs_job_tls *job_tls, int fd)
+static ssize_t fetch(struct rs_job_tls *tls, int fd)
 {
-    bool in_body = job_tls->body_left > 0;
-    uint8_t *place = in_body ? job_tls->input : job_tls->header + job_tls->header_size;
+    bool in_body = tls->body_left > 0;
+    uint8_t *place = in_body ? tls->input : tls->header + tls->header_size;
     ssize_t got = rs_net_read(fd, place,
-                              in_body ? rs_min(job_tls->body_left, sizeof job_tls->input)
-                                      : RECORD_HEADER_SIZE - job_tls->header_size);
+                              in_body ? rs_min(tls->body_left, sizeof tls->input)
+                                      : RECORD_HEADER_SIZE - tls->header_size);
 
     if (got <= 0)
         return got;
-    if (!job_tls->cipher.established && job_tls->header[0] == RS_MESSAGE_GREETING)
+    if (!tls->cipher.established && tls->header[0] == RS_MESSAGE_GREETING)
         return -ENOKEY;
-    rs_cipher_feed(&job_tls->cipher, place, (size_t)got);
+    rs_cipher_feed(&tls->cipher, place, (size_t)got);
     if (in_body)
-        job_tls->body_left -= (size_t)got;
+        tls->body_left -= (size_t)got;
     else
-        job_tls->header_size = (job_tls->header_size + (size_t)got) % RECORD_HEADER_SIZE;
-    if (!in_body && job_tls->header_size == 0)
-        job_tls->body_left = (size_t)job_tls->header[3] << 8 | job_tls->header[4];
+        tls->header_size = (tls->header_size + (size_t)got) % RECORD_HEADER_SIZE;
+    if (!in_body && tls->header_size == 0)
+        tls->body_left = (size_t)tls->header[3] << 8 | tls->header[4];
     return got;
 }
 
 /* A socket always has room for the handshake, and for the first message. */
-static int answer(struct rs_job_tls *job_tls, int fd)
+static int answer(struct rs_job_tls *tls, int fd)
 {
-    if (job_tls->cipher.established && job_tls->early.size > 0) {
-        if (!rs_cipher_write(&job_tls->cipher, job_tls->early.data, job_tls->early.size))
+    if (tls->cipher.established && tls->early.size > 0) {
+        if (!rs_cipher_write(&tls->cipher, tls->early.data, tls->early.size))
             return -ENOMEM;
-        rs_bytes_free(&job_tls->early);
+        rs_bytes_free(&tls->early);
     }
-    return job_tls->last_byte_owed ? 0 : flush(job_tls, fd);
+    return tls->last_byte_owed ? 0 : flush(tls, fd);
 }
 
-ssize_t rs_job_tls_read(struct rs_job_tls *job_tls, int fd, void *data, size_t size)
+ssize_t rs_job_tls_read(struct rs_job_tls *tls, int fd, void *data, size_t size)
 {
     for (;;) {
-        ssize_t result = rs_cipher_read(&job_tls->cipher, data, size);
-        int error = answer(job_tls, fd);
+        ssize_t result = rs_cipher_read(&tls->cipher, data, size);
+        int error = answer(tls, fd);
 
         if (result != 0 || error)
             return result != 0 ? result : error;
-        result = fetch(job_tls, fd);
+        result = fetch(tls, fd);
         if (result <= 0)
             return result;
     }
 }
 
-ssize_t rs_job_tls_write(struct rs_job_tls *job_tls, int fd, const void *data, size_t size)
+ssize_t rs_job_tls_write(struct rs_job_tls *tls, int fd, const void *data, size_t size)
 {
-    bool early = !job_tls->cipher.established;
+    bool early = !tls->cipher.established;
 
-    size = job_tls->last_byte_owed ? 1 : rs_min(size, RS_TLS_RECORD_MOST);
-    if (early ? !rs_bytes_append(&job_tls->early, data, size)
-              : !job_tls->last_byte_owed && !rs_cipher_write(&job_tls->cipher, data, size))
+    size = tls->last_byte_owed ? 1 : rs_min(size, RS_TLS_RECORD_MOST);
+    if (early ? !rs_bytes_append(&tls->early, data, size)
+              : !tls->last_byte_owed && !rs_cipher_write(&tls->cipher, data, size))
         return -ENOMEM;
 
-    int error = flush(job_tls, fd);
-    job_tls->last_byte_owed = !early && job_tls->unsent.size > 0;
-    return error ? error : (ssize_t)(size - job_tls->last_byte_owed);
+    int error = flush(tls, fd);
+    tls->last_byte_owed = !early && tls->unsent.size > 0;
+    return error ? error : (ssize_t)(size - tls->last_byte_owed);
 }

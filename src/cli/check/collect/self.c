@@ -1,34 +1,25 @@
 /* This member, as the others are to know it. */
 #include "cli/check/collect/collect.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/net/ifaces.h"
+#include "base/os/fd.h"
 #include "cli/common/cli.h"
-
-static uint64_t mix_in(uint64_t hash, const char *text)
-{
-    while (*text)
-        hash = rs_mix(hash ^ (uint8_t)*text++);
-    return hash;
-}
 
 /* A host is a network namespace of a running kernel. Names alone would not do: clones share one. */
 static uint64_t host_id(const char *name)
 {
-    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
     struct stat namespace;
     char boot[64];
-    bool known = file && fgets(boot, sizeof boot, file);
 
-    if (file)
-        fclose(file);
-    if (!known || stat("/proc/self/ns/net", &namespace) != 0)
-        return mix_in(1, name);
-    return mix_in(namespace.st_ino, boot);
+    if (!rs_read_first_line("/proc/sys/kernel/random/boot_id", boot, sizeof boot) ||
+        stat("/proc/self/ns/net", &namespace) != 0)
+        return rs_hash_bytes(name, strlen(name));
+    return rs_hash_bytes(boot, strlen(boot)) ^ namespace.st_ino;
 }
 
 static void add_nic(struct rs_survey_member *self, const struct rs_iface *iface, bool down)

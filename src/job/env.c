@@ -1,4 +1,4 @@
-#include "job/plan.h"
+#include "job/env.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -38,11 +38,11 @@ static int read_number(const char *name, uint32_t least, uint32_t most, uint32_t
     return 0;
 }
 
-static int read_place(const char *rank, const char *size, struct rs_plan *plan)
+static int read_rank_and_size(const char *rank, const char *size, struct rs_job_env *env)
 {
-    int result = read_number(size, 1, RS_JOB_SIZE_MOST, &plan->size);
+    int result = read_number(size, 1, RS_JOB_SIZE_MOST, &env->size);
 
-    return result ? result : read_number(rank, 0, plan->size - 1, &plan->rank);
+    return result ? result : read_number(rank, 0, env->size - 1, &env->rank);
 }
 
 static bool is_printable(const char *text, size_t length, char least)
@@ -63,7 +63,7 @@ static bool parse_port(const char *text, uint16_t *port)
     return true;
 }
 
-bool rs_plan_parse_root(const char *text, char host[RS_HOST_NAME_SIZE], uint16_t *port)
+bool rs_job_env_parse_root(const char *text, char host[RS_HOST_NAME_SIZE], uint16_t *port)
 {
     bool bracketed = *text == '[';
     const char *start = text + bracketed;
@@ -87,47 +87,47 @@ bool rs_plan_parse_root(const char *text, char host[RS_HOST_NAME_SIZE], uint16_t
     return true;
 }
 
-static int read_name(const char *chosen, struct rs_plan *plan)
+static int read_name(const char *chosen, struct rs_job_env *env)
 {
     const char *set = variable("RIPSTOP_JOB");
     const char *name = set ? set : chosen ? chosen : "";
     size_t length = strlen(name);
 
-    if (length >= sizeof plan->name || !is_printable(name, length, ' '))
+    if (length >= sizeof env->name || !is_printable(name, length, ' '))
         return rs_job_fail(EINVAL,
                            "bad value \"%.100s\" for %s: it accepts up to 64 printable ASCII "
                            "characters",
                            name, set ? "RIPSTOP_JOB" : "the job's name");
-    memcpy(plan->name, name, length + 1);
+    memcpy(env->name, name, length + 1);
     return 0;
 }
 
-static int read_by_hand(struct rs_plan *plan)
+static int read_by_hand(struct rs_job_env *env)
 {
     const char *root = variable("RIPSTOP_ROOT");
 
-    plan->launcher = RS_LAUNCHER_HAND;
+    env->launcher = RS_LAUNCHER_HAND;
     if (!root)
         return rs_job_fail(EINVAL, "RIPSTOP_ROOT is not set: a job started by hand needs it, "
                                    "RIPSTOP_RANK and RIPSTOP_SIZE");
-    if (!rs_plan_parse_root(root, plan->root, &plan->seed_port))
+    if (!rs_job_env_parse_root(root, env->root, &env->seed_port))
         return rs_job_fail(EINVAL,
                            "bad value \"%.100s\" for RIPSTOP_ROOT: it accepts HOST, HOST:PORT or "
                            "[IPV6]:PORT",
                            root);
-    return read_place("RIPSTOP_RANK", "RIPSTOP_SIZE", plan);
+    return read_rank_and_size("RIPSTOP_RANK", "RIPSTOP_SIZE", env);
 }
 
-static int read_pmi1(struct rs_plan *plan)
+static int read_pmi1(struct rs_job_env *env)
 {
     uint32_t fd;
     int result = read_number("PMI_FD", 0, INT_MAX, &fd);
 
     if (result)
         return result;
-    plan->launcher = RS_LAUNCHER_PMI1;
-    plan->pmi_fd = (int)fd;
-    return read_place("PMI_RANK", "PMI_SIZE", plan);
+    env->launcher = RS_LAUNCHER_PMI1;
+    env->pmi_fd = (int)fd;
+    return read_rank_and_size("PMI_RANK", "PMI_SIZE", env);
 }
 
 /* Without this, each of a launcher's processes would run as a job of one and look successful. */
@@ -157,22 +157,22 @@ static bool pmi_fd_is_live(void)
            getpeername((int)fd, &peer, &(socklen_t){sizeof peer}) == 0 && peer.sa_family == AF_UNIX;
 }
 
-static int read_launcher(struct rs_plan *plan)
+static int read_launcher(struct rs_job_env *env)
 {
     if (variable("RIPSTOP_ROOT") || variable("RIPSTOP_RANK") || variable("RIPSTOP_SIZE"))
-        return read_by_hand(plan);
+        return read_by_hand(env);
     /* Either kind of launcher may run inside the other, and pass on its variables. */
     if (variable("PMI_FD") && (!variable("PMIX_NAMESPACE") || pmi_fd_is_live()))
-        return read_pmi1(plan);
+        return read_pmi1(env);
     if (variable("PMIX_NAMESPACE")) {
-        plan->launcher = RS_LAUNCHER_PMIX;
+        env->launcher = RS_LAUNCHER_PMIX;
         return 0;
     }
-    plan->launcher = RS_LAUNCHER_ALONE;
+    env->launcher = RS_LAUNCHER_ALONE;
     return refuse_other_launchers();
 }
 
-int rs_plan_timeout(rs_time *timeout)
+int rs_job_env_timeout(rs_time *timeout)
 {
     const char *text = variable("RIPSTOP_TIMEOUT");
 
@@ -186,7 +186,7 @@ int rs_plan_timeout(rs_time *timeout)
     return 0;
 }
 
-int rs_plan_key(struct rs_key *key)
+int rs_job_env_key(struct rs_key *key)
 {
     char error[RS_SETTING_ERROR_SIZE];
     struct rs_settings settings;
@@ -197,12 +197,12 @@ int rs_plan_key(struct rs_key *key)
     return 0;
 }
 
-int rs_plan_load(const char *name, struct rs_plan *plan)
+int rs_job_env_load(const char *name, struct rs_job_env *env)
 {
-    *plan = (struct rs_plan){.size = 1, .pmi_fd = -1};
-    int result = rs_plan_timeout(&plan->timeout);
+    *env = (struct rs_job_env){.size = 1, .pmi_fd = -1};
+    int result = rs_job_env_timeout(&env->timeout);
 
     if (result == 0)
-        result = read_name(name, plan);
-    return result ? result : read_launcher(plan);
+        result = read_name(name, env);
+    return result ? result : read_launcher(env);
 }

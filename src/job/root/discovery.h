@@ -1,8 +1,8 @@
 /* Finds a job's root among a few addresses and ports. All are tried at once and again until the
  * deadline, since the root may not have started, and other programs may hold some of the ports and
  * never answer. Nothing is sent to any of them: a root speaks first. */
-#ifndef RS_JOB_ROOT_FINDER_H
-#define RS_JOB_ROOT_FINDER_H
+#ifndef RS_JOB_ROOT_DISCOVERY_H
+#define RS_JOB_ROOT_DISCOVERY_H
 
 #include "base/net/address.h"
 #include "job/root/conn.h"

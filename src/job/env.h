@@ -1,6 +1,6 @@
 /* How this process was started, as its environment tells. */
-#ifndef RS_JOB_PLAN_H
-#define RS_JOB_PLAN_H
+#ifndef RS_JOB_ENV_H
+#define RS_JOB_ENV_H
 
 #include "base/config/key.h"
 
@@ -14,7 +14,7 @@ enum {
 
 enum rs_launcher { RS_LAUNCHER_ALONE, RS_LAUNCHER_HAND, RS_LAUNCHER_PMI1, RS_LAUNCHER_PMIX };
 
-struct rs_plan {
+struct rs_job_env {
     enum rs_launcher launcher;
     rs_time timeout;
     uint32_t rank, size; /* by hand and under PMI-1 */
@@ -25,15 +25,15 @@ struct rs_plan {
 };
 
 /* The name is the program's choice, or NULL. */
-int rs_plan_load(const char *name, struct rs_plan *plan);
+int rs_job_env_load(const char *name, struct rs_job_env *env);
 
 /* The job key, as the provider would read it. */
-int rs_plan_key(struct rs_key *key);
+int rs_job_env_key(struct rs_key *key);
 
 /* RIPSTOP_TIMEOUT or its default. */
-int rs_plan_timeout(rs_time *timeout);
+int rs_job_env_timeout(rs_time *timeout);
 
 /* "host", "host:port", an IPv6 address, or "[address]:port". Sets no error text. */
-bool rs_plan_parse_root(const char *text, char host[RS_HOST_NAME_SIZE], uint16_t *port);
+bool rs_job_env_parse_root(const char *text, char host[RS_HOST_NAME_SIZE], uint16_t *port);
 
 #endif
