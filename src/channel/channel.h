@@ -69,7 +69,7 @@ struct rs_scheduler {
     struct rs_list linked;    /* channels with a link, longest first */
     struct rs_list strangers; /* inbound links that have not joined a channel, oldest first */
     size_t stranger_count, sinks_started;
-    bool told_of_tls;
+    bool told_of_tls, told_of_version;
     struct rs_list spent; /* paths to free once no caller can be using them */
     struct rs_pool blocks, chunks;
     struct rs_list tasks;
@@ -78,6 +78,7 @@ struct rs_scheduler {
 
 /* How a node reaches the network. */
 struct rs_dialer {
+    const struct rs_driver_row *drivers; /* by kind; this layer reads only their ranks */
     /* As rs_driver_ops.dial. */
     int (*dial)(struct rs_dialer *dialer, enum rs_link_kind kind, const struct rs_target *target,
                 struct rs_link **link);
@@ -182,8 +183,8 @@ struct rs_channel {
     struct rs_lookup *lookup; /* NULL unless the peer is known by socket address */
     struct rs_list in_all, in_timed;
     rs_time deadline, alarm_at, dial_at;
-    uint32_t proved_routes;     /* those at which the peer has ever proved its identity */
-    uint32_t vouched_routes;    /* where it was seen, for as long as none is proved */
+    uint64_t proved_routes;     /* those at which the peer has ever proved its identity */
+    uint64_t vouched_routes;    /* where it was seen, for as long as none is proved */
     int error;                  /* why it failed, or is about to */
     const char *cause;          /* NULL once the user has been told */
     bool lost_messages;         /* it failed with completed sends unacknowledged */

@@ -17,7 +17,6 @@ struct rs_path *rs_path_new(struct rs_scheduler *scheduler, struct rs_link *link
         .state = state,
         .link = link,
         .scheduler = scheduler,
-        .route = RS_ROUTE_NONE,
         .since = rs_scheduler_now(scheduler),
     };
     path->in.frame = path->in.small_frame;
@@ -113,7 +112,7 @@ void rs_path_drop(struct rs_path *path)
     rs_path_close(path, false);
 }
 
-/* When both sides dial at once, or move to shared memory, the peer may drop the older link before
+/* When both sides dial at once, or move to a better kind, the peer may drop the older link before
  * the newer is up here. */
 static bool has_successor(const struct rs_path *path)
 {
@@ -122,9 +121,11 @@ static bool has_successor(const struct rs_path *path)
 
     rs_list_each(member, &session->paths) {
         const struct rs_path *other = rs_path_entry(member);
-        if (rs_path_joined(other) && rs_path_has(other, RS_LINK_EXCLUSIVE))
+        if (!rs_path_joined(other))
+            continue;
+        if (rs_path_has(other, RS_LINK_EXCLUSIVE) || rs_path_rank(other) > rs_path_rank(path))
             return true;
-        newer += rs_path_joined(other) && other->rail == path->rail && other->number > path->number;
+        newer += rs_path_succeeds(other, path);
     }
     return newer >= rs_session_links_per_rail(session, path);
 }
@@ -134,7 +135,7 @@ void rs_path_break(struct rs_path *path, int error)
     struct rs_channel *channel = path->channel;
 
     if (path->state != RS_PATH_UP) {
-        if (path->route != RS_ROUTE_NONE)
+        if (path->route)
             rs_dial_failed(channel->session, path->route, error);
         rs_path_close(path, false);
     } else if (path->peer_retired) {

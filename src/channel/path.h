@@ -5,7 +5,7 @@
 
 #include "channel/channel.h"
 
-enum { RS_NONCE_SIZE = 16, RS_CONTROL_SIZE = 400 };
+enum { RS_GREETING_SIZE = 8, RS_NONCE_SIZE = 16, RS_CONTROL_SIZE = 408 };
 
 enum rs_path_state {
     RS_PATH_UP,
@@ -96,10 +96,10 @@ struct rs_path {
     struct rs_scheduler *scheduler;
     struct rs_list in_owner; /* in its session, or among the scheduler's strangers or spent paths */
     const struct rs_dialer *listener;
-    unsigned route;
-    uint64_t number; /* the same at both ends */
-    uint64_t rail;   /* our interface and the peer's */
-    rs_time since;   /* when it entered its state */
+    struct rs_route *route; /* NULL unless we dialled it by one */
+    uint64_t number;        /* the same at both ends */
+    uint64_t rail;          /* our interface and the peer's */
+    rs_time since;          /* when it entered its state */
     rs_time owed_since;
     bool silent;
     enum rs_retirement retirement;
@@ -156,6 +156,13 @@ static inline uint64_t rs_path_rail(const struct rs_path *path, uint32_t their_i
     return (uint64_t)path->link->interface << 32 | their_interface;
 }
 
+/* Whether it is a newer link of the same kind on the same rail. */
+static inline bool rs_path_succeeds(const struct rs_path *path, const struct rs_path *old)
+{
+    return path->link->kind == old->link->kind && path->rail == old->rail &&
+           path->number > old->number;
+}
+
 /* Whether the peer has been told, or has told us, that it belongs to the session. */
 static inline bool rs_path_joined(const struct rs_path *path)
 {
@@ -193,6 +200,12 @@ void rs_handshake_welcome(struct rs_path *path, unsigned flags, struct rs_reader
 void rs_handshake_refusal(struct rs_path *path, unsigned flags, struct rs_reader *body);
 /* Reads a peer's label, and makes it safe to print. */
 void rs_handshake_get_label(struct rs_reader *reader, char label[RS_LABEL_SIZE]);
+/* Both a HELLO and an INQUIRY start with the protocol's magic number and version. */
+void rs_handshake_put_greeting(struct rs_writer *writer);
+/* Returns 0, EPROTO for another program, or EPROTONOSUPPORT, of which it tells the user once. */
+int rs_handshake_get_greeting(const struct rs_path *path, struct rs_reader *reader);
+/* The features that we offer. */
+uint32_t rs_handshake_features(const struct rs_scheduler *scheduler);
 /* Turns away a caller with a job key, if that is what an illegal header comes from. */
 bool rs_handshake_refuse_tls(struct rs_path *path, struct rs_frame_header header);
 

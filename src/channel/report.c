@@ -22,9 +22,9 @@ static void name_peer(const struct rs_channel *channel, char line[RS_LINE_SIZE])
         rs_append(line, RS_LINE_SIZE, "peer at local port %u", port);
 }
 
-static const char *outcome(const struct rs_session *session, unsigned route)
+static const char *outcome(const struct rs_session *session, const struct rs_route *route)
 {
-    int error = session->connect.routes[route].error;
+    int error = route->error;
 
     rs_list_each(member, &session->paths) {
         const struct rs_path *path = rs_path_entry(member);
@@ -59,21 +59,19 @@ static void list_routes(const struct rs_channel *channel, char line[RS_LINE_SIZE
 {
     const char *separator = " (";
 
-    for (unsigned route = 0; route < RS_ROUTES; route++) {
-        struct rs_target target;
+    rs_each_route(route, channel->session) {
+        struct rs_target target = rs_route_target(channel, route);
         char address[RS_ADDRESS_TEXT_SIZE];
-        enum rs_link_kind kind = rs_route_target(channel, route, &target);
         const char *result = outcome(channel->session, route);
-        bool proved = channel->proved_routes & 1U << route;
+        bool proved = rs_route_proved(channel, route);
 
-        if (kind == RS_LINK_KINDS || (!result && !proved))
+        if (!result && !proved)
             continue;
-        if (route == RS_ROUTE_LOCAL && !proved &&
-            channel->session->connect.routes[route].error == ECONNREFUSED)
+        if (rs_link_kind_is_local(route->kind) && !proved && route->error == ECONNREFUSED)
             result = channel->error == FI_EKEYREJECTED ? "not on this host under the same key"
                                                        : "not on this host";
-        rs_append(line, RS_LINE_SIZE, "%s%s", separator, rs_link_kind_name(kind));
-        if (route != RS_ROUTE_LOCAL)
+        rs_append(line, RS_LINE_SIZE, "%s%s", separator, rs_link_kind_name(route->kind));
+        if (!rs_link_kind_is_local(route->kind))
             rs_append(line, RS_LINE_SIZE, " %s", rs_ip_text(&target.ip, target.port, address));
         if (result)
             rs_append(line, RS_LINE_SIZE, ": %s", result);
@@ -115,12 +113,9 @@ void rs_report_trouble(const struct rs_channel *channel, const char *cause, char
 
 static bool may_move_to_local(const struct rs_session *session)
 {
-    struct rs_target target;
-
     return session->connect.local_search == RS_LOCAL_AT_FIRST_SEND && !session->life.interrupted &&
            session->channel->lane.path->link->interface == 0 &&
-           !rs_path_has(session->channel->lane.path, RS_LINK_SAME_HOST) &&
-           rs_route_target(session->channel, RS_ROUTE_LOCAL, &target) != RS_LINK_KINDS;
+           !rs_path_has(session->channel->lane.path, RS_LINK_SAME_HOST) && rs_route_local(session);
 }
 
 void rs_report_link(const struct rs_session *session, bool resumed)

@@ -114,10 +114,8 @@ static void send_output(struct rs_channel *channel)
         rs_output_pump(rs_path_entry(member));
     rs_lane_try_direct(session);
     if (rs_unlikely(session->connect.local_search == RS_LOCAL_AT_FIRST_SEND) &&
-        channel->lane.stream.end > 0) {
-        session->connect.local_search = RS_LOCAL_WANTED;
-        rs_channel_review_soon(channel);
-    }
+        channel->lane.stream.end > 0)
+        rs_dial_seek_local(session);
 }
 
 void rs_channel_want_room(struct rs_channel *channel)

@@ -49,10 +49,12 @@ static bool open_session(struct rs_channel *channel)
         return false;
     *session = (struct rs_session){
         .channel = channel,
-        .connect.ours = ++node->last_session,
         .to_self = rs_card_same_endpoint(&channel->card, &node->card),
-        .connect.streams = node->scheduler->settings->streams,
     };
+    if (!rs_connect_open(session)) {
+        free(session);
+        return false;
+    }
     rs_list_init(&session->paths);
     rs_list_init(&session->in_linked);
     rs_list_init(&session->bulk.sources);
@@ -82,7 +84,7 @@ void rs_session_free(struct rs_channel *channel)
     rs_list_each(member, &session->paths)
         rs_path_close(rs_path_entry(member), true);
     rs_list_remove(&session->in_linked);
-    channel->last_peer_session = rs_max(channel->last_peer_session, session->connect.theirs);
+    rs_connect_close(session);
     free(session->life.rails);
     free(session);
     channel->session = NULL;

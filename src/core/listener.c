@@ -28,7 +28,7 @@ static void crowded(struct rs_driver_host *host)
 }
 
 /* An address of our own leads to this host, where loopback does too, with no firewall in the way
- * and no lease to lose. An endpoint that is named by a card listens for TCP on every address. */
+ * and no lease to lose. */
 static void prefer_loopback(const struct rs_listener *listener, struct rs_ip *ip)
 {
     const struct rs_ifaces *ifaces = &listener->ifaces;
@@ -51,7 +51,7 @@ static int dial(struct rs_dialer *dialer, enum rs_link_kind kind, const struct r
     struct rs_driver *driver = listener->drivers[kind];
     struct rs_target where = *target;
 
-    if (kind == RS_LINK_TCP)
+    if (rs_drivers[kind].by_loopback)
         prefer_loopback(listener, &where.ip);
     where.local_name = rs_tls_filter_local_name(listener->filter, where.local_name);
     int result = driver->ops->dial(driver, &where, link);
@@ -122,7 +122,7 @@ static int open_drivers(struct rs_listener *listener, bool local, struct rs_targ
             rs_link_kind_is_local(kind) != local || listener->drivers[kind])
             continue;
 
-        int result = rs_driver_for(kind)->open(&listener->host, where, &listener->drivers[kind]);
+        int result = rs_drivers[kind].ops->open(&listener->host, where, &listener->drivers[kind]);
         if (result) {
             *failed = kind;
             return result;
@@ -189,7 +189,7 @@ static int list_interfaces(struct rs_listener *listener)
 static int prepare(struct rs_listener *listener, struct rs_worker *worker)
 {
     *listener = (struct rs_listener){
-        .dialer = {.dial = dial, .take_over = take_over},
+        .dialer = {.drivers = rs_drivers, .dial = dial, .take_over = take_over},
         .host = {&worker->reactor, &worker->settings, &listener->ifaces, accepted, crowded},
         .worker = worker,
     };

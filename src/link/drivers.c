@@ -1,12 +1,14 @@
+/* The table of drivers. A new kind of link is a folder beside this file, a row here, and its name
+ * in base/config/settings.h, whose number is its bit in a card. */
 #include "link/sctp/sctp.h"
 #include "link/shm/shm.h"
 #include "link/tcp/tcp.h"
 
-static const struct rs_driver_ops *const drivers[RS_LINK_KINDS] = {
-    [RS_LINK_SHM] = &rs_shm_driver,
-    [RS_LINK_TCP] = &rs_tcp_driver,
-    [RS_LINK_SCTP] = &rs_sctp_driver,
-    [RS_LINK_SCTP_UDP] = &rs_sctp_udp_driver,
+const struct rs_driver_row rs_drivers[RS_LINK_KINDS] = {
+    [RS_LINK_SHM] = {.ops = &rs_shm_driver, .rank = 40},
+    [RS_LINK_TCP] = {.ops = &rs_tcp_driver, .rank = 30, .by_loopback = true},
+    [RS_LINK_SCTP] = {.ops = &rs_sctp_driver, .rank = 20},
+    [RS_LINK_SCTP_UDP] = {.ops = &rs_sctp_udp_driver, .rank = 10},
 };
 
 unsigned rs_link_kinds_chosen(const struct rs_settings *settings)
@@ -14,9 +16,4 @@ unsigned rs_link_kinds_chosen(const struct rs_settings *settings)
     unsigned others = settings->links & ~(1U << RS_LINK_SCTP);
 
     return others == settings->links ? others : others | 1U << rs_sctp_kind(settings);
-}
-
-const struct rs_driver_ops *rs_driver_for(enum rs_link_kind kind)
-{
-    return drivers[kind];
 }

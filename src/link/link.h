@@ -166,10 +166,19 @@ struct rs_driver_ops {
 /* The kinds of link that the settings come to on this host, as a mask. */
 unsigned rs_link_kinds_chosen(const struct rs_settings *settings);
 
-/* The table of drivers. */
-const struct rs_driver_ops *rs_driver_for(enum rs_link_kind kind);
+/* A kind of link. */
+struct rs_driver_row {
+    const struct rs_driver_ops *ops;
+    /* A peer is reached by the highest that both offer and that works. Not 0, and no two alike. */
+    unsigned rank;
+    /* With no address named, it listens on loopback too, and peers on this host should dial that.
+     */
+    bool by_loopback;
+};
 
-/* Whether links of a kind reach this host alone. */
+extern const struct rs_driver_row rs_drivers[RS_LINK_KINDS];
+
+/* Whether its address is a name on this host, of which a card has one, and no IP address. */
 static inline bool rs_link_kind_is_local(enum rs_link_kind kind)
 {
     return kind == RS_LINK_SHM;

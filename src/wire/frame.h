@@ -4,7 +4,13 @@
 
 #include "wire/codec.h"
 
-enum { RS_MAGIC = 0x54535052 /* "RPST" */, RS_PROTOCOL_VERSION = 1 };
+enum { RS_MAGIC = 0x54535052 /* "RPST" */, RS_PROTOCOL_VERSION = 2 };
+
+/* Optional parts of the protocol, so that an addition needs no new version. Each side names its own
+ * in the handshake and ignores bits that it does not know. A session uses what both have. */
+enum rs_feature {
+    RS_FEATURE_GRANTS = 1 << 0, /* GRANT and RETURN, on a link that allows direct copies */
+};
 
 enum rs_frame_type {
     /* These concern the link that they travel on. */

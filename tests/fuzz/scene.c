@@ -352,10 +352,12 @@ static void open_party(enum role role)
 {
     static const struct rs_scheduler_host host = {host_now, host_random, host_say};
     struct party *party = &scene.parties[role];
+    static const struct rs_driver_row drivers[RS_LINK_KINDS] = {
+        [RS_LINK_SHM].rank = 2, [RS_LINK_TCP].rank = 1};
     static const uint8_t secrets[ROLES][RS_SECRET_SIZE] = {{1}, {2}, "a bystander"};
     const struct rs_ip ip = rs_ip_from_v4((const uint8_t[]){192, 0, 2, (uint8_t)(role + 1)});
 
-    party->dialer = (struct rs_dialer){.dial = dial, .take_over = take_over};
+    party->dialer = (struct rs_dialer){.drivers = drivers, .dial = dial, .take_over = take_over};
     party->request_handler.inquired = inquired;
     rs_card_init(&party->card, secrets[role], 1U << (scene.local ? RS_LINK_SHM : RS_LINK_TCP),
                  (uint16_t)(role + 1));

@@ -8,11 +8,12 @@
 
 /* Outages can follow each other with no time to reconnect between, so they share one allowance. */
 static rs_time allowance, calm_at;
+static rs_time kind_healed_at;
 
 void sim_faults_reset(void)
 {
     allowance = sim_plan.settings.peer_timeout - TIME_TO_RECONNECT;
-    calm_at = 0;
+    calm_at = kind_healed_at = 0;
 }
 
 rs_time sim_calm_at(void)
@@ -104,6 +105,19 @@ static void blackout(struct sim_process *process)
         process->host->loses_bursts = true;
     else
         cut_off(process->host, lasting(sim_below(3 * sim_plan.settings.peer_timeout)), true);
+}
+
+/* One kind at a time, so this costs no operation however long it lasts. */
+static void cut_kind(struct sim_process *process RS_UNUSED)
+{
+    if (sim_now < kind_healed_at + TIME_TO_RECONNECT)
+        return;
+    kind_healed_at = lasting(sim_spread(100 * RS_MILLISECOND, 2 * sim_plan.settings.peer_timeout));
+    sim_kind_cut(sim_one_in(4) ? sim_worse_kind : sim_better_kind, kind_healed_at,
+                 sim_may_reject() && sim_one_in(2));
+    /* The work goes on from about when channels fall, or from about when they can return. */
+    if (sim_one_in(2) && !sim_has(SIM_FIREWALL))
+        sim_pass(sim_one_in(2) ? sim_below(3 * RS_SECOND) : kind_healed_at - sim_now);
 }
 
 static void stop(struct sim_process *process)
@@ -283,6 +297,7 @@ void sim_disturb(unsigned troubles)
         {SIM_PARKING, park},         {SIM_PARKING, park},      {SIM_EMFILE, crowd},
         {SIM_CLOSES, close_channel}, {SIM_DEPARTURES, depart}, {SIM_KILLS, kill_and_restart},
         {SIM_BLACKOUTS, blackout},   {SIM_NO_MEMORY, starve},  {SIM_CLOSES, close_under_grant},
+        {SIM_KIND_CUTS, cut_kind},
     };
     size_t choice = sim_below(rs_countof(faults));
     struct sim_process *process = sim_any_process();

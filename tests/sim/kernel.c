@@ -40,13 +40,29 @@ static void take_in(struct sim_end *end, size_t size)
         sim_end_wake(end->other);
 }
 
+/* Links that share a connection are all stuck behind its lost packet. */
+static void lose_burst(struct sim_end *end)
+{
+    if (!(end->link.ops->flags & RS_LINK_LANE_APART) || is_silent(end)) {
+        sim_end_silence(end, RS_NEVER);
+        return;
+    }
+    rs_list_each(member, &sim_ends) {
+        struct sim_end *sibling = rs_container_of(member, struct sim_end, in_all);
+
+        if (sibling->link.ops == end->link.ops && sibling->address == end->address &&
+            sibling->process == end->process && sibling->other->process == end->other->process)
+            sim_end_silence(sibling, RS_NEVER);
+    }
+}
+
 static void transit(struct sim_timer *timer)
 {
     struct sim_end *end = rs_container_of(timer, struct sim_end, transit);
     size_t size = movable(end);
 
     if (size > SMALL_PACKET && end->address && end->address->host->loses_bursts)
-        sim_end_silence(end, RS_NEVER);
+        lose_burst(end);
     if (is_silent(end)) {
         sim_timer_set(timer, end->silent_until);
         return;

@@ -17,7 +17,7 @@ enum { SECONDS_PER_SEED = 60, USAGE = 2 };
 bool sim_tracing;
 
 static uint64_t first = 1, seeds = 1, allowed = (1 << SIM_TROUBLE_KINDS) - 1;
-static bool every_cell, keep_going, long_outage;
+static bool every_cell, keep_going, long_outage, fallback;
 static char replay[512];
 static jmp_buf failed;
 
@@ -79,11 +79,15 @@ static bool read_number(uint64_t *number)
 
 static bool read_options(int count, char **arguments)
 {
-    static const struct option options[] = {
-        {"seed", required_argument, NULL, 's'},     {"seeds", required_argument, NULL, 'n'},
-        {"troubles", required_argument, NULL, 'm'}, {"trace", no_argument, NULL, 't'},
-        {"every-cell", no_argument, NULL, 'c'},     {"keep-going", no_argument, NULL, 'k'},
-        {"long-outage", no_argument, NULL, 'o'},    {NULL, 0, NULL, 0}};
+    static const struct option options[] = {{"seed", required_argument, NULL, 's'},
+                                            {"seeds", required_argument, NULL, 'n'},
+                                            {"troubles", required_argument, NULL, 'm'},
+                                            {"trace", no_argument, NULL, 't'},
+                                            {"every-cell", no_argument, NULL, 'c'},
+                                            {"keep-going", no_argument, NULL, 'k'},
+                                            {"long-outage", no_argument, NULL, 'o'},
+                                            {"fallback", no_argument, NULL, 'f'},
+                                            {NULL, 0, NULL, 0}};
 
     for (int option; (option = getopt_long(count, arguments, "", options, NULL)) != -1;) {
         uint64_t *number = option == 's'   ? &first
@@ -97,6 +101,7 @@ static bool read_options(int count, char **arguments)
         every_cell |= option == 'c';
         keep_going |= option == 'k';
         long_outage |= option == 'o';
+        fallback |= option == 'f';
     }
     return optind == count;
 }
@@ -105,12 +110,17 @@ static bool passes(const char *program, uint64_t seed)
 {
     snprintf(replay, sizeof replay,
              "FAILED; replay: %s --seed %" PRIu64 " --troubles %#" PRIx64 "%s --trace\n", program,
-             seed, allowed, long_outage ? " --long-outage" : "");
+             seed, allowed,
+             long_outage ? " --long-outage"
+             : fallback  ? " --fallback"
+                         : "");
     alarm(SECONDS_PER_SEED);
     if (setjmp(failed))
         return false;
     if (long_outage)
         sim_run_outage(seed);
+    else if (fallback)
+        sim_run_fallback(seed);
     else
         sim_run(seed, allowed);
     return true;
@@ -123,7 +133,7 @@ int main(int count, char **arguments)
 
     if (!read_options(count, arguments)) {
         fputs("usage: sim [--seed FIRST] [--seeds COUNT] [--troubles MASK] [--trace]\n"
-              "           [--every-cell] [--keep-going] [--long-outage]\n",
+              "           [--every-cell] [--keep-going] [--long-outage | --fallback]\n",
               stderr);
         return USAGE;
     }

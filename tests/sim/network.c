@@ -19,6 +19,13 @@ struct call {
 
 struct sim_host sim_hosts[SIM_HOSTS_MOST];
 unsigned sim_host_count;
+struct rs_driver_row sim_drivers[RS_LINK_KINDS];
+enum rs_link_kind sim_better_kind, sim_worse_kind;
+
+static struct kind_cut {
+    rs_time until;
+    bool rejecting;
+} cuts[RS_LINK_KINDS];
 
 static void lay_out(struct sim_host *host, unsigned number)
 {
@@ -43,16 +50,34 @@ static void lay_out(struct sim_host *host, unsigned number)
     }
 }
 
-void sim_network_reset(void)
+static void rank_kinds(void)
 {
-    sim_host_count = sim_one_in(6) ? 1 : 2 + sim_below(SIM_HOSTS_MOST - 1);
+    bool swapped = sim_plan.settings.links & 1 << RS_LINK_SCTP && sim_one_in(2);
+
+    sim_better_kind = swapped ? RS_LINK_SCTP : RS_LINK_TCP;
+    sim_worse_kind = swapped ? RS_LINK_TCP : RS_LINK_SCTP;
+    sim_drivers[RS_LINK_SHM].rank = 3;
+    sim_drivers[sim_better_kind].rank = 2;
+    sim_drivers[sim_worse_kind].rank = 1;
+    memset(cuts, 0, sizeof cuts);
+}
+
+/* A peer whose firewall refuses us, and that is kept from calling back, cannot be told from a dead
+ * one. */
+bool sim_may_reject(void)
+{
+    return !sim_has(SIM_SILENCES | SIM_OUTAGES | SIM_STOPS | SIM_EMFILE) &&
+           !(sim_has(SIM_FIREWALL) && sim_has(SIM_KIND_CUTS));
+}
+
+void sim_network_reset(bool several_hosts)
+{
+    rank_kinds();
+    sim_host_count = !several_hosts && sim_one_in(6) ? 1 : 2 + sim_below(SIM_HOSTS_MOST - 1);
     for (unsigned i = 0; i < sim_host_count; i++)
         lay_out(&sim_hosts[i], i);
-    /* A peer whose firewall refuses us, and that is kept from calling back, cannot be told from a
-     * dead one. */
-    bool may_reject = !sim_has(SIM_SILENCES | SIM_OUTAGES | SIM_STOPS | SIM_EMFILE);
     if (sim_has(SIM_FIREWALL))
-        sim_hosts[0].firewall = may_reject && sim_one_in(2) ? SIM_REJECTS : SIM_DROPS;
+        sim_hosts[0].firewall = sim_may_reject() && sim_one_in(2) ? SIM_REJECTS : SIM_DROPS;
 }
 
 static struct sim_address *find_on(struct sim_host *host, const struct rs_ip *ip)
@@ -94,11 +119,18 @@ static bool is_remote(const struct call *call)
     return call->from != call->to;
 }
 
+static bool is_cut(const struct call *call, bool rejecting)
+{
+    const struct kind_cut *cut = &cuts[call->end->link.kind];
+
+    return sim_now < cut->until && cut->rejecting == rejecting;
+}
+
 static bool gets_through(const struct call *call)
 {
     if (!is_remote(call))
         return true;
-    return call->to && call->to->host->firewall != SIM_DROPS &&
+    return call->to && call->to->host->firewall != SIM_DROPS && !is_cut(call, false) &&
            rs_max(call->from->down_until, call->to->down_until) <= sim_now;
 }
 
@@ -125,7 +157,8 @@ static void answer(struct call *call)
 {
     struct sim_process *process = listener(call->to->host, call->port, 0);
 
-    if (!process || (is_remote(call) && call->to->host->firewall == SIM_REJECTS)) {
+    if (!process ||
+        (is_remote(call) && (call->to->host->firewall == SIM_REJECTS || is_cut(call, true)))) {
         sim_end_doom(call->end, ECONNREFUSED, sim_latency());
         return;
     }
@@ -150,22 +183,34 @@ static void send_syn(struct sim_timer *timer)
         sim_timer_set(timer, sim_now + (RS_SECOND << call->tries++));
 }
 
-static int dial_network(struct sim_process *process, const struct rs_target *target,
-                        struct rs_link **link)
+static bool all_is_well(void)
+{
+    sim_each_process(process)
+    {
+        if (process->life != SIM_RUNNING)
+            return false;
+    }
+    return !sim_has(~(SIM_PARKING | SIM_CLOSES));
+}
+
+static int dial_network(struct sim_process *process, enum rs_link_kind kind,
+                        const struct rs_target *target, struct rs_link **link)
 {
     struct sim_address *to = destination(process->host, &target->ip);
     char text[RS_ADDRESS_TEXT_SIZE];
 
+    sim_check(kind == sim_better_kind || !all_is_well(), "p%u dials a worse kind for no reason",
+              process->number);
     if (!to && sim_one_in(4))
         return -ENETUNREACH;
 
     struct call *call = sim_object(sizeof *call);
     *call = (struct call){.timer.fire = send_syn,
-                          .end = sim_end_new(process, RS_LINK_TCP),
+                          .end = sim_end_new(process, kind),
                           .from = source(process->host, to),
                           .to = to,
                           .port = target->port};
-    sim_trace("p%u dials %s on link %u", process->number,
+    sim_trace("p%u dials %s %s on link %u", process->number, rs_link_kind_name(kind),
               rs_ip_text(&target->ip, target->port, text), call->end->number);
     sim_timer_set(&call->timer, sim_now + sim_latency());
     *link = &call->end->link;
@@ -197,7 +242,7 @@ int sim_dial(struct sim_process *process, enum rs_link_kind kind, const struct r
     }
     if (rs_link_kind_is_local(kind))
         return dial_locally(process, target->local_name, link);
-    return dial_network(process, target, link);
+    return dial_network(process, kind, target, link);
 }
 
 void sim_address_cut(struct sim_address *address, rs_time until)
@@ -206,6 +251,23 @@ void sim_address_cut(struct sim_address *address, rs_time until)
     rs_list_each(member, &sim_ends) {
         struct sim_end *end = rs_container_of(member, struct sim_end, in_all);
         if (end->address == address)
+            sim_end_silence(end, until);
+    }
+}
+
+void sim_kind_cut(enum rs_link_kind kind, rs_time until, bool rejecting)
+{
+    sim_trace("%s is %s for %.3f s", rs_link_kind_name(kind), rejecting ? "rejected" : "dropped",
+              (until - sim_now) / 1e9);
+    cuts[kind] = (struct kind_cut){until, rejecting};
+    rs_list_each(member, &sim_ends) {
+        struct sim_end *end = rs_container_of(member, struct sim_end, in_all);
+
+        if (!end->address || end->link.kind != kind)
+            continue;
+        if (rejecting)
+            sim_end_reset(end);
+        else
             sim_end_silence(end, until);
     }
 }

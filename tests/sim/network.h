@@ -27,12 +27,19 @@ struct sim_host {
 
 extern struct sim_host sim_hosts[SIM_HOSTS_MOST];
 extern unsigned sim_host_count;
+/* Stands in for the table of drivers. A run draws which kind of network link ranks higher. */
+extern struct rs_driver_row sim_drivers[RS_LINK_KINDS];
+extern enum rs_link_kind sim_better_kind, sim_worse_kind;
 
-void sim_network_reset(void);
+void sim_network_reset(bool several_hosts);
 /* As rs_dialer.dial. */
 int sim_dial(struct sim_process *process, enum rs_link_kind kind, const struct rs_target *target,
              struct rs_link **link);
 /* Nothing passes to or from this address until then. */
 void sim_address_cut(struct sim_address *address, rs_time until);
+/* No link of this kind passes between hosts until then. Calls are dropped, or else rejected. */
+void sim_kind_cut(enum rs_link_kind kind, rs_time until, bool rejecting);
+/* Whether a rejected call can be told from a death in this run. */
+bool sim_may_reject(void);
 
 #endif

@@ -7,7 +7,7 @@
 
 enum { CALLS = 30 };
 
-static void work_for(rs_time span)
+void sim_work_for(rs_time span)
 {
     for (unsigned call = 0; call < CALLS; call++) {
         struct sim_process *process = sim_any_process();
@@ -74,9 +74,9 @@ static void idle_outage(void)
 
 static void busy_outage(void)
 {
-    work_for(CALLS * sim_plan.pace);
+    sim_work_for(CALLS * sim_plan.pace);
     cut_all(OUTAGE);
-    work_for(OUTAGE);
+    sim_work_for(OUTAGE);
 }
 
 /* Work comes when the outage is older than the time-out, and has that long again. */
@@ -94,7 +94,7 @@ static void outage_beyond_the_time_out(void)
 
         sim_check(process->dials <= most, "p%u dials %u times", process->number, process->dials);
     }
-    work_for(OUTAGE);
+    sim_work_for(OUTAGE);
 }
 
 static void set_firewalls(bool rejecting)
@@ -114,7 +114,7 @@ static void rejection(void)
         if (end->other && !end->closed && end->address)
             sim_end_reset(end);
     }
-    work_for(REJECTION);
+    sim_work_for(REJECTION);
     set_firewalls(false);
 }
 

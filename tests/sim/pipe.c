@@ -9,7 +9,8 @@ enum { WINDOW_MOST = 128 * 1024, SCRIBBLE = 0xee };
 
 struct rs_list sim_ends;
 
-static struct rs_link_ops stream_ops, local_ops;
+static struct rs_link_ops link_ops[RS_LINK_KINDS];
+static size_t largest_chunk;
 static unsigned end_count;
 
 struct sim_end *sim_end_of(struct rs_link *link)
@@ -150,6 +151,7 @@ static void choose_sizes(struct rs_link_ops *ops)
 {
     ops->eager_size = sim_one_in(16) ? RS_PAYLOAD_MOST : sim_spread(64, 8192);
     ops->chunk_size = sim_spread(sim_plan.largest / 32, sim_plan.largest);
+    largest_chunk = rs_max(largest_chunk, ops->chunk_size);
     ops->prepaid_size = sim_one_in(3) ? 0 : sim_plan.largest;
 }
 
@@ -157,29 +159,33 @@ void sim_pipes_reset(void)
 {
     rs_list_init(&sim_ends);
     end_count = 0;
-    stream_ops = (struct rs_link_ops){.write = link_write,
-                                      .health = link_health,
-                                      .close = link_close,
-                                      .affordable = link_affordable};
-    local_ops = (struct rs_link_ops){.write = link_write,
-                                     .reserve = link_reserve,
-                                     .commit = link_commit,
-                                     .close = link_close,
-                                     .grants = sim_choose_grants(),
-                                     .flags = RS_LINK_SAME_HOST | RS_LINK_NO_REPLAY |
-                                              RS_LINK_IN_PLACE | RS_LINK_DIRECT_COPY |
-                                              RS_LINK_EXCLUSIVE | RS_LINK_BREAK_IS_DEATH};
-    if (!local_ops.grants)
-        local_ops.flags &= ~RS_LINK_DIRECT_COPY;
-    choose_sizes(&stream_ops);
-    choose_sizes(&local_ops);
+    largest_chunk = 0;
+    link_ops[RS_LINK_TCP] = (struct rs_link_ops){.write = link_write,
+                                                 .health = link_health,
+                                                 .close = link_close,
+                                                 .affordable = link_affordable};
+    link_ops[RS_LINK_SCTP] = link_ops[RS_LINK_TCP];
+    link_ops[RS_LINK_SCTP].flags = RS_LINK_LANE_APART;
+    link_ops[RS_LINK_SHM] = (struct rs_link_ops){
+        .write = link_write,
+        .reserve = link_reserve,
+        .commit = link_commit,
+        .close = link_close,
+        .grants = sim_choose_grants(),
+        .flags = RS_LINK_SAME_HOST | RS_LINK_NO_REPLAY | RS_LINK_IN_PLACE | RS_LINK_DIRECT_COPY |
+                 RS_LINK_EXCLUSIVE | RS_LINK_BREAK_IS_DEATH};
+    if (!link_ops[RS_LINK_SHM].grants)
+        link_ops[RS_LINK_SHM].flags &= ~RS_LINK_DIRECT_COPY;
+    for (enum rs_link_kind kind = 0; kind < RS_LINK_KINDS; kind++)
+        if (sim_plan.settings.links & 1U << kind)
+            choose_sizes(&link_ops[kind]);
 }
 
 struct sim_end *sim_end_new(struct sim_process *process, enum rs_link_kind kind)
 {
     struct sim_end *end = sim_object(sizeof *end);
 
-    end->link.ops = rs_link_kind_is_local(kind) ? &local_ops : &stream_ops;
+    end->link.ops = &link_ops[kind];
     end->link.kind = kind;
     end->number = end_count++;
     end->process = process;
@@ -274,8 +280,8 @@ static void check_promised(const struct sim_end *end)
 
     rs_list_each(member, &path->out.unwritten)
         bytes += rs_chunk_entry(member)->size;
-    sim_check(bytes < 2 * rs_max(stream_ops.chunk_size, local_ops.chunk_size),
-              "blocked link %u holds %zu bytes of chunks", end->number, bytes);
+    sim_check(bytes < 2 * largest_chunk, "blocked link %u holds %zu bytes of chunks", end->number,
+              bytes);
 }
 
 void sim_end_serve(struct sim_end *end)

@@ -32,6 +32,7 @@ static void draw_plan(unsigned allowed)
                                       : sim_spread(2 * RS_KIB, 20 * RS_KIB);
     *settings = (struct rs_settings){.links = 1 << RS_LINK_TCP};
     settings->links |= sim_one_in(4) ? 0 : 1 << RS_LINK_SHM;
+    settings->links |= sim_has(SIM_KIND_CUTS) || sim_one_in(8) ? 1 << RS_LINK_SCTP : 0;
     settings->copy = sim_one_in(3) ? RS_COPY_DIRECT : RS_COPY_AUTO;
     settings->streams = sim_one_in(4) ? 2 : 1;
     settings->peer_timeout = (20 + sim_below(20)) * RS_SECOND;
@@ -77,7 +78,8 @@ static void begin(void)
         sim_pass(sim_below(8 * sim_plan.latency));
 }
 
-static void set_up(uint64_t seed, unsigned allowed, bool by_default)
+/* With `links`, it is for a story: on several hosts, with those links and the default settings. */
+static void set_up(uint64_t seed, unsigned allowed, unsigned links)
 {
     sim_seed(seed);
     sim_heap_reset();
@@ -85,15 +87,17 @@ static void set_up(uint64_t seed, unsigned allowed, bool by_default)
     draw_plan(allowed);
     /* The launcher of an MPI job would end it at the first death. */
     sim_plan.settings.mpi_job = seed % 4 == 0 && !sim_has(SIM_KILLS);
-    if (by_default)
+    if (links) {
         rs_settings_default(&sim_plan.settings);
-    sim_network_reset();
+        sim_plan.settings.links |= links;
+    }
+    sim_network_reset(links != 0);
     sim_pipes_reset();
     sim_faults_reset();
     sim_processes_reset();
     sim_operation_count = 0;
     sim_request_reset();
-    if (!by_default && sim_one_in(4))
+    if (!links && sim_one_in(4))
         start_pair();
     else
         start_job();
@@ -121,7 +125,7 @@ static void storm(void)
 void sim_run(uint64_t seed, unsigned allowed)
 {
     sim_stormy = true;
-    set_up(seed, allowed, false);
+    set_up(seed, allowed, 0);
     storm();
     sim_heap_fail(0, 0);
     sim_stormy = false;
@@ -131,12 +135,22 @@ void sim_run(uint64_t seed, unsigned allowed)
     sim_audit();
 }
 
-void sim_run_outage(uint64_t seed)
+static void run_story(uint64_t seed, unsigned links, void (*story)(void))
 {
     sim_stormy = false;
-    set_up(seed, 0, true);
-    sim_long_outage();
+    set_up(seed, 0, links);
+    story();
     sim_drain();
     sim_close_all();
     sim_audit();
+}
+
+void sim_run_outage(uint64_t seed)
+{
+    run_story(seed, 1 << RS_LINK_TCP, sim_long_outage);
+}
+
+void sim_run_fallback(uint64_t seed)
+{
+    run_story(seed, 1 << RS_LINK_TCP | 1 << RS_LINK_SCTP, sim_fall_and_return);
 }

@@ -41,12 +41,14 @@ enum sim_trouble {
     SIM_KILLS = 1 << 9,      /* processes are killed, and some restart on the same port */
     SIM_BLACKOUTS = 1 << 10, /* hosts are cut off for longer, or lose all large packets */
     SIM_NO_MEMORY = 1 << 11,
-    SIM_TROUBLE_KINDS = 12,
+    SIM_KIND_CUTS = 1 << 12,
+    SIM_TROUBLE_KINDS = 13,
 
     /* These can make a channel fail although both its ends live. */
     SIM_FATAL = SIM_BLACKOUTS | SIM_NO_MEMORY,
     /* These can hold back the news of a death or a close. */
-    SIM_DELAYING = SIM_SILENCES | SIM_OUTAGES | SIM_STOPS | SIM_EMFILE | SIM_FIREWALL | SIM_FATAL,
+    SIM_DELAYING = SIM_SILENCES | SIM_OUTAGES | SIM_STOPS | SIM_EMFILE | SIM_FIREWALL |
+                   SIM_KIND_CUTS | SIM_FATAL,
 };
 
 struct sim_plan {
@@ -71,6 +73,8 @@ static inline bool sim_has(unsigned troubles)
 void sim_run(uint64_t seed, unsigned allowed);
 /* The same with default settings and no trouble but one long outage. */
 void sim_run_outage(uint64_t seed);
+/* The same with two kinds of network link, of which the better fails and heals. */
+void sim_run_fallback(uint64_t seed);
 
 /* Ends the run as failed. */
 _Noreturn void sim_fail(const char *format, ...) RS_PRINTF(1, 2);

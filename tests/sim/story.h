@@ -23,6 +23,11 @@ rs_time sim_calm_at(void);
 
 /* outage.c: cuts all hosts off for a long time, which must cost no operation. */
 void sim_long_outage(void);
+/* Spreads a few dozen calls over a span. */
+void sim_work_for(rs_time span);
+
+/* fallback.c: every channel between hosts must fall to the worse kind of link, and return. */
+void sim_fall_and_return(void);
 
 /* ending.c */
 /* By when all that is under way now must have ended. */

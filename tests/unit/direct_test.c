@@ -21,8 +21,8 @@ static int join(RS_UNUSED void **state)
 
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
     memset(boards, 0, sizeof boards);
-    rs_direct_init(&owner, &boards[0], &boards[1], sockets[0], true);
-    rs_direct_init(&copier, &boards[1], &boards[0], sockets[1], true);
+    rs_direct_init(&owner, &boards[0], &boards[1], sockets[0]);
+    rs_direct_init(&copier, &boards[1], &boards[0], sockets[1]);
     memset(owned, MINE, SIZE);
     memset(copied, THEIRS, SIZE);
     return 0;

@@ -4,7 +4,7 @@
 
 #include "base/config/key.h"
 
-/* Kinds of link, in order of preference. A set of them is a mask of 1 << kind. */
+/* Kinds of link, as cards number them. A set of them is a mask of 1 << kind. */
 enum rs_link_kind { RS_LINK_SHM, RS_LINK_TCP, RS_LINK_SCTP, RS_LINK_SCTP_UDP, RS_LINK_KINDS };
 
 enum rs_sctp_style { RS_SCTP_ONE_TO_MANY, RS_SCTP_ONE_TO_ONE };

@@ -9,7 +9,7 @@ static struct rs_link *granting_link(const struct rs_channel *channel)
 {
     const struct rs_path *path = rs_session_path_with(channel->session, RS_LINK_DIRECT_COPY);
 
-    return path ? path->link : NULL;
+    return path && channel->session->connect.features & RS_FEATURE_GRANTS ? path->link : NULL;
 }
 
 static void send_frame(struct rs_channel *channel, enum rs_frame_type type, unsigned flags,

@@ -6,9 +6,9 @@
 #include "channel/session.h"
 
 enum {
-    HELLO_SIZE = 12 + RS_ID_SIZE + RS_NONCE_SIZE,
+    HELLO_SIZE = RS_GREETING_SIZE + 4 + RS_ID_SIZE + RS_NONCE_SIZE,
     CHALLENGE_SIZE = 4 + RS_NONCE_SIZE + RS_PROOF_SIZE,
-    TERMS_SIZE = 34 + RS_LABEL_SIZE,
+    TERMS_SIZE = 38 + RS_LABEL_SIZE,
     JOIN_SIGNED_SIZE = RS_CARD_SIZE + TERMS_SIZE,
 };
 
@@ -31,7 +31,13 @@ struct terms {
     uint8_t streams;
     bool pinned;
     char label[RS_LABEL_SIZE];
+    uint32_t features;
 };
+
+uint32_t rs_handshake_features(const struct rs_scheduler *scheduler)
+{
+    return scheduler->settings->copy == RS_COPY_RING ? 0 : RS_FEATURE_GRANTS;
+}
 
 static void put_terms(struct rs_writer *writer, const struct rs_path *path)
 {
@@ -44,6 +50,7 @@ static void put_terms(struct rs_writer *writer, const struct rs_path *path)
     rs_put_u8(writer, (uint8_t)session->connect.streams);
     rs_put_u8(writer, session->connect.pinned);
     rs_put_bytes(writer, path->scheduler->label, RS_LABEL_SIZE);
+    rs_put_u32(writer, rs_handshake_features(path->scheduler));
 }
 
 void rs_handshake_get_label(struct rs_reader *reader, char label[RS_LABEL_SIZE])
@@ -64,6 +71,7 @@ static bool get_terms(struct rs_reader *reader, struct terms *terms)
     terms->streams = rs_get_u8(reader);
     terms->pinned = rs_get_u8(reader) != 0;
     rs_handshake_get_label(reader, terms->label);
+    terms->features = rs_get_u32(reader);
     return !reader->overrun && terms->mine != 0 && terms->streams <= RS_STREAMS_MOST;
 }
 
@@ -92,6 +100,8 @@ static bool accept_terms(struct rs_path *path, const struct terms *terms)
     session->connect.link_clock = rs_max(session->connect.link_clock, path->number >> 1);
     session->connect.streams = (unsigned)rs_max(session->connect.streams, terms->streams);
     session->connect.pinned |= terms->pinned;
+    if (!session->confirmed)
+        session->connect.features = terms->features & rs_handshake_features(path->scheduler);
     memcpy(session->connect.peer_label, terms->label, RS_LABEL_SIZE);
     return rs_lane_acknowledge(session, terms->received);
 }
@@ -107,14 +117,19 @@ static void enter(struct rs_path *path, enum rs_path_state state)
 
 /* The dialler's side. */
 
+void rs_handshake_put_greeting(struct rs_writer *writer)
+{
+    rs_put_u32(writer, RS_MAGIC);
+    rs_put_u32(writer, RS_PROTOCOL_VERSION);
+}
+
 void rs_handshake_begin(struct rs_path *path)
 {
     struct rs_writer writer = rs_output_control(path, RS_FRAME_HELLO, 0, HELLO_SIZE);
 
     rs_proof_id(&path->channel->card, path->target);
     path->scheduler->host->random(path->scheduler, path->nonces, RS_NONCE_SIZE);
-    rs_put_u32(&writer, RS_MAGIC);
-    rs_put_u32(&writer, RS_PROTOCOL_VERSION);
+    rs_handshake_put_greeting(&writer);
     rs_put_u32(&writer, path->link->interface);
     rs_put_bytes(&writer, path->target, RS_ID_SIZE);
     rs_put_bytes(&writer, path->nonces, RS_NONCE_SIZE);
@@ -192,7 +207,7 @@ void rs_handshake_welcome(struct rs_path *path, RS_UNUSED unsigned flags, struct
         rs_channel_abort(channel, FI_EIO, "it acknowledged more than was sent");
     } else {
         session->connect.dialled = true;
-        session->connect.routes[path->route].failures = 0;
+        path->route->failures = 0;
         rs_path_set_up(path);
     }
 }
@@ -235,21 +250,50 @@ static void refuse(struct rs_path *path, enum refusal reason)
     rs_path_close(path, true);
 }
 
+/* Callers try again and again, so each cause is told once. */
+static void tell_of_refusal(const struct rs_path *path, bool *told, const char *cause)
+{
+    char address[RS_ADDRESS_TEXT_SIZE];
+    char line[RS_LINE_SIZE] = "refused a caller ";
+
+    if (*told)
+        return;
+    *told = true;
+    if (rs_path_has(path, RS_LINK_SAME_HOST))
+        rs_append(line, sizeof line, "on this host: %s", cause);
+    else
+        rs_append(line, sizeof line, "at %s: %s", rs_ip_text(&path->link->remote_ip, 0, address),
+                  cause);
+    path->scheduler->host->say(path->scheduler, line);
+}
+
+int rs_handshake_get_greeting(const struct rs_path *path, struct rs_reader *reader)
+{
+    uint32_t magic = rs_get_u32(reader);
+    uint32_t version = rs_get_u32(reader);
+    char cause[RS_LINE_SIZE] = "";
+
+    if (magic != RS_MAGIC)
+        return EPROTO;
+    if (version == RS_PROTOCOL_VERSION)
+        return 0;
+    rs_append(cause, sizeof cause,
+              "it speaks version %u of the protocol, and we speak version %u; run the same release "
+              "of Ripstop on both sides",
+              version, (unsigned)RS_PROTOCOL_VERSION);
+    tell_of_refusal(path, &path->scheduler->told_of_version, cause);
+    return EPROTONOSUPPORT;
+}
+
 bool rs_handshake_refuse_tls(struct rs_path *path, struct rs_frame_header header)
 {
     enum { TLS_HANDSHAKE = 22, TLS_MAJOR_VERSION = 3 };
-    char address[RS_ADDRESS_TEXT_SIZE];
-    char line[RS_LINE_SIZE] = "";
 
     if (path->state != RS_PATH_AWAIT_HELLO || header.type != TLS_HANDSHAKE ||
         header.flags != TLS_MAJOR_VERSION)
         return false;
-    rs_append(line, sizeof line,
-              "refused a caller at %s: it speaks TLS, and we have no job key (FI_RIPSTOP_KEY_FILE)",
-              rs_ip_text(&path->link->remote_ip, 0, address));
-    if (!path->scheduler->told_of_tls)
-        path->scheduler->host->say(path->scheduler, line);
-    path->scheduler->told_of_tls = true;
+    tell_of_refusal(path, &path->scheduler->told_of_tls,
+                    "it speaks TLS, and we have no job key (FI_RIPSTOP_KEY_FILE)");
     refuse(path, REFUSE_KEY);
     return true;
 }
@@ -282,17 +326,16 @@ static void send_challenge(struct rs_path *path, const struct rs_node *node)
 
 void rs_handshake_hello(struct rs_path *path, RS_UNUSED unsigned flags, struct rs_reader *body)
 {
-    uint32_t magic = rs_get_u32(body);
-    uint32_t version = rs_get_u32(body);
+    int error = rs_handshake_get_greeting(path, body);
 
     path->rail = rs_path_rail(path, rs_get_u32(body));
     rs_get_bytes(body, path->target, RS_ID_SIZE);
     rs_get_bytes(body, path->nonces, RS_NONCE_SIZE);
 
     const struct rs_node *node = target_node(path);
-    if (magic != RS_MAGIC)
+    if (error == EPROTO)
         rs_path_close(path, false);
-    else if (version != RS_PROTOCOL_VERSION)
+    else if (error)
         refuse(path, REFUSE_VERSION);
     else if (body->overrun || !node)
         refuse(path, REFUSE_IDENTITY);
@@ -410,9 +453,6 @@ static void welcome(struct rs_path *path, struct rs_channel *channel, const stru
     rs_list_move(&session->paths, &path->in_owner);
     rs_channel_demand(channel);
     rs_dial_note_inbound(path);
-    /* A caller by loopback is on this host, so its first address leads to it too. */
-    if (rs_ip_is_loopback(&path->link->remote_ip))
-        path->channel->proved_routes |= 1U << (RS_ROUTE_LOCAL + 1);
     if (!accept_terms(path, terms)) {
         rs_channel_abort(channel, FI_EIO, "it acknowledged more than was sent");
         return;

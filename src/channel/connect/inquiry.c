@@ -6,26 +6,19 @@
 
 enum {
     INTRODUCTION_SIZE = RS_CARD_SIZE + 2, /* and then the note */
-    OPENING_SIZE = 13 + RS_LABEL_SIZE,
-    INQUIRY_SIZE = 8,
+    OPENING_SIZE = 17 + RS_LABEL_SIZE,
     ANSWER_SIZE = 1 + INTRODUCTION_SIZE,
     /* Below the number of any link that a handshake makes. */
     FIRST_LINK = 1,
 };
 
-_Static_assert(RS_FRAME_HEADER_SIZE + INQUIRY_SIZE + INTRODUCTION_SIZE + RS_CONN_DATA_MOST +
+_Static_assert(RS_FRAME_HEADER_SIZE + RS_GREETING_SIZE + INTRODUCTION_SIZE + RS_CONN_DATA_MOST +
                        OPENING_SIZE <=
                    RS_CONTROL_SIZE,
                "a request fits a control frame");
 
 static const struct rs_conn_data no_note;
 static const struct rs_card no_card;
-
-static void put_greeting(struct rs_writer *writer)
-{
-    rs_put_u32(writer, RS_MAGIC);
-    rs_put_u32(writer, RS_PROTOCOL_VERSION);
-}
 
 static void put_introduction(struct rs_writer *writer, const struct rs_card *card,
                              const struct rs_conn_data *note)
@@ -54,6 +47,7 @@ static void put_opening(struct rs_writer *writer, const struct rs_path *path)
     rs_put_u32(writer, path->link->interface);
     rs_put_u8(writer, (uint8_t)session->connect.streams);
     rs_put_bytes(writer, path->scheduler->label, RS_LABEL_SIZE);
+    rs_put_u32(writer, rs_handshake_features(path->scheduler));
 }
 
 static bool get_opening(struct rs_reader *reader, struct rs_opening *opening)
@@ -62,6 +56,7 @@ static bool get_opening(struct rs_reader *reader, struct rs_opening *opening)
     opening->interface = rs_get_u32(reader);
     opening->streams = rs_get_u8(reader);
     rs_handshake_get_label(reader, opening->label);
+    opening->features = rs_get_u32(reader);
     return !reader->overrun && opening->session != 0 && opening->streams <= RS_STREAMS_MOST;
 }
 
@@ -78,6 +73,7 @@ static void open_session_on(struct rs_path *path, const struct rs_opening *their
 
     session->connect.theirs = theirs->session;
     session->connect.streams = (unsigned)rs_max(session->connect.streams, theirs->streams);
+    session->connect.features = theirs->features & rs_handshake_features(path->scheduler);
     session->connect.local_search = RS_LOCAL_AT_FIRST_SEND;
     memcpy(session->connect.peer_label, theirs->label, RS_LABEL_SIZE);
     path->number = FIRST_LINK;
@@ -92,9 +88,9 @@ static void put_request(struct rs_path *path, const struct rs_conn_data *request
     bool keeps = worth_keeping(path->link);
     struct rs_writer writer = rs_output_control(
         path, RS_FRAME_INQUIRY, RS_FLAG_REQUEST | (keeps ? RS_FLAG_KEEP : 0),
-        INQUIRY_SIZE + INTRODUCTION_SIZE + request->size + (keeps ? OPENING_SIZE : 0));
+        RS_GREETING_SIZE + INTRODUCTION_SIZE + request->size + (keeps ? OPENING_SIZE : 0));
 
-    put_greeting(&writer);
+    rs_handshake_put_greeting(&writer);
     put_introduction(&writer, &path->channel->node->card, request);
     if (keeps)
         put_opening(&writer, path);
@@ -108,8 +104,8 @@ void rs_inquiry_begin(struct rs_path *path)
     if (request) {
         put_request(path, request);
     } else {
-        struct rs_writer writer = rs_output_control(path, RS_FRAME_INQUIRY, 0, INQUIRY_SIZE);
-        put_greeting(&writer);
+        struct rs_writer writer = rs_output_control(path, RS_FRAME_INQUIRY, 0, RS_GREETING_SIZE);
+        rs_handshake_put_greeting(&writer);
     }
     path->state = RS_PATH_AWAIT_ANSWER;
     path->since = rs_scheduler_now(path->scheduler);
@@ -150,10 +146,9 @@ static void keep_own_link(struct rs_path *path, const struct rs_card *card,
         return;
     }
     rs_lookup_bind(channel, card);
-    memset(session->connect.routes, 0, sizeof session->connect.routes);
-    session->connect.next_dial = 0;
+    path->route = NULL;
+    rs_routes_list(session);
     session->connect.requested = true;
-    path->route = RS_ROUTE_NONE;
     open_session_on(path, &opening);
     channel->node->user->answered(channel, true, note);
     channel->node->user->linked(channel);
@@ -302,16 +297,15 @@ void rs_inquiry_heard(struct rs_path *path, unsigned flags, struct rs_reader *bo
 {
     const struct rs_node *resident = path->listener->resident;
     struct rs_request_handler *request_handler = path->listener->request_handler;
+    int error = rs_handshake_get_greeting(path, body);
     struct rs_incoming incoming = {.link = rs_path_give_up_link(path)};
     bool is_request = flags & RS_FLAG_REQUEST;
-    uint32_t magic = rs_get_u32(body);
-    uint32_t version = rs_get_u32(body);
 
     incoming.ip = incoming.link->remote_ip;
     /* Where only cards lead, a dial without a secret gets not one byte. */
-    if (magic != RS_MAGIC || (!resident && !request_handler))
+    if (error == EPROTO || (!resident && !request_handler))
         send_away(&incoming, false);
-    else if (version != RS_PROTOCOL_VERSION)
+    else if (error)
         rs_incoming_refuse(&incoming, RS_VERDICT_VERSION, NULL);
     else if (is_request && request_handler)
         hear_request(request_handler, &incoming, flags, body);

@@ -20,6 +20,7 @@ struct rs_opening {
     uint32_t interface;
     uint8_t streams;
     char label[RS_LABEL_SIZE];
+    uint32_t features;
 };
 
 /* A request for a connection that waits for its answer. It may be copied until it is seated. */

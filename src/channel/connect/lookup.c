@@ -76,16 +76,6 @@ void rs_lookup_detach(struct rs_channel *channel)
     channel->lookup = NULL;
 }
 
-void rs_channel_vouch(struct rs_channel *channel, const struct rs_ip *ip)
-{
-    for (unsigned route = RS_ROUTE_LOCAL + 1; route < RS_ROUTES; route++) {
-        struct rs_target target;
-        if (rs_route_target(channel, route, &target) != RS_LINK_KINDS &&
-            (route == RS_ROUTE_LOCAL + 1 || rs_ip_equal(&target.ip, ip)))
-            channel->vouched_routes = 1U << route;
-    }
-}
-
 /* The channel has no session but one that inquiries. All that it knew was about the old card's
  * endpoint. */
 static void change_card(struct rs_channel *channel, const struct rs_card *card, bool bound)

@@ -191,6 +191,8 @@ static bool better_for_lane(const struct rs_path *a, const struct rs_path *b)
         return rs_path_has(a, RS_LINK_EXCLUSIVE);
     if (a->silent != b->silent)
         return b->silent;
+    if (rs_path_rank(a) != rs_path_rank(b))
+        return rs_path_rank(a) > rs_path_rank(b);
     return a->number < b->number;
 }
 

@@ -121,6 +121,15 @@ void rs_paths_review(struct rs_session *session, rs_time now)
         rs_session_start_watching(session);
 }
 
+/* Whoever dialled a worse kind after a better may have seen that one fail. We will know soon, since
+ * every link is written to when one comes up. */
+static bool outranks(const struct rs_path *other, const struct rs_path *path)
+{
+    return rs_path_rank(other) > rs_path_rank(path) &&
+           (other->number > path->number || rs_channel_due(path->channel, path->since + 2 * SILENCE,
+                                                           rs_scheduler_now(path->scheduler)));
+}
+
 /* Both ends keep the newest links of a rail: an older one may be dead without our knowing. */
 static bool superseded(const struct rs_session *session, const struct rs_path *path)
 {
@@ -132,10 +141,9 @@ static bool superseded(const struct rs_session *session, const struct rs_path *p
         const struct rs_path *other = rs_path_entry(member);
         if (other == path || !rs_path_sound(other))
             continue;
-        if (path->silent || rs_path_has(other, RS_LINK_EXCLUSIVE))
+        if (path->silent || rs_path_has(other, RS_LINK_EXCLUSIVE) || outranks(other, path))
             return true;
-        if (other->rail == path->rail && other->number > path->number)
-            newer++;
+        newer += rs_path_succeeds(other, path);
     }
     /* Spare links on a shared connection cost nothing, so those that both ends dialled all stay. */
     return newer >= rs_session_links_per_rail(session, path) *

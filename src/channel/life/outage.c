@@ -1,8 +1,6 @@
 /* A session with no healthy link: when the user is told, and when the peer is given up. Liveness
  * rests on the peer's kernel alone, so a peer that computes or sits in a debugger is never taken
  * for dead. */
-#include <errno.h>
-
 #include "channel/connect/lookup.h"
 #include "channel/session.h"
 
@@ -46,12 +44,10 @@ static void lift_warning(struct rs_session *session, rs_time now)
  * A call that was taken a moment ago shows nothing yet: a stranger may be about to answer it. */
 static bool shows_life(const struct rs_path *path, rs_time now)
 {
-    uint32_t proved = path->channel->proved_routes;
-
     if (path->state == RS_PATH_DIALLING || path->silent || path->owed_since)
         return false;
     return rs_path_joined(path) ||
-           (now >= path->since + RS_PULSE && (!proved || proved & 1U << path->route));
+           (now >= path->since + RS_PULSE && rs_route_plausible(path->channel, path->route));
 }
 
 void rs_outage_discount_absence(struct rs_session *session, rs_time now)
@@ -66,18 +62,7 @@ void rs_outage_discount_absence(struct rs_session *session, rs_time now)
     session->life.alive_at = rs_min(session->life.alive_at + absence, now);
     if (session->life.needed_since)
         session->life.needed_since = rs_min(session->life.needed_since + absence, now);
-    for (unsigned route = 0; route < RS_ROUTES; route++)
-        if (session->connect.routes[route].refused_since)
-            session->connect.routes[route].refused_since = now;
-}
-
-static void dial_afresh(struct rs_session *session)
-{
-    for (unsigned route = 0; route < RS_ROUTES; route++) {
-        struct rs_route *state = &session->connect.routes[route];
-        state->next_try = state->failures > 0 ? 0 : state->next_try;
-        state->failures = 0;
-    }
+    rs_routes_restart_refusals(session, now);
 }
 
 /* Whether anything is owed to the peer or awaited from it. Sends to a lookup that is not yet bound
@@ -96,7 +81,7 @@ static void note_need(struct rs_session *session, rs_time now)
     if (is_needed(session)) {
         if (!session->life.needed_since) {
             session->life.needed_since = now;
-            dial_afresh(session);
+            rs_routes_try_afresh(session);
         }
         session->life.needed_at = now;
     } else if (now >= session->life.needed_at + NEED_LAPSE) {
@@ -109,9 +94,8 @@ static void begin_outage(struct rs_session *session, rs_time now)
     session->life.lost_at = now;
     session->life.alive_at = now;
     session->life.needed_since = 0;
-    for (unsigned route = 0; route < RS_ROUTES; route++)
-        session->connect.routes[route].refused_since = 0;
-    dial_afresh(session);
+    rs_routes_forget_refusals(session);
+    rs_routes_try_afresh(session);
 }
 
 void rs_outage_note(struct rs_session *session, rs_time now)
@@ -134,33 +118,6 @@ void rs_outage_note(struct rs_session *session, rs_time now)
     note_need(session, now);
 }
 
-/* NULL if there is a route to try. */
-static const char *why_hopeless(const struct rs_channel *channel)
-{
-    const struct rs_route *local = &channel->session->connect.routes[RS_ROUTE_LOCAL];
-    struct rs_target target;
-
-    if (rs_route_target(channel, RS_ROUTE_LOCAL + 1, &target) != RS_LINK_KINDS)
-        return NULL;
-    if (rs_route_target(channel, RS_ROUTE_LOCAL, &target) == RS_LINK_KINDS)
-        return "we have no kind of link in common with it";
-    /* A local listener exists before its card does. */
-    if (local->error == ECONNREFUSED && !channel->proved_routes)
-        return "it is not running on this host, and we have no other kind of link in common with "
-               "it";
-    return NULL;
-}
-
-/* Until an address has led to the peer, whoever answers with the wrong key is most likely it. */
-static bool keys_differ(const struct rs_session *session)
-{
-    for (unsigned route = 0; route < RS_ROUTES && !session->channel->proved_routes; route++)
-        if (session->connect.routes[route].error == EKEYREJECTED ||
-            session->connect.routes[route].error == ENOKEY)
-            return true;
-    return false;
-}
-
 /* A firewall refuses calls just as a host does whose process is gone. Where a launcher deals with
  * deaths, nothing is gained by guessing, unless no network is between us or the peer has closed. */
 static bool is_gone(struct rs_session *session, rs_time now)
@@ -168,8 +125,7 @@ static bool is_gone(struct rs_session *session, rs_time now)
     struct rs_channel *channel = session->channel;
     rs_time refused_since = rs_dial_refused_since(session);
 
-    if (rs_channel_in_job(channel) && !(channel->proved_routes & 1U << RS_ROUTE_LOCAL) &&
-        !session->life.peer_closed)
+    if (rs_channel_in_job(channel) && !rs_channel_is_local(channel) && !session->life.peer_closed)
         return false;
     return refused_since && rs_channel_due(channel, refused_since + REFUSAL_TIMEOUT, now);
 }
@@ -206,12 +162,12 @@ static void warn_in_time(struct rs_session *session, rs_time now)
 void rs_outage_judge(struct rs_session *session, rs_time now)
 {
     struct rs_channel *channel = session->channel;
-    const char *hopeless = why_hopeless(channel);
+    const char *hopeless = rs_routes_why_hopeless(session);
 
     rs_channel_review_at(channel, now + RS_PULSE);
     if (hopeless)
         rs_channel_abort(channel, FI_EHOSTUNREACH, hopeless);
-    else if (keys_differ(session) &&
+    else if (rs_routes_keys_differ(session) &&
              rs_channel_due(channel, session->life.lost_at + REFUSAL_TIMEOUT, now))
         rs_channel_abort(channel, FI_EKEYREJECTED, "we share no job key (FI_RIPSTOP_KEY_FILE)");
     else if (is_gone(session, now))

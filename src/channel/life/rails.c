@@ -45,7 +45,8 @@ static bool survey(struct rs_session *session)
     for (struct rs_known_rail *rail = rails->entries; rail < rails->entries + rails->count; rail++)
         rail->down = rail->down || !is_being_replaced(session, rail);
     rs_list_each(member, &session->paths) {
-        if (rs_path_healthy(rs_path_entry(member))) {
+        if (rs_path_healthy(rs_path_entry(member)) &&
+            rs_path_entry(member)->link->kind == session->channel->lane.kind) {
             remember(rails, rs_path_entry(member));
             any = true;
         }
@@ -64,6 +65,10 @@ void rs_rails_review(struct rs_session *session)
     }
     if (!session->life.rails && session->paths_up > 1 &&
         (session->life.rails = malloc(sizeof *session->life.rails)))
+        session->life.rails->count = 0;
+    /* Another kind of link has rails of its own. */
+    if (session->life.rails && session->life.rails->count > 0 &&
+        session->life.rails->entries[0].kind != session->channel->lane.kind)
         session->life.rails->count = 0;
     /* The loss of every link is an outage, which has lines of its own. */
     if (!session->life.rails || !survey(session))

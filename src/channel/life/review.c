@@ -64,7 +64,7 @@ static bool must_show_way(struct rs_session *session, rs_time now)
     struct rs_channel *channel = session->channel;
 
     if ((session->connect.dialled && session->connect.called && !session->connect.pinned) ||
-        channel->proved_routes & 1U << RS_ROUTE_LOCAL)
+        rs_channel_is_local(channel))
         return false;
     return rs_channel_due(
         channel, session->life.parked_at + (session->connect.dialled ? CALL_BACK : TRIAL_DIAL),

@@ -29,13 +29,13 @@ __attribute__((constructor)) static void look_for_memcheck(void)
 }
 
 void rs_direct_init(struct rs_direct *direct, struct rs_grant_board *ours,
-                    struct rs_grant_board *theirs, int socket, bool willing)
+                    struct rs_grant_board *theirs, int socket)
 {
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
 
     *direct = (struct rs_direct){.ours = ours, .theirs = theirs, .socket = socket};
-    if (!willing || under_memcheck ||
+    if (under_memcheck ||
         getrandom(&direct->token, sizeof direct->token, GRND_NONBLOCK) != sizeof direct->token)
         return;
     /* The ID stays 0 for a process outside our PID namespace. */

@@ -20,10 +20,10 @@ struct rs_direct {
     uint64_t generations[RS_GRANT_USES]; /* 0 while there is no grant to revoke */
 };
 
-/* A side that is not `willing` neither grants nor copies. All zeros is such a side too, and so is
- * one under valgrind's memcheck. The object must not move afterwards. */
+/* A side that is all zeros, or under valgrind's memcheck, neither grants nor copies. The object
+ * must not move afterwards. */
 void rs_direct_init(struct rs_direct *direct, struct rs_grant_board *ours,
-                    struct rs_grant_board *theirs, int socket, bool willing);
+                    struct rs_grant_board *theirs, int socket);
 
 /* It has hung up, so no copy is tried any more. */
 void rs_direct_forget_peer(struct rs_direct *direct);
