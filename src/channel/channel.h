@@ -34,6 +34,8 @@ struct rs_scheduler_host {
     void (*random)(struct rs_scheduler *scheduler, void *bytes, size_t size);
     /* One line for the user. */
     void (*say)(struct rs_scheduler *scheduler, const char *line);
+    /* One line for the record of events, which the user sees only on request. */
+    void (*record)(struct rs_scheduler *scheduler, const char *line);
 };
 
 /* Work of the layer above, for a moment when no call of the scheduler's or of its own is under way.
@@ -61,6 +63,7 @@ struct rs_scheduler {
     int job_error;    /* not 0 once a channel has spoilt the MPI job; it is that channel's error */
 
     const struct rs_scheduler_host *host;
+    const struct rs_link_events *link_events; /* of its paths */
     const struct rs_settings *settings;
     char label[RS_LABEL_SIZE];
     struct rs_hash nodes;     /* by ID */
@@ -112,7 +115,7 @@ struct rs_node_user {
      * It may send, and so may abort the channel. */
     void (*linked)(struct rs_channel *channel);
     /* A passive endpoint has answered the request of the channel's lookup. */
-    void (*answered)(struct rs_channel *channel, bool accepted, const struct rs_conn_data *note);
+    void (*answered)(struct rs_channel *channel, bool accepted, const struct rs_conn_data *data);
     /* Its lookup leads to a peer that has a channel already. It may be destroyed in this call. */
     void (*merged)(struct rs_channel *channel, struct rs_channel *known);
 };
@@ -218,6 +221,9 @@ void rs_scheduler_revoke_grants(struct rs_scheduler *scheduler, rs_time patience
 /* Starts to free a descriptor or two. */
 void rs_scheduler_make_room(struct rs_scheduler *scheduler);
 
+/* For tests, on a settled scheduler: an invariant that does not hold, or NULL. */
+const char *rs_scheduler_check(const struct rs_scheduler *scheduler);
+
 static inline bool rs_scheduler_unsettled(const struct rs_scheduler *scheduler)
 {
     return !rs_list_empty(&scheduler->dirty);
@@ -250,21 +256,28 @@ static inline enum rs_channel_state rs_channel_state(const struct rs_channel *ch
 static inline bool rs_channel_engaged(const struct rs_channel *channel)
 {
     return channel->state == RS_STATE_ACTIVE || channel->state == RS_STATE_CONNECTING ||
-           channel->state == RS_STATE_RECOVERING;
+           channel->state == RS_STATE_RECOVERING || channel->state == RS_STATE_PEER_LEAVING;
 }
 
-/* It is engaged, or will be on demand. */
+/* It has no link, and seeks none until there is a demand. */
+static inline bool rs_channel_dormant(const struct rs_channel *channel)
+{
+    return channel->state == RS_STATE_IDLE || channel->state == RS_STATE_PARKED;
+}
+
+/* It is engaged or dormant. Spelt out, because compilers then make one comparison of it. */
 static inline bool rs_channel_usable(const struct rs_channel *channel)
 {
     return channel->state == RS_STATE_ACTIVE || channel->state == RS_STATE_CONNECTING ||
-           channel->state == RS_STATE_RECOVERING || channel->state == RS_STATE_IDLE ||
-           channel->state == RS_STATE_PARKED;
+           channel->state == RS_STATE_RECOVERING || channel->state == RS_STATE_PEER_LEAVING ||
+           channel->state == RS_STATE_IDLE || channel->state == RS_STATE_PARKED;
 }
 
 static inline bool rs_channel_closing(const struct rs_channel *channel)
 {
     return channel->state == RS_STATE_LOCAL_CLOSE || channel->state == RS_STATE_REMOTE_CLOSE ||
-           channel->state == RS_STATE_CLOSE_ACKED;
+           channel->state == RS_STATE_CLOSE_ACKED || channel->state == RS_STATE_BOTH_CLOSE ||
+           channel->state == RS_STATE_BOTH_LEAVING;
 }
 
 /* The peer has left, or the channel has failed. */
@@ -356,9 +369,7 @@ static inline void *rs_channel_room_at_hand(const struct rs_channel *channel)
 static inline void rs_channel_commit_in_place(struct rs_channel *channel, struct rs_link *link,
                                               size_t size)
 {
-    channel->lane.stream.end += size;
-    channel->lane.stream.start = channel->lane.stream.end;
-    link->ops->commit(link, size);
+    rs_lane_commit_in_place(&channel->lane, link, size);
 }
 
 /* Where the next frame will start. */

@@ -1,15 +1,7 @@
 #include "channel/describe.h"
 
 #include "base/config/rank.h"
-#include "channel/life/rails.h"
-
-static const char *const state_names[RS_STATES] = {
-    [RS_STATE_ACTIVE] = "active",         [RS_STATE_CONNECTING] = "connecting",
-    [RS_STATE_RECOVERING] = "recovering", [RS_STATE_IDLE] = "idle",
-    [RS_STATE_PARKED] = "parked",         [RS_STATE_LOCAL_CLOSE] = "closing",
-    [RS_STATE_REMOTE_CLOSE] = "closing",  [RS_STATE_CLOSE_ACKED] = "closing",
-    [RS_STATE_CLOSED] = "closed",         [RS_STATE_FAILED] = "failed",
-};
+#include "channel/session.h"
 
 static void describe_label(struct rs_json *json, const char *label)
 {
@@ -93,14 +85,16 @@ static const char *state_name(const struct rs_channel *channel)
 {
     const struct rs_session *session = channel->session;
 
+    if (rs_channel_closing(channel) || rs_channel_in(channel, RS_PEER_IS_LEAVING))
+        return "closing";
     if (!session || channel->state != RS_STATE_ACTIVE || session->to_self)
-        return state_names[channel->state];
+        return rs_state_names[channel->state];
     if (session->life.lost_at)
-        return state_names[RS_STATE_RECOVERING];
+        return rs_state_names[RS_STATE_RECOVERING];
     for (size_t i = 0; session->life.rails && i < session->life.rails->count; i++)
         if (session->life.rails->entries[i].down)
             return "degraded";
-    return state_names[RS_STATE_ACTIVE];
+    return rs_state_names[RS_STATE_ACTIVE];
 }
 
 void rs_describe_channel(struct rs_json *json, const struct rs_channel *channel)

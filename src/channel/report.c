@@ -1,8 +1,10 @@
 /* The words in which the user hears about a peer. */
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "base/config/rank.h"
-#include "channel/life/rails.h"
+#include "channel/session.h"
 
 static void name_peer(const struct rs_channel *channel, char line[RS_LINE_SIZE])
 {
@@ -22,20 +24,9 @@ static void name_peer(const struct rs_channel *channel, char line[RS_LINE_SIZE])
         rs_append(line, RS_LINE_SIZE, "peer at local port %u", port);
 }
 
-static const char *outcome(const struct rs_session *session, const struct rs_route *route)
+static const char *dial_error_text(int error)
 {
-    int error = route->error;
-
-    rs_list_each(member, &session->paths) {
-        const struct rs_path *path = rs_path_entry(member);
-        if (path->route == route && path->state != RS_PATH_DIALLING && !path->silent)
-            return "connected, but its process does not answer";
-        if (path->route == route && !error)
-            return "no answer";
-    }
     switch (error) {
-    case 0:
-        return NULL;
     case EIDRM:
         return "another endpoint answers there";
     case EPROTO:
@@ -55,13 +46,36 @@ static const char *outcome(const struct rs_session *session, const struct rs_rou
     }
 }
 
+static const char *outcome(const struct rs_session *session, const struct rs_route *route)
+{
+    int error = route->error;
+
+    rs_list_each(member, &session->paths) {
+        const struct rs_path *path = rs_path_entry(member);
+        if (path->route == route && path->state != RS_PATH_DIALLING && !path->silent)
+            return "connected, but its process does not answer";
+        if (path->route == route && !error)
+            return "no answer";
+    }
+    return error ? dial_error_text(error) : NULL;
+}
+
+static void name_route(const struct rs_channel *channel, const struct rs_route *route,
+                       char line[RS_LINE_SIZE])
+{
+    struct rs_target target = rs_route_target(channel, route);
+    char address[RS_ADDRESS_TEXT_SIZE];
+
+    rs_append(line, RS_LINE_SIZE, "%s", rs_link_kind_name(route->kind));
+    if (!rs_link_kind_is_local(route->kind))
+        rs_append(line, RS_LINE_SIZE, " %s", rs_ip_text(&target.ip, target.port, address));
+}
+
 static void list_routes(const struct rs_channel *channel, char line[RS_LINE_SIZE])
 {
     const char *separator = " (";
 
     rs_each_route(route, channel->session) {
-        struct rs_target target = rs_route_target(channel, route);
-        char address[RS_ADDRESS_TEXT_SIZE];
         const char *result = outcome(channel->session, route);
         bool proved = rs_route_proved(channel, route);
 
@@ -70,9 +84,8 @@ static void list_routes(const struct rs_channel *channel, char line[RS_LINE_SIZE
         if (rs_link_kind_is_local(route->kind) && !proved && route->error == ECONNREFUSED)
             result = channel->error == FI_EKEYREJECTED ? "not on this host under the same key"
                                                        : "not on this host";
-        rs_append(line, RS_LINE_SIZE, "%s%s", separator, rs_link_kind_name(route->kind));
-        if (!rs_link_kind_is_local(route->kind))
-            rs_append(line, RS_LINE_SIZE, " %s", rs_ip_text(&target.ip, target.port, address));
+        rs_append(line, RS_LINE_SIZE, "%s", separator);
+        name_route(channel, route, line);
         if (result)
             rs_append(line, RS_LINE_SIZE, ": %s", result);
         separator = "; ";
@@ -140,9 +153,9 @@ void rs_report_link(const struct rs_session *session, bool resumed)
     scheduler->host->say(scheduler, line);
 }
 
-static const char *cause_of_loss(const struct rs_known_rail *rail)
+static const char *cause_of_loss(int error)
 {
-    switch (rail->error) {
+    switch (error) {
     case 0:
         return "given up by the peer";
     case ETIMEDOUT:
@@ -150,7 +163,7 @@ static const char *cause_of_loss(const struct rs_known_rail *rail)
     case EPIPE:
         return "closed by the other end";
     default:
-        return rs_errno_text(rail->error);
+        return rs_errno_text(error);
     }
 }
 
@@ -167,7 +180,7 @@ void rs_report_rail(const struct rs_session *session, const struct rs_known_rail
               rs_link_kind_name(rail->kind),
               rs_ip_text(&rail->remote_ip, rs_card_port(&session->channel->card), address));
     if (rail->down)
-        rs_append(line, sizeof line, " (%s)", cause_of_loss(rail));
+        rs_append(line, sizeof line, " (%s)", cause_of_loss(rail->error));
     scheduler->host->say(scheduler, line);
 }
 
@@ -191,4 +204,40 @@ void rs_channel_say(struct rs_channel *channel, const char *text)
     name_peer(channel, line);
     rs_append(line, sizeof line, ": %s", text);
     scheduler->host->say(scheduler, line);
+}
+
+void rs_record(const struct rs_channel *channel, const char *format, ...)
+{
+    struct rs_scheduler *scheduler = rs_scheduler_of(channel);
+    char line[RS_LINE_SIZE];
+    va_list arguments;
+
+    name_peer(channel, line);
+    rs_append(line, sizeof line, ": ");
+
+    size_t used = strlen(line);
+    va_start(arguments, format);
+    vsnprintf(line + used, sizeof line - used, format, arguments);
+    va_end(arguments);
+    scheduler->host->record(scheduler, line);
+}
+
+void rs_record_dial(const struct rs_channel *channel, const struct rs_route *route, int error)
+{
+    char name[RS_LINE_SIZE] = "";
+
+    name_route(channel, route, name);
+    rs_record(channel, "cannot connect over %s: %s", name, dial_error_text(error));
+}
+
+void rs_record_link(const struct rs_path *path, const char *what, int error)
+{
+    const struct rs_link *link = path->link;
+    char address[RS_ADDRESS_TEXT_SIZE];
+
+    rs_record(path->channel, "link %llu (%s, %s) %s%s%s", (unsigned long long)path->number,
+              rs_link_kind_name(link->kind),
+              rs_ip_is_any(&link->remote_ip) ? "this host"
+                                             : rs_ip_text(&link->remote_ip, 0, address),
+              what, error ? ": " : "", error ? cause_of_loss(error) : "");
 }

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "channel/connect/proof.h"
-#include "channel/session.h"
+#include "channel/input.h"
 
 enum { BLOCKS_KEPT = 32, CHUNKS_KEPT = 256, STRANGERS_MOST = 256, PARKED_AT_ONCE = 2 };
 
@@ -15,6 +15,7 @@ void rs_scheduler_init(struct rs_scheduler *scheduler, const struct rs_scheduler
 {
     *scheduler =
         (struct rs_scheduler){.round = 1, .deadline = RS_NEVER, .host = host, .settings = settings};
+    scheduler->link_events = &rs_path_events;
     snprintf(scheduler->label, sizeof scheduler->label, "%s", label);
     rs_list_init(&scheduler->dirty);
     rs_list_init(&scheduler->held);
@@ -83,24 +84,6 @@ void rs_scheduler_dismiss(struct rs_scheduler *scheduler, const struct rs_dialer
             rs_path_close(rs_path_entry(member), false);
 }
 
-void rs_channel_review_soon(struct rs_channel *channel)
-{
-    channel->deadline = 0;
-    rs_list_remove(&channel->in_timed);
-    rs_channel_touch(channel);
-}
-
-void rs_channel_review_at(struct rs_channel *channel, rs_time when)
-{
-    struct rs_scheduler *scheduler = rs_scheduler_of(channel);
-
-    if (when >= channel->deadline)
-        return;
-    channel->deadline = when;
-    rs_list_move(&scheduler->timed, &channel->in_timed);
-    scheduler->deadline = rs_min(scheduler->deadline, when);
-}
-
 static void send_output(struct rs_channel *channel)
 {
     struct rs_session *session = channel->session;
@@ -112,7 +95,7 @@ static void send_output(struct rs_channel *channel)
             rs_output_pump(rs_path_entry(member));
     rs_list_each(member, &session->paths)
         rs_output_pump(rs_path_entry(member));
-    rs_lane_try_direct(session);
+    rs_lane_try_direct(channel);
     if (rs_unlikely(session->connect.local_search == RS_LOCAL_AT_FIRST_SEND) &&
         channel->lane.stream.end > 0)
         rs_dial_seek_local(session);
@@ -136,28 +119,30 @@ static RS_COLD void offer_room(struct rs_channel *channel)
         rs_channel_touch(channel);
 }
 
-static bool close_acknowledged(const struct rs_channel *channel)
+/* Nothing is dialled for a session that is about to be judged again. */
+static RS_NOINLINE void review(struct rs_channel *channel)
 {
-    return (channel->state == RS_STATE_LOCAL_CLOSE || channel->state == RS_STATE_REMOTE_CLOSE) &&
-           channel->session && !channel->error &&
-           channel->lane.acknowledged > channel->lane.close_position;
+    rs_time now = rs_scheduler_now(rs_scheduler_of(channel));
+
+    channel->deadline = RS_NEVER;
+    rs_channel_review(channel, now);
+    if (channel->session && !channel->session->to_self && channel->deadline != 0)
+        rs_connect_review(channel->session, now);
 }
 
 static void settle_channel(struct rs_channel *channel)
 {
-    if (rs_unlikely(channel->deadline == 0)) {
-        channel->deadline = RS_NEVER;
-        rs_channel_review(channel);
-    }
+    if (rs_unlikely(channel->deadline == 0))
+        review(channel);
     if (channel->session && channel->session->to_self)
-        rs_self_serve(channel);
+        rs_input_loop_back(channel);
     else if (channel->session)
         send_output(channel);
 
     if (rs_unlikely(channel->wants_room))
         offer_room(channel);
-    if (rs_unlikely(close_acknowledged(channel)))
-        rs_channel_raise(channel, RS_EVENT_ACKED);
+    if (rs_unlikely(rs_channel_closing(channel)))
+        rs_close_note_acknowledgement(channel);
     if (rs_unlikely(!channel->session) && rs_list_empty(&channel->in_dirty))
         channel->node->user->at_rest(channel);
 }
@@ -278,7 +263,7 @@ void rs_scheduler_make_room(struct rs_scheduler *scheduler)
         struct rs_session *session = rs_container_of(member, struct rs_session, in_linked);
         if (!can_park(session, now))
             continue;
-        session->bulk.wants_rails = false;
+        rs_bulk_forgo_rails(&session->bulk);
         rs_list_each(in_session, &session->paths)
             rs_path_retire(rs_path_entry(in_session));
         if (++parked == PARKED_AT_ONCE)

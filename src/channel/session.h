@@ -1,4 +1,15 @@
-/* What a channel holds while it is open. Private to this layer. */
+/* What a channel holds while it is open. Private to this layer, whose parts are, from the bottom:
+ *
+ *   lane/     the ordered stream
+ *   bulk/     large payloads
+ *   path/     what is written to each link
+ *   life/     the state table, the health of links, reconnecting and closing
+ *   connect/  dialling and the handshake
+ *
+ * A part may read any other's struct, but writes only its own and calls only those below. It
+ * reports upward by what it returns, or by asking here for a review, in which the parts above see
+ * what has changed. On top, input.c hands them what arrives, and scheduler.c runs the reviews.
+ * scripts/check-channel holds all this to be so. */
 #ifndef RS_CHANNEL_SESSION_H
 #define RS_CHANNEL_SESSION_H
 
@@ -8,7 +19,7 @@
 #include "channel/channel.h"
 #include "channel/connect/connect.h"
 #include "channel/life/life.h"
-#include "channel/path.h"
+#include "channel/path/path.h"
 
 enum {
     RS_DROPS_MOST = 4,
@@ -19,8 +30,9 @@ enum {
 struct rs_session {
     struct rs_channel *channel;
     bool to_self;
+    bool watching; /* a review is due that looks at acknowledgements and silence */
 
-    /* Its links. */
+    /* Its links, as path/ keeps them. */
     struct rs_list paths;
     unsigned paths_up;
     bool confirmed;                /* one has been up, so the peer's session number is settled */
@@ -35,19 +47,6 @@ struct rs_session {
     struct rs_connect connect;
 };
 
-/* session.c */
-
-/* Makes an idle channel connect, or a parked one reconnect. False without memory. */
-bool rs_channel_demand(struct rs_channel *channel);
-/* Closes its paths and frees it, with no word to the user or the peer. */
-void rs_session_free(struct rs_channel *channel);
-/* Whether completed sends or answers may not have reached the peer. */
-bool rs_session_owes(const struct rs_session *session);
-/* The same without credit, whose loss harms nobody who has left. */
-bool rs_session_owes_messages(const struct rs_session *session);
-/* Whether a rank may not have heard that so much of its lane has arrived. If we left now, it could
- * not tell our exit from a firewall, and would wait for the whole time-out. */
-bool rs_session_peer_may_doubt(const struct rs_session *session, uint64_t position);
 /* One that has joined or is joining, or NULL. */
 struct rs_path *rs_session_path_with(const struct rs_session *session, enum rs_link_flag flag);
 
@@ -81,8 +80,6 @@ static inline rs_time rs_scheduler_now(struct rs_scheduler *scheduler)
     return scheduler->host->now(scheduler);
 }
 
-/* scheduler.c */
-
 /* Asks for output at the next settle. */
 static inline void rs_channel_touch(struct rs_channel *channel)
 {
@@ -103,62 +100,26 @@ static inline bool rs_channel_due(struct rs_channel *channel, rs_time when, rs_t
     return now >= when;
 }
 
-/* review.c */
+/* Has the session end at the next settle, for the first cause that was posted. This is how a part
+ * below life/ gives up; the others have rs_channel_abort. */
+void rs_channel_post_error(struct rs_channel *channel, int error, const char *cause);
 
-void rs_channel_review(struct rs_channel *channel);
-
-/* outage.c */
-
-/* A channel with no link is reviewed this often, so a longer gap is our own absence. */
-#define RS_PULSE RS_SECOND
-
-/* While this process was stopped it could not try, so that time is not held against the peer. */
-void rs_outage_discount_absence(struct rs_session *session, rs_time now);
-/* Notes whether an outage has begun or ended, and whether the peer is needed in it. */
-void rs_outage_note(struct rs_session *session, rs_time now);
-/* Warns of an outage, or gives the peer up. */
-void rs_outage_judge(struct rs_session *session, rs_time now);
-
-/* How long trouble must have lasted for the next warning. */
-rs_time rs_session_warning_age(const struct rs_session *session);
-void rs_session_warn(struct rs_session *session, const char *what, rs_time age, bool of_outage);
-
-/* health.c */
-
-void rs_paths_review(struct rs_session *session, rs_time now);
-/* Drops the links that others have superseded. */
-void rs_paths_prune(struct rs_session *session);
-void rs_session_start_watching(struct rs_session *session);
+void rs_session_set_watching(struct rs_session *session, bool watching);
 
 /* There is traffic on a lossy link: acknowledge it in time, and notice if the link falls silent. */
 static inline void rs_session_watch(struct rs_session *session)
 {
-    if (rs_unlikely(!session->life.watching))
-        rs_session_start_watching(session);
+    if (rs_unlikely(!session->watching))
+        rs_session_set_watching(session, true);
 }
-
-/* lane.c */
-
-/* Stops building frames in the link, and brings the session's positions up to date. */
-void rs_lane_leave_direct(struct rs_channel *channel);
-void rs_lane_try_direct(struct rs_session *session);
-/* Puts the outbound lane on the best path, if that is not where it is. */
-void rs_lane_choose_path(struct rs_session *session);
-/* The peer has this much. False if it cannot have. */
-bool rs_lane_acknowledge(struct rs_session *session, uint64_t position);
-void rs_lane_trim(struct rs_session *session);
-/* Whether a frame that is not yet acknowledged is anything but credit, our CLOSE or void. */
-bool rs_lane_holds_messages(const struct rs_session *session);
-/* Appends our CLOSE frame. */
-void rs_lane_close(struct rs_channel *channel);
-/* Takes the next frame of the inbound lane. The session may be gone afterwards. */
-void rs_lane_deliver(struct rs_channel *channel, struct rs_frame_header header, const void *body);
-
-/* self.c: a channel to its own node needs no link. */
-void rs_self_serve(struct rs_channel *channel);
 
 /* report.c */
 
+/* For `ripstop status --events`: "peer NAME: TEXT", and the same about a dial or a link. */
+void rs_record(const struct rs_channel *channel, const char *format, ...) RS_PRINTF(2, 3) RS_COLD;
+void rs_record_dial(const struct rs_channel *channel, const struct rs_route *route,
+                    int error) RS_COLD;
+void rs_record_link(const struct rs_path *path, const char *what, int error) RS_COLD;
 /* "peer NAME: CAUSE", with the addresses tried and what came of each. */
 void rs_report_trouble(const struct rs_channel *channel, const char *cause,
                        char line[RS_LINE_SIZE]);

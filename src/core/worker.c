@@ -3,6 +3,7 @@
 #include <openssl/crypto.h>
 
 #include "base/config/rank.h"
+#include "base/events.h"
 #include "base/os/fd.h"
 #include "core/worker.h"
 
@@ -32,7 +33,13 @@ static void host_say(RS_UNUSED struct rs_scheduler *scheduler, const char *line)
     rs_say("%s", line);
 }
 
-static const struct rs_scheduler_host scheduler_host = {host_now, host_random, host_say};
+static void host_record(RS_UNUSED struct rs_scheduler *scheduler, const char *line)
+{
+    rs_event("%s", line);
+}
+
+static const struct rs_scheduler_host scheduler_host = {host_now, host_random, host_say,
+                                                        host_record};
 
 static void destroy(struct rs_worker *worker)
 {

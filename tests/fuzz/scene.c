@@ -272,6 +272,11 @@ static void host_say(struct rs_scheduler *scheduler, const char *line)
         snprintf(scene.last_line, sizeof scene.last_line, "%s", line);
 }
 
+static void host_record(RS_UNUSED struct rs_scheduler *scheduler, const char *line)
+{
+    REQUIRE(is_printable(line));
+}
+
 /* An operation ends once at most, and its buffer is then the user's: here, freed. */
 static void take_completions(struct party *party)
 {
@@ -350,7 +355,7 @@ static void run(unsigned steps)
 
 static void open_party(enum role role)
 {
-    static const struct rs_scheduler_host host = {host_now, host_random, host_say};
+    static const struct rs_scheduler_host host = {host_now, host_random, host_say, host_record};
     struct party *party = &scene.parties[role];
     static const struct rs_driver_row drivers[RS_LINK_KINDS] = {
         [RS_LINK_SHM].rank = 2, [RS_LINK_TCP].rank = 1};

@@ -5,30 +5,26 @@
 
 #include "story.h"
 
-static const char *const states[RS_STATES] = {
-    "active",      "connecting",   "recovering",  "idle",   "parked",
-    "local-close", "remote-close", "close-acked", "closed", "failed"};
-static const char *const events[RS_EVENTS] = {"demand", "link-up",    "links-lost", "retired",
-                                              "close",  "peer-close", "peer-left",  "acked",
-                                              "moot",   "fault"};
-
 static const char *const milestones[SIM_MILESTONES] = {
     [SIM_KEPT_LINK] = "a session on the link of its request",
     [SIM_MOVED_LANE] = "a lane that moves to a local link",
-    [SIM_REVOKED_READ] = "the recall of a loan to read",
-    [SIM_REVOKED_WRITE] = "the recall of a loan to write"};
+    [SIM_REVOKED_READ] = "the revoking of a grant to read",
+    [SIM_REVOKED_WRITE] = "the revoking of a grant to write"};
 
 /* What is reached less often than this is reached by luck, and the next change may lose it. */
-enum { OFTEN = 10 };
+enum { OFTEN = 10, RULES_MOST = 64 };
 
-static uint64_t reached[RS_STATES][RS_EVENTS], passed[SIM_MILESTONES];
+static uint64_t reached[RULES_MOST][RS_STATES], passed[SIM_MILESTONES];
 
-static void observe(enum rs_channel_state state, enum rs_channel_event event)
+static void observe(enum rs_channel_state state, enum rs_channel_event event,
+                    const struct rs_state_rule *rule)
 {
-    sim_trace("p%u: %s while %s", sim_current->number, events[event], states[state]);
-    sim_check(rs_state_expects(state, event), "%s is not expected while %s", events[event],
-              states[state]);
-    reached[state][event]++;
+    sim_trace("p%u: \"%s\" while %s", sim_current->number, rs_event_names[event],
+              rs_state_names[state]);
+    sim_check(rule->states, "\"%s\" is not expected while %s", rs_event_names[event],
+              rs_state_names[state]);
+    assert(rule - rs_state_rules < RULES_MOST);
+    reached[rule - rs_state_rules][state]++;
     sim_disturb_at(state, event);
 }
 
@@ -46,12 +42,13 @@ bool sim_cells_all_reached(void)
 {
     bool all = true;
 
-    for (unsigned state = 0; state < RS_STATES; state++) {
-        for (unsigned event = 0; event < RS_EVENTS; event++) {
-            if (!rs_state_expects(state, event) || reached[state][event] >= OFTEN)
+    for (unsigned i = 0; rs_state_rules[i].states; i++) {
+        for (unsigned state = 0; state < RS_STATES; state++) {
+            if (!(rs_state_rules[i].states & 1U << state) || reached[i][state] >= OFTEN)
                 continue;
-            printf("reached only %" PRIu64 " times: %s while %s\n", reached[state][event],
-                   events[event], states[state]);
+            printf("reached only %" PRIu64 " times: rule %u, for \"%s\" while %s\n",
+                   reached[i][state], i, rs_event_names[__builtin_ctz(rs_state_rules[i].events)],
+                   rs_state_names[state]);
             all = false;
         }
     }

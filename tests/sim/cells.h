@@ -1,4 +1,4 @@
-/* Watches which cells of the channel's state table are used. */
+/* Watches which cells of the channel's state table are used: each rule, in each of its states. */
 #ifndef SIM_CELLS_H
 #define SIM_CELLS_H
 

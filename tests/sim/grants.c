@@ -40,12 +40,12 @@ static bool copy(struct rs_link *link, enum rs_grant_use use, const struct rs_gr
     struct sim_end *end = sim_end_of(link);
     uint8_t *theirs = (uint8_t *)(uintptr_t)grant->address + offset;
 
-    sim_check(offset + rs_iov_size(parts, count) <= grant->size, "a copy runs past its loan");
+    sim_check(offset + rs_iov_size(parts, count) <= grant->size, "a copy runs past its grant");
     end->forbidden |= sim_one_in(64);
 
     bool works = !end->forbidden && !sim_one_in(16) && !end->other->closed &&
                  grant->pass == pass_for(end->other, use, grant);
-    sim_trace("p%u %s to %s a loan on link %u", end->process->number, works ? "manages" : "fails",
+    sim_trace("p%u %s to %s a grant on link %u", end->process->number, works ? "manages" : "fails",
               use == RS_GRANT_TO_READ ? "read" : "write", end->number);
     for (size_t i = 0; i < count; theirs += parts[i++].iov_len) {
         if (use == RS_GRANT_TO_READ && works)

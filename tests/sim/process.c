@@ -41,6 +41,11 @@ static void scheduler_say(struct rs_scheduler *scheduler, const char *line)
     process->lines++;
 }
 
+static void scheduler_record(struct rs_scheduler *scheduler, const char *line)
+{
+    sim_trace("%s records: %s", scheduler->label, line);
+}
+
 static int dial(struct rs_dialer *dialer, enum rs_link_kind kind, const struct rs_target *target,
                 struct rs_link **link)
 {
@@ -117,9 +122,11 @@ void sim_process_settle(struct sim_process *process)
     if (process->in_callback)
         return;
     settle(process);
-    reap(process);
 
-    const char *broken = rs_engine_check(&process->engine);
+    const char *broken = rs_scheduler_check(&process->scheduler);
+    sim_check(!broken, "p%u: %s", process->number, broken);
+    reap(process);
+    broken = rs_engine_check(&process->engine);
     sim_check(!broken, "p%u: %s", process->number, broken);
     if (sim_request_failed(process)) {
         sim_process_leave(process);
@@ -222,7 +229,7 @@ static void open_endpoint(struct sim_process *process)
 void sim_process_start(struct sim_host *host, uint16_t port)
 {
     static const struct rs_scheduler_host scheduler_host = {scheduler_now, scheduler_random,
-                                                            scheduler_say};
+                                                            scheduler_say, scheduler_record};
     struct sim_process *process = &sim_processes[sim_process_count];
     char label[RS_LABEL_SIZE] = {'p', '0' + sim_process_count};
 

@@ -4,7 +4,7 @@
 #define RS_CHANNEL_BULK_BULK_H
 
 #include "channel/bulk/copy_tuner.h"
-#include "channel/path.h"
+#include "channel/path/path.h"
 
 struct rs_bulk {
     size_t transfers;
@@ -17,10 +17,20 @@ struct rs_bulk {
     bool crossed;            /* the scheduler was receiving too during our last transfer to it */
     bool wants_rails;        /* a transfer has passed, so more links are worth their descriptors */
     uint64_t sent, received; /* bytes */
+    uint64_t progress;       /* changes with each sign that the links deliver */
 };
+
+/* Descriptors are wanted elsewhere, until the next transfer. */
+static inline void rs_bulk_forgo_rails(struct rs_bulk *bulk)
+{
+    bulk->wants_rails = false;
+}
 
 /* transfer.c */
 
+void rs_bulk_init(struct rs_bulk *bulk);
+/* For a channel to its own node: makes the oldest transfer. False if there is none. */
+bool rs_bulk_loop_back(struct rs_session *session);
 /* Has what is left of it sent in chunks. */
 void rs_source_enqueue(struct rs_transfer *source);
 struct rs_transfer *rs_sink_find(struct rs_channel *channel, uint64_t id);

@@ -16,10 +16,10 @@ static void send_frame(struct rs_channel *channel, enum rs_frame_type type, unsi
                        const uint64_t *fields, size_t count)
 {
     size_t size = RS_FRAME_HEADER_SIZE + count * sizeof *fields;
-    void *room = rs_channel_reserve(channel, size);
+    void *room = rs_lane_reserve(channel, size);
 
     if (!room) {
-        rs_channel_abort(channel, FI_ENOMEM, "we have no memory to finish a transfer");
+        rs_channel_post_error(channel, FI_ENOMEM, "we have no memory to finish a transfer");
         return;
     }
 
@@ -80,24 +80,26 @@ static void grant_next(struct rs_transfer *source, struct rs_link *link)
     grant(source, link, has_other_transfers(source->channel) ? RS_FLAG_BUSY : 0, offset, parts[0]);
 }
 
-/* A receive often starts a moment after the send that it crosses, so the last send is the guide. */
-static bool expects_company(const struct rs_channel *channel)
+/* Which way does a large payload go: by grants, or in chunks? By the yardstick within a host:
+ *
+ * - grants, with both ends copying, make `bw-1m` and `pingpong-1m` where the cores share no cache,
+ *   and chunks make `bw-64k` where they do, so the copy tuner times both;
+ * - a processor that is busy, as in `sum-16m`, cannot be timed, and wants the fewest copies. A
+ *   receive often starts a moment after the send that it crosses, so the last send is the guide. */
+static bool goes_by_grants(struct rs_transfer *source, struct rs_link *link)
 {
-    return has_other_transfers(channel) || channel->session->bulk.crossed;
-}
+    struct rs_bulk *bulk = &source->channel->session->bulk;
+    struct rs_scheduler *scheduler = rs_scheduler_of(source->channel);
 
-static bool grant_is_better(struct rs_transfer *source, const struct rs_grant_ops *grants)
-{
-    struct rs_channel *channel = source->channel;
-    struct rs_scheduler *scheduler = rs_scheduler_of(channel);
-
+    if (!link || !link->ops->grants->possible(link))
+        return false;
     if (scheduler->settings->copy == RS_COPY_DIRECT)
         return true;
-    if (expects_company(channel))
-        return source->size >= grants->least_when_busy;
+    if (has_other_transfers(source->channel) || bulk->crossed)
+        return source->size >= link->ops->grants->least_when_busy;
     source->source.timed = true;
-    source->source.by_grants = rs_copy_tuner_begin(&channel->session->bulk.copy_tuner, source->size,
-                                                   rs_scheduler_now(scheduler));
+    source->source.by_grants =
+        rs_copy_tuner_begin(&bulk->copy_tuner, source->size, rs_scheduler_now(scheduler));
     return source->source.by_grants;
 }
 
@@ -105,7 +107,7 @@ bool rs_grant_start(struct rs_transfer *source)
 {
     struct rs_link *link = granting_link(source->channel);
 
-    if (!link || !link->ops->grants->possible(link) || !grant_is_better(source, link->ops->grants))
+    if (!goes_by_grants(source, link))
         return false;
     grant_next(source, link);
     return true;
@@ -216,7 +218,7 @@ static const char *borrow(struct rs_channel *channel, unsigned flags, uint64_t i
     }
     if (sink->granted > 0 || grant->size == 0 || !lies_within(offset, grant->size, sink->size) ||
         grant->size > RS_CHUNK_MOST)
-        return "it lent memory that does not fit its transfer";
+        return "it shared memory that does not fit its transfer";
     sink->sink.borrowing = (struct rs_borrowing){.grant = *grant, .offset = offset, .sound = true};
     if (!(flags & RS_FLAG_BUSY))
         share_work(sink);
@@ -268,7 +270,7 @@ static const char *on_return(struct rs_channel *channel, unsigned flags, struct 
     if (!transfer)
         return NULL;
     if (transfer->granted == 0)
-        return "it returned memory that was not lent";
+        return "it returned memory that was not shared";
     if (flags & RS_FLAG_TO_WRITE)
         take_back_sink(transfer, !(flags & RS_FLAG_UNUSED));
     else
@@ -276,15 +278,13 @@ static const char *on_return(struct rs_channel *channel, unsigned flags, struct 
     return NULL;
 }
 
-void rs_grant_receive(struct rs_channel *channel, struct rs_frame_header header, const void *body)
+const char *rs_grant_receive(struct rs_channel *channel, struct rs_frame_header header,
+                             const void *body)
 {
     struct rs_reader reader = rs_reader_of(body, header.size - RS_FRAME_HEADER_SIZE);
-    const char *violation = header.type == RS_FRAME_GRANT
-                                ? on_grant(channel, header.flags, &reader)
-                                : on_return(channel, header.flags, &reader);
 
-    if (violation)
-        rs_channel_abort(channel, FI_EIO, violation);
+    return header.type == RS_FRAME_GRANT ? on_grant(channel, header.flags, &reader)
+                                         : on_return(channel, header.flags, &reader);
 }
 
 void rs_grant_stop(struct rs_transfer *transfer)

@@ -12,7 +12,8 @@
 bool rs_grant_start(struct rs_transfer *source);
 /* Ends the peer's access to a source or sink that is stopping. */
 void rs_grant_stop(struct rs_transfer *transfer);
-/* Takes a GRANT or RETURN. */
-void rs_grant_receive(struct rs_channel *channel, struct rs_frame_header header, const void *body);
+/* Takes a GRANT or RETURN. Returns NULL, or how the peer broke the protocol. */
+const char *rs_grant_receive(struct rs_channel *channel, struct rs_frame_header header,
+                             const void *body);
 
 #endif

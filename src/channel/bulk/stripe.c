@@ -113,6 +113,7 @@ void rs_stripe_acknowledged(struct rs_path *path, size_t size)
     struct rs_pace *pace = &path->pace;
     rs_time before = pace->mark;
 
+    assert(size <= pace->in_flight);
     pace->in_flight -= size;
     pace->mark = striping(path) ? rs_scheduler_now(path->scheduler) : 0;
     if (before == 0 || pace->mark == 0)

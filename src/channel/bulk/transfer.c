@@ -15,23 +15,30 @@ static uint64_t sink_hash(const struct rs_channel *channel, uint64_t id)
     return rs_mix(id ^ (uint64_t)(uintptr_t)channel << 16);
 }
 
+void rs_bulk_init(struct rs_bulk *bulk)
+{
+    rs_list_init(&bulk->sources);
+    rs_list_init(&bulk->resend);
+    rs_list_init(&bulk->granters);
+}
+
 static void attach(struct rs_channel *channel, struct rs_transfer *transfer)
 {
     struct rs_session *session = channel->session;
 
+    assert(session && transfer->size > 0);
     transfer->channel = channel;
     transfer->granted = 0;
     session->bulk.transfers++;
     rs_scheduler_of(channel)->transfers++;
-    rs_channel_demand(channel);
-    if (!session->bulk.wants_rails) {
+    if (!session->bulk.wants_rails || rs_channel_dormant(channel)) {
         session->bulk.wants_rails = true;
         rs_channel_review_soon(channel);
     }
     /* A frame that goes straight into a ring leaves nothing to settle, and the host would not learn
      * of a transfer that needs polling. */
-    if (!rs_scheduler_of(channel)->polling && session->channel->lane.path &&
-        rs_path_has(session->channel->lane.path, RS_LINK_IN_PLACE))
+    if (!rs_scheduler_of(channel)->polling && channel->lane.path &&
+        rs_path_has(channel->lane.path, RS_LINK_IN_PLACE))
         rs_channel_touch(channel);
 }
 
@@ -66,13 +73,14 @@ void rs_channel_push(struct rs_channel *channel, struct rs_transfer *transfer)
         rs_source_enqueue(transfer);
 }
 
-/* With several links, striping gains more than a round trip costs. */
+/* Sparing the round trip makes the yardstick's `bw-64k` between hosts. With several links, striping
+ * gains more. */
 size_t rs_channel_prepaid_most(const struct rs_channel *channel)
 {
     const struct rs_session *session = channel->session;
 
-    return session && session->paths_up == 1 && session->channel->lane.path
-               ? session->channel->lane.path->link->ops->prepaid_size
+    return session && session->paths_up == 1 && channel->lane.path
+               ? channel->lane.path->link->ops->prepaid_size
                : 0;
 }
 
@@ -81,7 +89,7 @@ void rs_channel_push_behind(struct rs_channel *channel, struct rs_transfer *tran
 {
     attach_source(channel, transfer);
     enqueue(transfer);
-    /* Or it leaves with that frame, behind the offers of a whole burst. */
+    /* Or it leaves with that frame, behind the RTS of a whole burst. */
     if (!channel->is_held)
         rs_channel_touch(channel);
     channel->session->bulk.followed = channel->lane.stream.end;
@@ -112,14 +120,37 @@ struct rs_transfer *rs_sink_find(struct rs_channel *channel, uint64_t id)
 
 void rs_sink_filled(struct rs_transfer *sink, size_t start, size_t end)
 {
-    sink->channel->session->life.stalled_at = 0;
+    assert(start < end && end <= sink->size);
+    sink->channel->session->bulk.progress++;
     sink->channel->session->bulk.received += end - start;
     if (!rs_ranges_add(&sink->sink.received, start, end)) {
-        rs_channel_abort(sink->channel, FI_ENOMEM, "we have no room to track its transfer");
+        rs_channel_post_error(sink->channel, FI_ENOMEM, "we have no room to track its transfer");
     } else if (sink->sink.received.prefix == sink->size) {
         rs_transfer_stop(sink);
         sink->arrived(sink);
     }
+}
+
+bool rs_bulk_loop_back(struct rs_session *session)
+{
+    if (rs_list_empty(&session->bulk.sources))
+        return false;
+
+    struct rs_transfer *source =
+        rs_container_of(rs_list_pop(&session->bulk.sources), struct rs_transfer, source.in_queue);
+    struct rs_transfer *sink = rs_sink_find(session->channel, source->id);
+    struct iovec parts[RS_IOV_MOST];
+    size_t count = rs_buffer_slice(&source->buffer, 0, source->size, parts);
+    size_t offset = 0;
+
+    source->source.assigned = source->size;
+    session->bulk.unassigned -= source->size;
+    if (!sink)
+        return true;
+    for (size_t i = 0; i < count; offset += parts[i++].iov_len)
+        rs_buffer_write(&sink->buffer, offset, parts[i].iov_base, parts[i].iov_len);
+    rs_sink_filled(sink, 0, offset);
+    return true;
 }
 
 static void copy_range(const struct rs_transfer *from, const struct rs_transfer *to, size_t start,
@@ -180,10 +211,8 @@ static bool orphan_chunk(struct rs_chunk *chunk)
     return chunk->orphan != NULL;
 }
 
-static bool detach_from_path(struct rs_path *path, const struct rs_transfer *source)
+static void detach_from_path(struct rs_path *path, const struct rs_transfer *source)
 {
-    bool detached = true;
-
     rs_list_each(member, &path->out.unacknowledged)
         if (rs_chunk_entry(member)->source == source)
             rs_chunk_entry(member)->source = NULL;
@@ -191,21 +220,21 @@ static bool detach_from_path(struct rs_path *path, const struct rs_transfer *sou
         struct rs_chunk *chunk = rs_chunk_entry(member);
         if (chunk->source != source)
             continue;
-        if (chunk->written > 0) {
-            detached = orphan_chunk(chunk);
-        } else {
+        if (chunk->written == 0) {
             path->pace.in_flight -= chunk->size;
             free_chunk(path->scheduler, chunk);
+        } else if (!orphan_chunk(chunk)) {
+            path->out.blocked = path->out.torn = true;
+            rs_channel_post_error(path->channel, FI_ENOMEM,
+                                  "we have no memory to finish a transfer");
         }
     }
-    return detached;
 }
 
 static void stop_source(struct rs_transfer *source)
 {
     struct rs_channel *channel = source->channel;
     struct rs_session *session = channel->session;
-    bool detached = true;
 
     rs_list_remove(&source->source.in_queue);
     if (source->granted == 0)
@@ -217,15 +246,8 @@ static void stop_source(struct rs_transfer *source)
             free_chunk(rs_scheduler_of(channel), chunk);
         }
     }
-    rs_list_each(member, &session->paths) {
-        if (detach_from_path(rs_path_entry(member), source))
-            continue;
-        /* Here and now: the abort does nothing to a session that is already ending. */
-        rs_path_close(rs_path_entry(member), false);
-        detached = false;
-    }
-    if (!detached)
-        rs_channel_abort(channel, FI_ENOMEM, "we have no memory to finish a transfer");
+    rs_list_each(member, &session->paths)
+        detach_from_path(rs_path_entry(member), source);
 }
 
 void rs_transfer_stop(struct rs_transfer *transfer)
@@ -239,9 +261,9 @@ void rs_transfer_stop(struct rs_transfer *transfer)
         stop_sink(transfer);
     else
         stop_source(transfer);
-    /* A stall is over once nothing waits, even if only a reply was missing. */
+    /* A stall is over once nothing waits, even if only an ACK was missing. */
     if (--channel->session->bulk.transfers == 0 && !rs_session_owes(channel->session))
-        channel->session->life.stalled_at = 0;
+        channel->session->bulk.progress++;
     rs_scheduler_of(channel)->transfers--;
     transfer->channel = NULL;
 }
@@ -283,7 +305,7 @@ struct rs_chunk *rs_chunk_assign(struct rs_path *path)
     bool full = path->out.chunks_written - path->out.chunks_acknowledged >= UNACKNOWLEDGED_MOST;
     /* The lane's own link writes the lane first. */
     bool may_overtake = path != session->channel->lane.path &&
-                        session->channel->lane.acknowledged < session->bulk.followed;
+                        rs_lane_acknowledged(&session->channel->lane) < session->bulk.followed;
     size_t most =
         session->bulk.unassigned == 0 || full || may_overtake ? 0 : rs_stripe_allowance(path);
 
@@ -317,6 +339,8 @@ void rs_chunks_release(struct rs_path *path, uint64_t count)
     size_t bytes = 0;
 
     path->out.chunks_acknowledged += count;
+    assert(path->out.chunks_acknowledged <= path->out.chunks_written);
+    path->channel->session->bulk.progress++;
     rs_list_each(member, &path->out.unacknowledged) {
         if (count-- == 0)
             break;

@@ -2,7 +2,7 @@
 #ifndef RS_CHANNEL_CONNECT_CONNECT_H
 #define RS_CHANNEL_CONNECT_CONNECT_H
 
-#include "channel/path.h"
+#include "channel/path/path.h"
 
 /* One way to a peer: a kind of link that both offer, and an address of the peer's. */
 struct rs_route {
@@ -69,7 +69,8 @@ static inline bool rs_channel_is_local(const struct rs_channel *channel)
     return channel->proved_routes & rs_route_bit(RS_LINK_SHM, 0);
 }
 
-/* route.c: the routes to a peer, and what has come of trying them. */
+/* route.c: the routes to a peer, and what has come of trying them. It calls no other part, so
+ * all may call it. */
 
 /* Sets up a new session's part. False without memory. */
 bool rs_connect_open(struct rs_session *session);
@@ -87,7 +88,8 @@ void rs_routes_restart_refusals(struct rs_session *session, rs_time now);
 /* Ends all back-offs. */
 void rs_routes_try_afresh(struct rs_session *session);
 
-void rs_dial_failed(struct rs_session *session, struct rs_route *route, int error);
+/* A try has failed with an errno. */
+void rs_route_failed(struct rs_session *session, struct rs_route *route, int error);
 /* Since when every route that once led to the peer has refused, or 0. */
 rs_time rs_dial_refused_since(const struct rs_session *session);
 /* NULL if there is a route to try. */
@@ -116,5 +118,34 @@ void rs_dial_seek_local(struct rs_session *session);
 bool rs_dial_proved(struct rs_path *path);
 /* An inbound path has joined, which also says where the peer can be found. */
 void rs_dial_note_inbound(struct rs_path *path);
+
+/* attempt.c: how attempts at a link end, if not by joining. */
+
+/* Gives up the attempts that have taken too long, and dials what is due. */
+void rs_connect_review(struct rs_session *session, rs_time now);
+void rs_dial_failed(struct rs_session *session, struct rs_route *route, int error);
+/* Closes a path that has failed, and draws the consequences. */
+void rs_path_break(struct rs_path *path, int error);
+/* The other end has broken the protocol. If it has proved itself, the channel fails. */
+void rs_path_violation(struct rs_path *path, const char *cause);
+
+/* handshake.c: each takes a frame that is legal in the path's state. */
+
+void rs_handshake_begin(struct rs_path *path);
+void rs_handshake_hello(struct rs_path *path, unsigned flags, struct rs_reader *body);
+void rs_handshake_challenge(struct rs_path *path, unsigned flags, struct rs_reader *body);
+void rs_handshake_join(struct rs_path *path, unsigned flags, struct rs_reader *body);
+void rs_handshake_welcome(struct rs_path *path, unsigned flags, struct rs_reader *body);
+void rs_handshake_refusal(struct rs_path *path, unsigned flags, struct rs_reader *body);
+/* Reads a peer's label, and makes it safe to print. */
+void rs_handshake_get_label(struct rs_reader *reader, char label[RS_LABEL_SIZE]);
+/* Both a HELLO and an INQUIRY start with the protocol's magic number and version. */
+void rs_handshake_put_greeting(struct rs_writer *writer);
+/* Returns 0, EPROTO for another program, or EPROTONOSUPPORT, of which it tells the user once. */
+int rs_handshake_get_greeting(const struct rs_path *path, struct rs_reader *reader);
+/* The features that we offer. */
+uint32_t rs_handshake_features(const struct rs_scheduler *scheduler);
+/* Turns away a caller with a job key, if that is what an illegal header comes from. */
+bool rs_handshake_refuse_tls(struct rs_path *path, struct rs_frame_header header);
 
 #endif

@@ -205,7 +205,7 @@ bool rs_dial_proved(struct rs_path *path)
     rs_time now = rs_scheduler_now(path->scheduler);
 
     rs_route_succeeded(path, now);
-    session->life.alive_at = now;
+    rs_outage_note_life(session, now);
     if (rs_session_path_with(session, RS_LINK_EXCLUSIVE))
         return false;
     if (rs_path_has(path, RS_LINK_EXCLUSIVE) || rank_in_hand(session, now) == 0)
@@ -245,5 +245,5 @@ void rs_dial_note_inbound(struct rs_path *path)
     rs_routes_forget_refusals(session);
     session->connect.called = true;
     session->connect.pinned |= one_way;
-    session->life.alive_at = path->since;
+    rs_outage_note_life(session, path->since);
 }

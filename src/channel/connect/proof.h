@@ -2,7 +2,7 @@
 #ifndef RS_CHANNEL_CONNECT_PROOF_H
 #define RS_CHANNEL_CONNECT_PROOF_H
 
-#include "channel/path.h"
+#include "channel/path/path.h"
 
 enum { RS_PROOF_SIZE = 16 };
 

@@ -173,7 +173,7 @@ static rs_time backoff(const struct rs_session *session, const struct rs_route *
     return delay / 2 + delay / 2 * jitter / UINT16_MAX;
 }
 
-void rs_dial_failed(struct rs_session *session, struct rs_route *route, int error)
+void rs_route_failed(struct rs_session *session, struct rs_route *route, int error)
 {
     rs_time now = rs_scheduler_now(rs_scheduler_of(session->channel));
 
@@ -186,8 +186,6 @@ void rs_dial_failed(struct rs_session *session, struct rs_route *route, int erro
     if (route->failures < UINT8_MAX)
         route->failures++;
     session->connect.next_dial = 0;
-    if (rs_channel_unbound(session->channel))
-        rs_lookup_unanswered(session->channel, error);
 }
 
 void rs_route_succeeded(struct rs_path *path, rs_time now)

@@ -1,6 +1,5 @@
 /* The ordered lane: where its frames are built, which link carries them, and when they can be
  * forgotten. */
-#include "channel/bulk/grant.h"
 #include "channel/session.h"
 
 enum {
@@ -13,24 +12,33 @@ enum {
     HABIT = 2,
     /* New operations stop long before. Only answers to a peer that never acknowledges get here. */
     KEPT_MOST = 512 * RS_MIB,
+    DEFAULT_EAGER_SIZE = 32 * RS_KIB,
 };
+
+void rs_lane_reset(struct rs_channel *channel)
+{
+    struct rs_lane *lane = &channel->lane;
+    size_t eager_size = lane->eager_size ? lane->eager_size : DEFAULT_EAGER_SIZE;
+
+    assert(!lane->path && !lane->direct);
+    rs_stream_clear(&lane->stream, &rs_scheduler_of(channel)->blocks);
+    *lane = (struct rs_lane){.eager_size = eager_size, .close_position = UINT64_MAX};
+}
 
 void rs_lane_leave_direct(struct rs_channel *channel)
 {
-    struct rs_session *session = channel->session;
+    struct rs_lane *lane = &channel->lane;
 
-    if (!channel->lane.direct)
+    if (!lane->direct)
         return;
-    channel->lane.direct = NULL;
-    session->channel->lane.acknowledged = channel->lane.stream.end;
-    session->channel->lane.exposed = channel->lane.stream.end;
-    session->channel->lane.path->out.lane_position = channel->lane.stream.end;
+    assert(lane->stream.start == lane->stream.end);
+    lane->direct = NULL;
+    lane->path->out.lane_position = lane->stream.end;
 }
 
-void rs_lane_try_direct(struct rs_session *session)
+void rs_lane_try_direct(struct rs_channel *channel)
 {
-    struct rs_channel *channel = session->channel;
-    struct rs_path *lane = session->channel->lane.path;
+    struct rs_path *lane = channel->lane.path;
 
     if (!lane || !rs_path_has(lane, RS_LINK_IN_PLACE) || channel->state != RS_STATE_ACTIVE ||
         lane->retirement != RS_RETIRE_NONE || lane->out.lane_due || !rs_output_idle(lane) ||
@@ -45,12 +53,12 @@ static RS_NOINLINE void *reserve_in_stream(struct rs_channel *channel, size_t si
     struct rs_stream *stream = &channel->lane.stream;
 
     rs_lane_leave_direct(channel);
-    if (stream->end - stream->start > KEPT_MOST || !rs_channel_demand(channel))
+    if (stream->end - stream->start > KEPT_MOST)
         return NULL;
     return rs_stream_reserve(stream, &rs_scheduler_of(channel)->blocks, size);
 }
 
-void *rs_channel_reserve(struct rs_channel *channel, size_t size)
+void *rs_lane_reserve(struct rs_channel *channel, size_t size)
 {
     if (channel->lane.direct) {
         void *room = channel->lane.direct->ops->reserve(channel->lane.direct, size);
@@ -60,48 +68,42 @@ void *rs_channel_reserve(struct rs_channel *channel, size_t size)
     return reserve_in_stream(channel, size);
 }
 
-/* Whether more is likely to follow at once: it is not the first frame of this round, or the
- * application's last rounds with this peer were all bursts. */
-static bool note_frame(struct rs_channel *channel, const struct rs_scheduler *scheduler)
+/* Returns whether the frame is the first of this round. */
+static bool note_frame(struct rs_lane *lane, const struct rs_scheduler *scheduler)
 {
-    bool first = channel->lane.flushed_round != scheduler->round;
+    bool first = lane->flushed_round != scheduler->round;
 
-    channel->lane.flushed_round = scheduler->round;
+    lane->flushed_round = scheduler->round;
     if (first)
-        channel->lane.burst_start = channel->lane.stream.end;
+        lane->burst_start = lane->stream.end;
     if (scheduler->polling)
-        return !first;
+        return first;
     if (first) {
-        channel->lane.bursts = channel->lane.burst_frames < BURST
-                                   ? 0
-                                   : (uint8_t)rs_min(channel->lane.bursts + 1U, HABIT);
-        channel->lane.burst_frames = 0;
+        lane->bursts = lane->burst_frames < BURST ? 0 : (uint8_t)rs_min(lane->bursts + 1U, HABIT);
+        lane->burst_frames = 0;
     }
-    if (channel->lane.burst_frames < BURST)
-        channel->lane.burst_frames++;
-    return !first || channel->lane.bursts == HABIT;
+    if (lane->burst_frames < BURST)
+        lane->burst_frames++;
+    return first;
 }
 
-static bool gathered_enough(const struct rs_channel *channel, uint64_t written)
+/* Hold this send, so that it shares a system call with the next? The host says only whether the
+ * application polls soon enough for any holding (core/gather.h). By the yardstick between hosts:
+ *
+ * - holding all but the first frame of a round makes `rate` and `bw-4k`;
+ * - holding the first too, where bursts are a habit, adds to `rate`, and spares `latency`;
+ * - holding more once a burst has proved long adds to `bw-4k`. */
+static bool should_hold(const struct rs_lane *lane, const struct rs_scheduler *scheduler,
+                        bool first)
 {
-    bool is_long = written >= channel->lane.burst_start + LONG_GATHER_MOST;
+    const struct rs_path *path = lane->path;
 
-    return channel->lane.stream.end - written >= (is_long ? LONG_GATHER_MOST : GATHER_MOST);
-}
+    if (!scheduler->gathering || (first && (scheduler->polling || lane->bursts < HABIT)) || !path ||
+        rs_path_has(path, RS_LINK_IN_PLACE) || path->out.blocked)
+        return false;
 
-static void schedule_output(struct rs_channel *channel)
-{
-    struct rs_scheduler *scheduler = rs_scheduler_of(channel);
-    const struct rs_path *lane = channel->lane.path;
-    bool in_burst = note_frame(channel, scheduler);
-
-    if (!scheduler->gathering || !in_burst || !lane || rs_path_has(lane, RS_LINK_IN_PLACE) ||
-        lane->out.blocked || gathered_enough(channel, lane->out.lane_position)) {
-        rs_channel_touch(channel);
-    } else if (rs_list_empty(&channel->in_dirty)) {
-        channel->is_held = true;
-        rs_list_append(&scheduler->held, &channel->in_dirty);
-    }
+    bool is_long = path->out.lane_position >= lane->burst_start + LONG_GATHER_MOST;
+    return lane->stream.end - path->out.lane_position < (is_long ? LONG_GATHER_MOST : GATHER_MOST);
 }
 
 static RS_NOINLINE void commit_to_stream(struct rs_channel *channel, size_t size)
@@ -109,7 +111,15 @@ static RS_NOINLINE void commit_to_stream(struct rs_channel *channel, size_t size
     if (!rs_channel_usable(channel))
         return;
     rs_stream_commit(&channel->lane.stream, size);
-    schedule_output(channel);
+
+    struct rs_scheduler *scheduler = rs_scheduler_of(channel);
+    bool first = note_frame(&channel->lane, scheduler);
+    if (!should_hold(&channel->lane, scheduler, first)) {
+        rs_channel_touch(channel);
+    } else if (rs_list_empty(&channel->in_dirty)) {
+        channel->is_held = true;
+        rs_list_append(&scheduler->held, &channel->in_dirty);
+    }
 }
 
 void rs_channel_commit(struct rs_channel *channel, size_t size)
@@ -124,7 +134,7 @@ bool rs_channel_retract(struct rs_channel *channel, uint64_t position)
 {
     struct iovec frame;
 
-    if (!channel->session || channel->lane.direct || position < channel->lane.exposed ||
+    if (position < rs_lane_exposed(&channel->lane) ||
         rs_stream_view(&channel->lane.stream, position, RS_FRAME_HEADER_SIZE, &frame, 1) == 0)
         return false;
 
@@ -143,12 +153,12 @@ static bool is_bookkeeping(unsigned type)
            type == RS_FRAME_VOID;
 }
 
-bool rs_lane_holds_messages(const struct rs_session *session)
+static bool holds_messages(const struct rs_session *session)
 {
     const struct rs_stream *stream = &session->channel->lane.stream;
     struct iovec frame;
 
-    for (uint64_t position = rs_max(session->channel->lane.acknowledged, stream->start);
+    for (uint64_t position = rs_lane_acknowledged(&session->channel->lane);
          position < stream->end;) {
         if (rs_stream_view(stream, position, RS_FRAME_HEADER_SIZE, &frame, 1) == 0)
             return true;
@@ -163,25 +173,38 @@ bool rs_lane_holds_messages(const struct rs_session *session)
     return false;
 }
 
-void rs_lane_close(struct rs_channel *channel)
+bool rs_session_owes(const struct rs_session *session)
 {
-    struct rs_session *session = channel->session;
-    void *frame = rs_stream_reserve(&channel->lane.stream, &rs_scheduler_of(channel)->blocks,
-                                    RS_FRAME_HEADER_SIZE);
+    const struct rs_lane *lane = &session->channel->lane;
+    uint64_t done = rs_lane_exposed(lane) == 0 ? lane->voided : rs_lane_acknowledged(lane);
 
-    if (!frame) {
-        rs_channel_abort(channel, FI_ENOMEM, "we have no memory to close the connection");
-        return;
-    }
+    return session->channel->held_back || done < rs_min(lane->close_position, lane->stream.end);
+}
+
+bool rs_session_owes_messages(const struct rs_session *session)
+{
+    return session->channel->held_back || (rs_session_owes(session) && holds_messages(session));
+}
+
+bool rs_lane_close(struct rs_channel *channel)
+{
+    struct rs_lane *lane = &channel->lane;
+    void *frame =
+        rs_stream_reserve(&lane->stream, &rs_scheduler_of(channel)->blocks, RS_FRAME_HEADER_SIZE);
+
+    assert(!lane->direct && lane->close_position == UINT64_MAX);
+    if (!frame)
+        return false;
 
     struct rs_writer writer = rs_writer_of(frame, RS_FRAME_HEADER_SIZE);
     rs_put_header(&writer, RS_FRAME_CLOSE, channel->node->closing ? RS_FLAG_FINAL : 0,
                   RS_FRAME_HEADER_SIZE);
-    session->channel->lane.close_position = channel->lane.stream.end;
-    rs_stream_commit(&channel->lane.stream, RS_FRAME_HEADER_SIZE);
+    lane->close_position = lane->stream.end;
+    rs_stream_commit(&lane->stream, RS_FRAME_HEADER_SIZE);
     /* The peer should not be left wondering whether its last messages came. */
-    if (session->channel->lane.path)
-        session->channel->lane.path->out.status_due = true;
+    if (lane->path)
+        lane->path->out.status_due = true;
+    return true;
 }
 
 /* Both ends rank alike, so both directions share a link and its TCP acknowledgements. */
@@ -210,87 +233,75 @@ static struct rs_path *best_path(const struct rs_session *session)
     return best;
 }
 
-void rs_lane_choose_path(struct rs_session *session)
+bool rs_lane_choose_path(struct rs_session *session)
 {
+    struct rs_lane *lane = &session->channel->lane;
     struct rs_path *best = best_path(session);
 
-    if (!best || best == session->channel->lane.path)
-        return;
-
-    bool changes_kind = session->life.announced && session->channel->lane.kind != best->link->kind;
+    if (best == lane->path)
+        return false;
     rs_lane_leave_direct(session->channel);
-    session->channel->lane.path = best;
-    session->channel->lane.kind = best->link->kind;
-    session->channel->lane.eager_size = best->link->ops->eager_size;
-    best->out.lane_position = session->channel->lane.acknowledged;
+    lane->path = best;
+    lane->kind = best->link->kind;
+    lane->eager_size = best->link->ops->eager_size;
+    best->out.lane_position = rs_lane_acknowledged(lane);
     best->out.lane_due = true;
-    if (!session->life.announced || changes_kind || session->life.interrupted)
-        rs_report_link(session, session->life.announced && session->life.interrupted);
-    session->life.announced = true;
-    session->life.resumptions += session->life.interrupted;
-    session->life.interrupted = false;
+    return true;
 }
 
-void rs_lane_trim(struct rs_session *session)
+void rs_lane_lose_path(struct rs_channel *channel)
 {
-    uint64_t needed = session->channel->lane.acknowledged;
+    rs_lane_leave_direct(channel);
+    channel->lane.path = NULL;
+}
+
+static void trim(struct rs_session *session)
+{
+    struct rs_lane *lane = &session->channel->lane;
+    uint64_t needed = lane->acknowledged;
 
     /* A link may be behind the acknowledgements, when the same frames got through by another. */
     rs_list_each(member, &session->paths) {
         const struct rs_path *path = rs_path_entry(member);
-        if (path == session->channel->lane.path || path->out.lane_left > 0)
+        if (path == lane->path || path->out.lane_left > 0)
             needed = rs_min(needed, path->out.lane_position);
     }
-    rs_stream_trim(&session->channel->lane.stream, &rs_scheduler_of(session->channel)->blocks,
-                   needed);
+    rs_stream_trim(&lane->stream, &rs_scheduler_of(session->channel)->blocks, needed);
+}
+
+void rs_lane_shrink(struct rs_session *session)
+{
+    struct rs_stream *stream = &session->channel->lane.stream;
+
+    trim(session);
+    if (stream->start == stream->end)
+        rs_stream_clear(stream, &rs_scheduler_of(session->channel)->blocks);
 }
 
 bool rs_lane_acknowledge(struct rs_session *session, uint64_t position)
 {
+    struct rs_lane *lane = &session->channel->lane;
+
     rs_lane_leave_direct(session->channel);
-    if (position > session->channel->lane.exposed)
+    if (position > rs_lane_exposed(lane))
         return false;
-    if (position > session->channel->lane.acknowledged) {
-        session->channel->lane.acknowledged = position;
-        session->life.stalled_at = 0;
-    }
-    rs_lane_trim(session);
+    lane->acknowledged = rs_max(lane->acknowledged, position);
+    trim(session);
     return true;
 }
 
-static void deliver_close(struct rs_channel *channel, struct rs_frame_header header)
+const void *rs_lane_loop_back(struct rs_session *session, struct rs_frame_header *header)
 {
-    struct rs_session *session = channel->session;
+    struct rs_lane *lane = &session->channel->lane;
+    struct iovec start;
 
-    session->life.peer_closed = true;
-    if (!(header.flags & RS_FLAG_FINAL)) {
-        rs_channel_raise(channel, RS_EVENT_PEER_CLOSE);
-    } else if (rs_session_peer_may_doubt(session, channel->lane.received - header.size)) {
-        session->life.peer_leaving = true;
-        rs_channel_review_soon(channel);
-    } else {
-        rs_channel_raise(channel, RS_EVENT_PEER_LEFT);
-    }
-}
+    assert(session->to_self);
+    trim(session);
+    if (rs_stream_view(&lane->stream, lane->acknowledged, RS_FRAME_HEADER_SIZE, &start, 1) == 0)
+        return NULL;
 
-static RS_NOINLINE void deliver_own_frame(struct rs_channel *channel, struct rs_frame_header header,
-                                          const void *body)
-{
-    if (channel->session->life.peer_closed) {
-        rs_channel_abort(channel, FI_EIO, "it went on sending after its close");
-    } else if (header.type == RS_FRAME_CLOSE) {
-        deliver_close(channel, header);
-    } else if (header.type != RS_FRAME_VOID) {
-        rs_grant_receive(channel, header, body);
-    }
-}
-
-void rs_lane_deliver(struct rs_channel *channel, struct rs_frame_header header, const void *body)
-{
-    channel->lane.received += header.size;
-    if (rs_unlikely(header.type <= RS_FRAME_VOID || channel->state == RS_STATE_REMOTE_CLOSE))
-        deliver_own_frame(channel, header, body);
-    else
-        channel->node->user->frame(channel, header.type, header.flags, body,
-                                   header.size - RS_FRAME_HEADER_SIZE);
+    struct rs_reader reader = rs_reader_of(start.iov_base, RS_FRAME_HEADER_SIZE);
+    *header = rs_get_header(&reader);
+    lane->exposed = lane->acknowledged += header->size;
+    return reader.next;
 }

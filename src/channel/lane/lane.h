@@ -6,6 +6,9 @@
 #include "channel/lane/stream.h"
 #include "link/link.h"
 
+struct rs_channel;
+struct rs_session;
+
 struct rs_lane {
     /* The link in which frames are built in place, when nothing is queued ahead of them. */
     struct rs_link *direct;
@@ -19,11 +22,83 @@ struct rs_lane {
     uint8_t burst_frames, bursts;
     enum rs_link_kind kind; /* of the last path */
 
-    uint64_t acknowledged, exposed;
-    uint64_t voided;         /* outbound bytes that were retracted */
-    uint64_t close_position; /* of our CLOSE frame; UINT64_MAX before there is one */
-    uint64_t reported;       /* of the inbound lane */
-    uint64_t assured;        /* as much of that as the peer's kernel is known to have heard of */
+    uint64_t acknowledged, exposed; /* see the functions of these names */
+    uint64_t voided;                /* outbound bytes that were retracted */
+    uint64_t close_position;        /* of our CLOSE frame; UINT64_MAX before there is one */
+    uint64_t reported;              /* of the inbound lane */
+    uint64_t assured; /* as much of that as the peer's kernel is known to have heard of */
 };
+
+/* How much of the outbound lane the peer has. What is no longer kept needs no other record, so a
+ * frame that is built in place moves only the ends of the stream. */
+static inline uint64_t rs_lane_acknowledged(const struct rs_lane *lane)
+{
+    return rs_max(lane->acknowledged, lane->stream.start);
+}
+
+/* How much of it any link may have seen. */
+static inline uint64_t rs_lane_exposed(const struct rs_lane *lane)
+{
+    return rs_max(lane->exposed, lane->stream.start);
+}
+
+static inline void rs_lane_commit_in_place(struct rs_lane *lane, struct rs_link *link, size_t size)
+{
+    lane->stream.end += size;
+    lane->stream.start = lane->stream.end;
+    link->ops->commit(link, size);
+}
+
+/* The rest is private to this layer. */
+
+/* Each returns the position that a link is about to be given. */
+static inline uint64_t rs_lane_expose(struct rs_lane *lane)
+{
+    return lane->exposed = lane->stream.end;
+}
+
+static inline uint64_t rs_lane_report(struct rs_lane *lane)
+{
+    return lane->reported = lane->received;
+}
+
+/* The next frame has arrived. Returns the position after it. */
+static inline uint64_t rs_lane_receive(struct rs_lane *lane, size_t size)
+{
+    return lane->received += size;
+}
+
+static inline void rs_lane_assure(struct rs_lane *lane, uint64_t position)
+{
+    assert(position <= lane->received);
+    lane->assured = position;
+}
+
+/* Empties it for a new session. */
+void rs_lane_reset(struct rs_channel *channel);
+/* As rs_channel_reserve, but it opens nothing. */
+void *rs_lane_reserve(struct rs_channel *channel, size_t size);
+/* Appends our CLOSE frame. False without memory. */
+bool rs_lane_close(struct rs_channel *channel);
+/* For a channel to its own node: the body of the next frame, which thereby counts as acknowledged.
+ * NULL if there is none. */
+const void *rs_lane_loop_back(struct rs_session *session, struct rs_frame_header *header);
+
+/* Starts and stops building frames in the link. */
+void rs_lane_try_direct(struct rs_channel *channel);
+void rs_lane_leave_direct(struct rs_channel *channel);
+/* Puts the outbound lane on the best path. Returns whether it has moved. */
+bool rs_lane_choose_path(struct rs_session *session);
+/* Its path is closing. */
+void rs_lane_lose_path(struct rs_channel *channel);
+
+/* The peer has this much. False if it cannot have. */
+bool rs_lane_acknowledge(struct rs_session *session, uint64_t position);
+/* Forgets what is no longer needed, and frees the memory of an empty lane. */
+void rs_lane_shrink(struct rs_session *session);
+/* Whether completed sends or answers may not have reached the peer. */
+bool rs_session_owes(const struct rs_session *session);
+/* The same without credit, whose loss harms nobody who has left. */
+bool rs_session_owes_messages(const struct rs_session *session);
 
 #endif

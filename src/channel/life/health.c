@@ -1,23 +1,12 @@
-/* Judging single links: which have fallen silent, which deliver nothing, and which are spare. */
+/* Judging single links: which have fallen silent, and which deliver nothing. */
 #include <errno.h>
 
-#include "channel/life/rails.h"
 #include "channel/session.h"
 
-#define WATCH_PERIOD (100 * RS_MILLISECOND)
 #define NEW_LINK_TIME RS_MILLISECOND
-#define SILENCE RS_SECOND
 #define SILENT_ROUND_TRIPS 8
 /* Setbacks that are further apart than this are taken to have separate causes. */
 #define SETBACKS_APART (10 * RS_SECOND)
-#define DIAL_TIMEOUT (2500 * RS_MILLISECOND)
-
-void rs_session_start_watching(struct rs_session *session)
-{
-    session->life.watching = true;
-    rs_channel_review_at(session->channel,
-                         rs_scheduler_now(rs_scheduler_of(session->channel)) + WATCH_PERIOD);
-}
 
 /* New links that each fall silent or break with nothing delivered would otherwise be tried for
  * ever. `link_since` is when the one that did so came up. */
@@ -51,8 +40,9 @@ static bool check_silence(struct rs_path *path, rs_time now)
         path->owed_since = 0;
     else if (!path->owed_since || health.quiet < now - path->owed_since)
         path->owed_since = now;
-    path->silent = path->owed_since && now - path->owed_since >=
-                                           rs_max(SILENCE, SILENT_ROUND_TRIPS * health.round_trip);
+    path->silent =
+        path->owed_since &&
+        now - path->owed_since >= rs_max(RS_SILENCE, SILENT_ROUND_TRIPS * health.round_trip);
     return health.owed || health.queued;
 }
 
@@ -61,12 +51,8 @@ static bool review_path(struct rs_path *path, rs_time now, bool *fell_silent)
 {
     bool was_silent = path->silent;
 
-    if (path->state == RS_PATH_DIALLING) {
-        if (rs_channel_due(path->channel, path->since + DIAL_TIMEOUT, now))
-            rs_path_break(path, ETIMEDOUT);
+    if (path->state == RS_PATH_DIALLING)
         return false;
-    }
-
     /* Asking takes system calls, and a link that has only just come up cannot be silent yet. */
     if (path->state == RS_PATH_UP && path->link->ops->health && now < path->since + NEW_LINK_TIME)
         return true;
@@ -74,10 +60,10 @@ static bool review_path(struct rs_path *path, rs_time now, bool *fell_silent)
     bool owed = check_silence(path, now);
     if (path->silent && path->state == RS_PATH_UP)
         rs_rails_note_cause(path, ETIMEDOUT);
-    if (path->silent && path->state != RS_PATH_UP)
-        rs_path_break(path, ETIMEDOUT);
-    else if (path->silent && !was_silent)
-        *fell_silent = true;
+    if (path->silent != was_silent && path->state == RS_PATH_UP) {
+        rs_record_link(path, path->silent ? "has fallen silent" : "answers again", 0);
+        *fell_silent |= path->silent;
+    }
     return owed || path->out.blocked;
 }
 
@@ -98,65 +84,24 @@ void rs_paths_review(struct rs_session *session, rs_time now)
     struct rs_channel *channel = session->channel;
     bool unsettled = session->bulk.unassigned > 0;
     bool fell_silent = false;
+    uint64_t progress = rs_lane_acknowledged(&channel->lane) + session->bulk.progress;
 
+    if (progress != session->life.progress)
+        session->life.stalled_at = 0;
+    session->life.progress = progress;
     rs_list_each(member, &session->paths)
         if (review_path(rs_path_entry(member), now, &fell_silent))
             unsettled = true;
     if (fell_silent)
-        note_setback(session,
-                     session->channel->lane.path ? session->channel->lane.path->since : now,
+        note_setback(session, channel->lane.path ? channel->lane.path->since : now,
                      "it can be dialled, but large packets to it vanish (check the MTU)", now);
     if (session->life.broken_since)
         note_setback(session, session->life.broken_since,
                      "it can be dialled, but every link breaks before it delivers anything", now);
     session->life.broken_since = 0;
-    if (!unsettled && session->channel->lane.path && rs_output_idle(session->channel->lane.path))
-        session->channel->lane.assured = session->channel->lane.reported;
+    if (!unsettled && channel->lane.path && rs_output_idle(channel->lane.path))
+        rs_lane_assure(&channel->lane, channel->lane.reported);
     report_late(session);
-    rs_lane_trim(session);
-    if (channel->lane.stream.start == channel->lane.stream.end)
-        rs_stream_clear(&channel->lane.stream, &rs_scheduler_of(channel)->blocks);
-    session->life.watching = false;
-    if (unsettled)
-        rs_session_start_watching(session);
-}
-
-/* Whoever dialled a worse kind after a better may have seen that one fail. We will know soon, since
- * every link is written to when one comes up. */
-static bool outranks(const struct rs_path *other, const struct rs_path *path)
-{
-    return rs_path_rank(other) > rs_path_rank(path) &&
-           (other->number > path->number || rs_channel_due(path->channel, path->since + 2 * SILENCE,
-                                                           rs_scheduler_now(path->scheduler)));
-}
-
-/* Both ends keep the newest links of a rail: an older one may be dead without our knowing. */
-static bool superseded(const struct rs_session *session, const struct rs_path *path)
-{
-    unsigned newer = 0;
-
-    if (path->state != RS_PATH_UP || rs_path_has(path, RS_LINK_NO_REPLAY))
-        return false;
-    rs_list_each(member, &session->paths) {
-        const struct rs_path *other = rs_path_entry(member);
-        if (other == path || !rs_path_sound(other))
-            continue;
-        if (path->silent || rs_path_has(other, RS_LINK_EXCLUSIVE) || outranks(other, path))
-            return true;
-        newer += rs_path_succeeds(other, path);
-    }
-    /* Spare links on a shared connection cost nothing, so those that both ends dialled all stay. */
-    return newer >= rs_session_links_per_rail(session, path) *
-                        (rs_path_has(path, RS_LINK_LANE_APART) ? 2 : 1);
-}
-
-void rs_paths_prune(struct rs_session *session)
-{
-    rs_list_each(member, &session->paths) {
-        struct rs_path *path = rs_path_entry(member);
-        if (superseded(session, path)) {
-            session->life.interrupted |= path->silent && path == session->channel->lane.path;
-            rs_path_drop(path);
-        }
-    }
+    rs_lane_shrink(session);
+    rs_session_set_watching(session, unsettled);
 }

@@ -1,32 +1,129 @@
-/* A channel's state, the health of its links, reconnecting and closing. Private to this layer. */
+/* A channel's state, the health of its links, reconnecting and closing. Private to this layer.
+ *
+ * state.c decides every change of state. The other files find the events that it decides on:
+ *
+ *   a reconnect  reconnect.c hears that a link broke, or health.c that it fell silent. outage.c
+ *                sets `lost_at`, on which connect/ dials. Then reconnect.c hears that a link is up
+ *                and moves the lane to it, or outage.c gives the peer up.
+ *   a close      close.c */
 #ifndef RS_CHANNEL_LIFE_LIFE_H
 #define RS_CHANNEL_LIFE_LIFE_H
 
-#include "channel/path.h"
+#include "channel/path/path.h"
 
-struct rs_known_rail;
+struct rs_known_rail {
+    uint64_t id;
+    struct rs_ip remote_ip; /* of its latest link */
+    enum rs_link_kind kind;
+    int error; /* that ended its latest link; 0 if the peer dropped that */
+    bool down, told;
+};
+
+/* The rails that have had a link since the session began to stripe. */
+struct rs_known_rails {
+    size_t count;
+    struct rs_known_rail entries[RS_CARD_ADDRESSES_MOST];
+};
 
 struct rs_life {
+    /* Reconnecting. */
+    bool announced;   /* the lane has had a link */
+    bool interrupted; /* that link broke, and no other has taken over yet */
+    uint64_t resumptions;
     rs_time parked_at;
-    bool interrupted; /* the lane's link broke, and no other has taken over yet */
-    bool watching;    /* a review is due that looks at acknowledgements and silence */
-    bool announced;
-    bool warned_of_outage; /* and not of links that deliver nothing */
-    rs_time lost_at;       /* since when there has been no healthy link; 0 if there is one */
-    rs_time alive_at;      /* the last sign of life since then */
-    rs_time needed_since;  /* since when the peer has been needed in this outage; else 0 */
-    rs_time needed_at;     /* when it last was */
+    struct rs_known_rails *rails; /* NULL while there is one link */
+
+    /* An outage. */
+    rs_time lost_at;      /* since when there has been no healthy link; 0 if there is one */
+    rs_time alive_at;     /* the last sign of life since then */
+    rs_time needed_since; /* since when the peer has been needed in it; else 0 */
+    rs_time needed_at;    /* when it last was */
+    rs_time reviewed_at;
     rs_time reminder;      /* at what age trouble is told of again; 0 until it has been told of */
-    rs_time reviewed_at, set_back_at;
-    rs_time broken_since; /* when a link came up that has broken since the last review; else 0 */
+    bool warned_of_outage; /* and not of links that deliver nothing */
+
+    /* Links that deliver nothing. */
+    uint64_t progress;    /* of lane and transfers, at the last review */
+    rs_time broken_since; /* when a link came up that has broken since then; else 0 */
     rs_time stalled_at;   /* since when links have been lost with no progress between */
+    rs_time set_back_at;  /* when the last was */
 
     rs_time linger_until; /* 0 until the endpoint closes */
-    bool closed_by_user, peer_closed;
-    bool peer_leaving; /* its CLOSE was final, and it has yet to hear that its messages came */
-
-    uint64_t resumptions;
-    struct rs_known_rails *rails; /* see channel/life/rails.h; NULL while there is one link */
 };
+
+/* Whether its state is among a set; see channel/life/state.h. */
+static inline bool rs_channel_in(const struct rs_channel *channel, unsigned states)
+{
+    return states & 1U << channel->state;
+}
+
+/* state.c */
+
+void rs_life_init(struct rs_channel *channel);
+/* Makes an idle channel connect, or a parked one reconnect. False without memory. */
+bool rs_channel_demand(struct rs_channel *channel);
+/* Closes its paths and frees it, with no word to the user or the peer. */
+void rs_session_free(struct rs_channel *channel);
+
+/* review.c: all that a channel does because time has passed or its links have changed. */
+void rs_channel_review(struct rs_channel *channel, rs_time now);
+
+/* reconnect.c */
+
+/* A path has joined. */
+void rs_path_set_up(struct rs_path *path);
+/* The same for the link of a request, at whose start both lanes begin. It calls nothing above. */
+void rs_path_set_up_first(struct rs_path *path);
+/* A path that was up has broken with an errno. */
+void rs_path_lost(struct rs_path *path, int error);
+/* Drops the links that others have superseded, and keeps the lane on the best. */
+void rs_reconnect_choose_links(struct rs_session *session);
+/* Raises the loss of the last link, or the end of parking. False if there is no outage to judge. */
+bool rs_reconnect_review(struct rs_session *session, rs_time now);
+
+/* close.c */
+
+/* Whether a rank may not have heard that so much of its lane has arrived. If we left now, it could
+ * not tell our exit from a firewall, and would wait for the whole time-out. */
+bool rs_session_peer_may_doubt(const struct rs_session *session, uint64_t position);
+/* For a closing channel, at each settle. */
+void rs_close_note_acknowledgement(struct rs_channel *channel);
+/* Whether a peer that has said goodbye needs no more from us. */
+bool rs_close_may_see_off(struct rs_session *session, rs_time now);
+/* Whether a close can end without the rest of its handshake. */
+bool rs_close_is_moot(struct rs_session *session, rs_time now);
+
+/* outage.c */
+
+/* A channel with no link is reviewed this often, so a longer gap is our own absence. */
+#define RS_PULSE RS_SECOND
+
+/* While this process was stopped it could not try, so that time is not held against the peer. */
+void rs_outage_discount_absence(struct rs_session *session, rs_time now);
+/* Notes whether an outage has begun or ended, and whether the peer is needed in it. */
+void rs_outage_note(struct rs_session *session, rs_time now);
+/* The peer has shown that it is there. */
+void rs_outage_note_life(struct rs_session *session, rs_time now);
+/* Warns of an outage, or gives the peer up. */
+void rs_outage_judge(struct rs_session *session, rs_time now);
+
+/* How long trouble must have lasted for the next warning. */
+rs_time rs_session_warning_age(const struct rs_session *session);
+void rs_session_warn(struct rs_session *session, const char *what, rs_time age, bool of_outage);
+
+/* health.c */
+
+/* The least time for which a link must be unanswered to count as silent. */
+#define RS_SILENCE RS_SECOND
+
+void rs_paths_review(struct rs_session *session, rs_time now);
+
+/* rails.c */
+
+/* A path that is up has broken, or with ETIMEDOUT has fallen silent. */
+void rs_rails_note_cause(const struct rs_path *path, int error);
+
+/* Brings the record up to date with the paths, and reports what has changed. */
+void rs_rails_review(struct rs_session *session);
 
 #endif

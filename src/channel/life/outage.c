@@ -98,6 +98,11 @@ static void begin_outage(struct rs_session *session, rs_time now)
     rs_routes_try_afresh(session);
 }
 
+void rs_outage_note_life(struct rs_session *session, rs_time now)
+{
+    session->life.alive_at = now;
+}
+
 void rs_outage_note(struct rs_session *session, rs_time now)
 {
     bool reachable = false;
@@ -109,6 +114,9 @@ void rs_outage_note(struct rs_session *session, rs_time now)
             session->life.alive_at = now;
     }
     if (reachable) {
+        if (session->life.lost_at)
+            rs_record(session->channel, "reached after %llu ms",
+                      (unsigned long long)((now - session->life.lost_at) / RS_MILLISECOND));
         lift_warning(session, now);
         session->life.lost_at = 0;
         return;
@@ -125,7 +133,8 @@ static bool is_gone(struct rs_session *session, rs_time now)
     struct rs_channel *channel = session->channel;
     rs_time refused_since = rs_dial_refused_since(session);
 
-    if (rs_channel_in_job(channel) && !rs_channel_is_local(channel) && !session->life.peer_closed)
+    if (rs_channel_in_job(channel) && !rs_channel_is_local(channel) &&
+        !rs_channel_in(channel, RS_PEER_HAS_CLOSED))
         return false;
     return refused_since && rs_channel_due(channel, refused_since + REFUSAL_TIMEOUT, now);
 }

@@ -1,4 +1,6 @@
-#include "channel/life/rails.h"
+/* Which of a session's rails are down, for --verbose and `ripstop status`. Nothing else depends on
+ * this record. */
+#include "channel/session.h"
 
 static void remember(struct rs_known_rails *rails, const struct rs_path *path)
 {

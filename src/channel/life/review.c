@@ -1,84 +1,32 @@
 /* All that a channel does because time has passed or its links have changed. */
-#include "channel/life/rails.h"
 #include "channel/session.h"
 
-/* How long a closing endpoint that owes a peer nothing tries to say goodbye. */
-#define LINGER RS_SECOND
-/* Both are over before refusals can add up to a death. */
-#define TRIAL_DIAL RS_SECOND
-#define CALL_BACK (2 * RS_SECOND)
+/* A peer that is about to send will dial first, and save both sides a crossed dial. */
+#define AWAIT_DELAY (100 * RS_MILLISECOND)
+/* A parked channel gave up its descriptor because others needed it. */
+#define PARKED_AWAIT_DELAY RS_SECOND
 
-static void note_last_link_gone(struct rs_session *session)
+static RS_COLD void dial_soon(struct rs_channel *channel)
 {
-    if (session->paths_up > 0 || rs_list_empty(&session->in_linked))
+    rs_time delay = channel->state == RS_STATE_IDLE ? AWAIT_DELAY : PARKED_AWAIT_DELAY;
+
+    if (channel->node->closing || channel->dial_at != RS_NEVER)
         return;
-    rs_list_remove(&session->in_linked);
-    session->drop_count = 0;
-    rs_channel_raise(session->channel, session->retired ? RS_EVENT_RETIRED : RS_EVENT_LINKS_LOST);
+    channel->dial_at = rs_scheduler_now(rs_scheduler_of(channel)) + delay;
+    /* By way of a settle, so that the host learns of the new deadline. */
+    rs_channel_review_soon(channel);
 }
 
-static bool refused_anywhere(const struct rs_session *session)
+void rs_channel_await(struct rs_channel *channel)
 {
-    return session->life.lost_at && rs_dial_refused_since(session);
+    if (rs_unlikely(rs_channel_dormant(channel)))
+        dial_soon(channel);
 }
 
-/* The peer has said goodbye. It hangs up once it has heard that all has arrived, and one that
- * refuses our calls has either left or is about to call us. */
-static bool may_see_off(struct rs_session *session, rs_time now)
+void rs_channel_set_alarm(struct rs_channel *channel, rs_time delay)
 {
-    return !rs_session_peer_may_doubt(session, session->channel->lane.received) ||
-           (session->retired && session->paths_up == 0) ||
-           (refused_anywhere(session) &&
-            rs_channel_due(session->channel, rs_dial_refused_since(session) + LINGER, now));
-}
-
-/* Whether a close can end without the rest of its handshake. */
-static bool close_is_moot(struct rs_session *session, rs_time now)
-{
-    struct rs_channel *channel = session->channel;
-
-    if (channel->node->closing ? rs_session_owes_messages(session) : rs_session_owes(session))
-        return false;
-    /* A peer that may still await our CLOSE, or an acknowledgement, is dialled again. */
-    if (session->connect.theirs == 0 ||
-        (session->life.peer_closed && !session->life.peer_leaving && refused_anywhere(session)))
-        return true;
-    if (!channel->node->closing)
-        return false;
-    if (!session->life.linger_until)
-        session->life.linger_until = now + LINGER;
-    if (channel->state == RS_STATE_CLOSE_ACKED || (session->retired && session->paths_up == 0))
-        return true;
-    /* A peer that refuses has either left or is about to call us. */
-    if (rs_session_peer_may_doubt(session, channel->lane.received))
-        return refused_anywhere(session) &&
-               rs_channel_due(channel, session->life.linger_until, now);
-    return refused_anywhere(session) || rs_channel_due(channel, session->life.linger_until, now);
-}
-
-/* A channel stays parked only once each side is known to reach the other. Until then the one that
- * has never dialled tries to, and the other calls back in case it cannot, which pins the channel.
- */
-static bool must_show_way(struct rs_session *session, rs_time now)
-{
-    struct rs_channel *channel = session->channel;
-
-    if ((session->connect.dialled && session->connect.called && !session->connect.pinned) ||
-        rs_channel_is_local(channel))
-        return false;
-    return rs_channel_due(
-        channel, session->life.parked_at + (session->connect.dialled ? CALL_BACK : TRIAL_DIAL),
-        now);
-}
-
-static void review_parked(struct rs_session *session, rs_time now)
-{
-    struct rs_channel *channel = session->channel;
-
-    if (rs_session_owes(session) || session->bulk.transfers > 0 || must_show_way(session, now))
-        rs_channel_demand(channel);
-    else if (channel->node->user->waiting(channel))
-        rs_channel_await(channel);
+    channel->alarm_at = rs_scheduler_now(rs_scheduler_of(channel)) + delay;
+    rs_channel_review_soon(channel);
 }
 
 static void review_session(struct rs_session *session, rs_time now)
@@ -87,62 +35,21 @@ static void review_session(struct rs_session *session, rs_time now)
 
     rs_outage_discount_absence(session, now);
     rs_paths_review(session, now);
-    rs_paths_prune(session);
-    rs_lane_choose_path(session);
+    rs_reconnect_choose_links(session);
     if (channel->error)
         return;
     rs_rails_review(session);
-    if (session->life.peer_leaving && may_see_off(session, now)) {
+    if (rs_channel_in(channel, RS_PEER_IS_LEAVING) && rs_close_may_see_off(session, now)) {
         rs_channel_raise(channel, RS_EVENT_PEER_LEFT);
         return;
     }
-    note_last_link_gone(session);
-    if (channel->state == RS_STATE_PARKED) {
-        review_parked(session, now);
+    if (!rs_reconnect_review(session, now))
         return;
-    }
     rs_outage_note(session, now);
-    if (rs_channel_closing(channel) && close_is_moot(session, now)) {
+    if (rs_channel_closing(channel) && rs_close_is_moot(session, now))
         rs_channel_raise(channel, RS_EVENT_MOOT);
-        return;
-    }
-    rs_dial_review(session, now);
-    if (session->life.lost_at)
+    else if (session->life.lost_at)
         rs_outage_judge(session, now);
-}
-
-/* A peer that is found gone has wronged nobody if it was free to leave without a word. */
-static enum rs_channel_event meaning_of_error(struct rs_channel *channel)
-{
-    const struct rs_session *session = channel->session;
-    bool gone = channel->error == FI_ECONNREFUSED || channel->error == FI_ESHUTDOWN;
-
-    if (channel->error == FI_ENOMEM || channel->error == FI_EIO || channel->error == FI_EFAULT)
-        return RS_EVENT_FAULT;
-    if (session->life.peer_leaving)
-        return RS_EVENT_PEER_LEFT;
-    /* A peer that closes leaves once it has our CLOSE, and its last acknowledgement can be lost. */
-    if (session->life.peer_closed && (gone || channel->error == FI_ECONNRESET))
-        return RS_EVENT_MOOT;
-    if (rs_session_owes(session))
-        return RS_EVENT_FAULT;
-    if (rs_channel_closing(channel))
-        return RS_EVENT_MOOT;
-    if (channel->error == FI_ESHUTDOWN ||
-        (gone && session->retired && !channel->node->user->waiting(channel)))
-        return RS_EVENT_PEER_LEFT;
-    return RS_EVENT_FAULT;
-}
-
-static void end_by_error(struct rs_channel *channel)
-{
-    bool closed_by_user = channel->session->life.closed_by_user;
-
-    /* Such news reaches a parked channel by a new link, which ends the parking. */
-    rs_channel_demand(channel);
-    rs_channel_raise(channel, meaning_of_error(channel));
-    if (closed_by_user && channel->state == RS_STATE_FAILED)
-        rs_channel_raise(channel, RS_EVENT_CLOSE);
 }
 
 static void dial_if_awaited(struct rs_channel *channel)
@@ -152,10 +59,36 @@ static void dial_if_awaited(struct rs_channel *channel)
         rs_channel_await(channel);
 }
 
-void rs_channel_review(struct rs_channel *channel)
+void rs_channel_abort(struct rs_channel *channel, int error, const char *cause)
 {
-    rs_time now = rs_scheduler_now(rs_scheduler_of(channel));
+    if (!channel->session)
+        return;
+    rs_channel_post_error(channel, error, cause);
+    /* At once, so that no later frame is taken after one that was not. */
+    rs_list_each(member, &channel->session->paths)
+        rs_path_close(rs_path_entry(member), true);
+}
 
+static enum rs_channel_event event_of(int error)
+{
+    switch (error) {
+    case FI_ENOMEM:
+    case FI_EIO:
+    case FI_EFAULT:
+        return RS_EVENT_FAULT;
+    case FI_ESHUTDOWN:
+        return RS_EVENT_PEER_SHUT;
+    case FI_ECONNREFUSED:
+        return RS_EVENT_PEER_GONE;
+    case FI_ECONNRESET:
+        return RS_EVENT_PEER_RESET;
+    default:
+        return RS_EVENT_UNREACHABLE;
+    }
+}
+
+void rs_channel_review(struct rs_channel *channel, rs_time now)
+{
     rs_lane_leave_direct(channel);
     if (rs_channel_due(channel, channel->alarm_at, now)) {
         channel->alarm_at = RS_NEVER;
@@ -166,5 +99,5 @@ void rs_channel_review(struct rs_channel *channel)
     if (channel->session && !channel->error && !channel->session->to_self)
         review_session(channel->session, now);
     if (channel->session && channel->error)
-        end_by_error(channel);
+        rs_channel_raise(channel, event_of(channel->error));
 }

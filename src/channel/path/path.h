@@ -1,7 +1,7 @@
 /* A path is a link as a channel sees it: its handshake, and what is half read or half written.
  * Private to this layer. */
-#ifndef RS_CHANNEL_PATH_H
-#define RS_CHANNEL_PATH_H
+#ifndef RS_CHANNEL_PATH_PATH_H
+#define RS_CHANNEL_PATH_PATH_H
 
 #include "channel/channel.h"
 
@@ -69,6 +69,7 @@ struct rs_output {
     size_t lane_left;
     struct rs_list unwritten; /* chunks of this batch */
     bool blocked;
+    bool torn; /* a chunk cannot be finished, so it is blocked for good */
     bool status_due, lane_due;
 
     struct rs_list unacknowledged; /* chunks written in full */
@@ -120,17 +121,14 @@ struct rs_path {
 /* Takes the link, and closes it if there is no memory. The caller puts the path on a list. */
 struct rs_path *rs_path_new(struct rs_scheduler *scheduler, struct rs_link *link,
                             enum rs_path_state state);
-void rs_path_set_up(struct rs_path *path);
-/* The same for the link of a request, at whose start both lanes begin. It calls nothing above. */
-void rs_path_set_up_first(struct rs_path *path);
+/* It has joined its session. */
+void rs_path_come_up(struct rs_path *path);
+/* True once, after the last path that was up has closed. */
+bool rs_session_unlink(struct rs_session *session);
 /* The one way a path ends. It calls nothing above, and its memory lasts until the next settle. */
 void rs_path_close(struct rs_path *path, bool graceful);
 /* The same, but the link stays open and is the caller's. */
 struct rs_link *rs_path_give_up_link(struct rs_path *path);
-/* Closes a path that has failed, and draws the consequences. */
-void rs_path_break(struct rs_path *path, int error);
-/* The other end has broken the protocol. If it has proved itself, the channel fails. */
-void rs_path_violation(struct rs_path *path, const char *cause);
 /* Closes a path that is up, and tells the peer by another. */
 void rs_path_drop(struct rs_path *path);
 void rs_path_retire(struct rs_path *path);
@@ -170,17 +168,6 @@ static inline bool rs_path_joined(const struct rs_path *path)
            path->state == RS_PATH_AWAIT_STATUS;
 }
 
-/* input.c */
-
-extern const struct rs_link_events rs_path_events;
-void rs_input_destroy(struct rs_path *path);
-
-/* control.c: frames that concern the link. */
-
-void rs_control_receive(struct rs_path *path, struct rs_frame_header header, const void *body);
-/* Starts a batch with the control frames that are due. `company` says that more will follow. */
-void rs_control_compose(struct rs_path *path, bool company);
-
 /* output.c */
 
 /* Adds a control frame to a batch that holds nothing else yet, and returns where its body goes. */
@@ -188,25 +175,13 @@ struct rs_writer rs_output_control(struct rs_path *path, enum rs_frame_type type
                                    size_t body_size);
 /* Writes until there is nothing to write or no room. It may close a retiring path. */
 void rs_output_pump(struct rs_path *path);
-bool rs_output_idle(const struct rs_path *path);
 
-/* handshake.c: each takes a frame that is legal in the path's state. */
+static inline bool rs_output_idle(const struct rs_path *path)
+{
+    const struct rs_output *out = &path->out;
 
-void rs_handshake_begin(struct rs_path *path);
-void rs_handshake_hello(struct rs_path *path, unsigned flags, struct rs_reader *body);
-void rs_handshake_challenge(struct rs_path *path, unsigned flags, struct rs_reader *body);
-void rs_handshake_join(struct rs_path *path, unsigned flags, struct rs_reader *body);
-void rs_handshake_welcome(struct rs_path *path, unsigned flags, struct rs_reader *body);
-void rs_handshake_refusal(struct rs_path *path, unsigned flags, struct rs_reader *body);
-/* Reads a peer's label, and makes it safe to print. */
-void rs_handshake_get_label(struct rs_reader *reader, char label[RS_LABEL_SIZE]);
-/* Both a HELLO and an INQUIRY start with the protocol's magic number and version. */
-void rs_handshake_put_greeting(struct rs_writer *writer);
-/* Returns 0, EPROTO for another program, or EPROTONOSUPPORT, of which it tells the user once. */
-int rs_handshake_get_greeting(const struct rs_path *path, struct rs_reader *reader);
-/* The features that we offer. */
-uint32_t rs_handshake_features(const struct rs_scheduler *scheduler);
-/* Turns away a caller with a job key, if that is what an illegal header comes from. */
-bool rs_handshake_refuse_tls(struct rs_path *path, struct rs_frame_header header);
+    return out->control_written == out->control_size && out->lane_left == 0 &&
+           rs_list_empty(&out->unwritten);
+}
 
 #endif

@@ -1,6 +1,7 @@
 /* Cutting what a link delivers into frames and chunks. */
+#include "channel/input.h"
+#include "channel/bulk/grant.h"
 #include "channel/connect/inquiry.h"
-#include "channel/session.h"
 
 /* How much of the lane the peer must keep before it is worth a packet to let it forget. */
 enum { UNREPORTED_MOST = 512 * RS_KIB };
@@ -22,6 +23,51 @@ RS_INLINE size_t bytes_needed(const struct rs_path *path, struct rs_frame_header
     if (header.type == RS_FRAME_CHUNK)
         return RS_CHUNK_HEADER_SIZE;
     return header.size >= RS_FRAME_HEADER_SIZE && header.size <= most ? header.size : 0;
+}
+
+static RS_NOINLINE void deliver_slowly(struct rs_channel *channel, struct rs_frame_header header,
+                                       const void *body)
+{
+    const char *violation = NULL;
+
+    if (rs_channel_in(channel, RS_PEER_HAS_CLOSED))
+        violation = "it went on sending after its close";
+    else if (header.type > RS_FRAME_VOID)
+        channel->node->user->frame(channel, header.type, header.flags, body,
+                                   header.size - RS_FRAME_HEADER_SIZE);
+    else if (header.type == RS_FRAME_CLOSE)
+        rs_channel_raise(channel,
+                         header.flags & RS_FLAG_FINAL ? RS_EVENT_GOODBYE : RS_EVENT_PEER_CLOSE);
+    else if (header.type != RS_FRAME_VOID)
+        violation = rs_grant_receive(channel, header, body);
+    if (violation)
+        rs_channel_abort(channel, FI_EIO, violation);
+}
+
+/* Takes the next frame of the inbound lane. The session may be gone afterwards. */
+RS_INLINE void deliver(struct rs_channel *channel, struct rs_frame_header header, const void *body)
+{
+    rs_lane_receive(&channel->lane, header.size);
+    if (rs_likely(header.type > RS_FRAME_VOID && channel->state == RS_STATE_ACTIVE))
+        channel->node->user->frame(channel, header.type, header.flags, body,
+                                   header.size - RS_FRAME_HEADER_SIZE);
+    else
+        deliver_slowly(channel, header, body);
+}
+
+void rs_input_loop_back(struct rs_channel *channel)
+{
+    if (channel->state == RS_STATE_CONNECTING)
+        rs_channel_raise(channel, RS_EVENT_LINK_UP);
+    while (channel->session && !channel->error) {
+        struct rs_frame_header header;
+        const void *body = rs_lane_loop_back(channel->session, &header);
+
+        if (body)
+            deliver(channel, header, body);
+        else if (!rs_bulk_loop_back(channel->session))
+            return;
+    }
 }
 
 static RS_COLD void skip_lane_frame(struct rs_path *path)
@@ -49,7 +95,7 @@ RS_INLINE void take_lane_frame(struct rs_path *path, struct rs_frame_header head
     }
     if (rs_unlikely(header.type == RS_FRAME_CLOSE))
         path->out.status_due = true;
-    rs_lane_deliver(channel, header, body);
+    deliver(channel, header, body);
 }
 
 static void start_chunk(struct rs_path *path, struct rs_frame_header header, const void *body)
@@ -211,7 +257,7 @@ static void received(void *owner, const void *bytes, size_t size)
         if (rs_likely(header.size == size && size <= RS_FRAME_MOST && header.type > RS_FRAME_VOID &&
                       path->in.lane_position == channel->lane.received &&
                       channel->state == RS_STATE_ACTIVE)) {
-            path->in.lane_position = channel->lane.received += size;
+            path->in.lane_position = rs_lane_receive(&channel->lane, size);
             channel->node->user->frame(channel, header.type, header.flags, reader.next,
                                        reader.left);
             return;
@@ -259,7 +305,7 @@ static void writable(void *owner)
 {
     struct rs_path *path = owner;
 
-    path->out.blocked = false;
+    path->out.blocked = path->out.torn;
     if (path->channel)
         rs_channel_touch(path->channel);
     else

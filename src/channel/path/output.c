@@ -2,6 +2,8 @@
 #include "channel/session.h"
 
 enum { BATCH_CHUNKS_MOST = 16, PARTS_MOST = 160 };
+/* With less than this to report, a message travels alone, as one plain buffer. */
+enum { WORTH_REPORTING = 8 * RS_KIB };
 
 struct rs_writer rs_output_control(struct rs_path *path, enum rs_frame_type type, unsigned flags,
                                    size_t body_size)
@@ -19,12 +21,53 @@ struct rs_writer rs_output_control(struct rs_path *path, enum rs_frame_type type
     return writer;
 }
 
-bool rs_output_idle(const struct rs_path *path)
+static void put_number(struct rs_path *path, enum rs_frame_type type, uint64_t number)
 {
-    const struct rs_output *out = &path->out;
+    struct rs_writer writer = rs_output_control(path, type, 0, sizeof number);
 
-    return out->control_written == out->control_size && out->lane_left == 0 &&
-           rs_list_empty(&out->unwritten);
+    rs_put_u64(&writer, number);
+}
+
+static void put_status(struct rs_path *path)
+{
+    struct rs_writer writer = rs_output_control(path, RS_FRAME_STATUS, 0, 2 * sizeof(uint64_t));
+
+    rs_put_u64(&writer, rs_lane_report(&path->channel->lane));
+    rs_put_u64(&writer, path->in.chunks);
+    path->in.chunks_reported = path->in.chunks;
+    path->out.status_due = false;
+}
+
+/* Our final RETIRE follows the peer's first, so its status covers all that the peer sent. */
+static void continue_retiring(struct rs_path *path)
+{
+    if (path->retirement == RS_RETIRE_FINISHED ||
+        (path->retirement == RS_RETIRE_ANNOUNCED && !path->peer_retiring))
+        return;
+    put_status(path);
+    rs_output_control(path, RS_FRAME_RETIRE, path->peer_retiring ? RS_FLAG_FINAL : 0, 0);
+    path->retirement = path->peer_retiring ? RS_RETIRE_FINISHED : RS_RETIRE_ANNOUNCED;
+}
+
+/* Starts a batch with the control frames that are due. `company` says that more will follow. */
+static void add_control(struct rs_path *path, bool company)
+{
+    struct rs_session *session = path->channel->session;
+    uint64_t unreported = path->channel->lane.received - session->channel->lane.reported;
+
+    if (rs_unlikely(path->retirement >= RS_RETIRE_ANNOUNCE)) {
+        continue_retiring(path);
+        return;
+    }
+    if (path->out.status_due ||
+        (company && unreported >= WORTH_REPORTING && !rs_path_has(path, RS_LINK_NO_REPLAY)))
+        put_status(path);
+    if (rs_unlikely(path->out.lane_due)) {
+        put_number(path, RS_FRAME_LANE, path->out.lane_position);
+        path->out.lane_due = false;
+    }
+    while (rs_unlikely(session->drop_count > 0) && !path->silent)
+        put_number(path, RS_FRAME_DROP, session->drops[--session->drop_count]);
 }
 
 static void add_chunks(struct rs_path *path)
@@ -44,15 +87,13 @@ static void form_batch(struct rs_path *path)
     struct rs_session *session = path->channel->session;
     struct rs_output *out = &path->out;
 
-    if (path == session->channel->lane.path && path->retirement <= RS_RETIRE_FLUSH) {
-        out->lane_left = path->channel->lane.stream.end - out->lane_position;
-        session->channel->lane.exposed = path->channel->lane.stream.end;
-    }
+    if (path == session->channel->lane.path && path->retirement <= RS_RETIRE_FLUSH)
+        out->lane_left = rs_lane_expose(&path->channel->lane) - out->lane_position;
     if (session->bulk.unassigned > 0 && path->retirement == RS_RETIRE_NONE)
         add_chunks(path);
     if (path->retirement == RS_RETIRE_FLUSH && out->lane_left == 0)
         path->retirement = RS_RETIRE_ANNOUNCE;
-    rs_control_compose(path, !rs_output_idle(path));
+    add_control(path, !rs_output_idle(path));
     if (path->retirement == RS_RETIRE_FLUSH)
         path->retirement = RS_RETIRE_ANNOUNCE;
 }

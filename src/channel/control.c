@@ -1,9 +1,6 @@
 /* The frames that concern one link, once it has joined, and the table of all such frames. */
 #include "channel/connect/inquiry.h"
-#include "channel/session.h"
-
-/* With less than this to report, a message travels alone, as one plain buffer. */
-enum { WORTH_REPORTING = 8 * RS_KIB };
+#include "channel/input.h"
 
 static bool take_status(struct rs_path *path, uint64_t received, uint64_t chunks)
 {
@@ -12,10 +9,8 @@ static bool take_status(struct rs_path *path, uint64_t received, uint64_t chunks
 
     if (chunks > out->chunks_written || !rs_lane_acknowledge(session, received))
         return false;
-    if (chunks > out->chunks_acknowledged) {
-        session->life.stalled_at = 0;
+    if (chunks > out->chunks_acknowledged)
         rs_chunks_release(path, chunks - out->chunks_acknowledged);
-    }
     return true;
 }
 
@@ -52,8 +47,10 @@ static void on_drop(struct rs_path *path, RS_UNUSED unsigned flags, struct rs_re
 
     rs_list_each(member, &session->paths) {
         struct rs_path *other = rs_path_entry(member);
-        if (other != path && other->number == number && !rs_path_has(other, RS_LINK_NO_REPLAY))
+        if (other != path && other->number == number && !rs_path_has(other, RS_LINK_NO_REPLAY)) {
+            rs_record_link(other, "was given up by the peer", 0);
             rs_path_close(other, false);
+        }
     }
 }
 
@@ -61,7 +58,7 @@ static void on_retire(struct rs_path *path, unsigned flags, RS_UNUSED struct rs_
 {
     path->peer_retiring = true;
     path->peer_retired = flags & RS_FLAG_FINAL;
-    path->channel->session->bulk.wants_rails = false;
+    rs_bulk_forgo_rails(&path->channel->session->bulk);
     rs_path_retire(path);
     rs_channel_touch(path->channel);
 }
@@ -96,53 +93,4 @@ void rs_control_receive(struct rs_path *path, struct rs_frame_header header, con
         rule->handle(path, header.flags, &reader);
     else
         rs_path_violation(path, "it sent a frame that is not legal here");
-}
-
-static void put_number(struct rs_path *path, enum rs_frame_type type, uint64_t number)
-{
-    struct rs_writer writer = rs_output_control(path, type, 0, sizeof number);
-
-    rs_put_u64(&writer, number);
-}
-
-static void put_status(struct rs_path *path)
-{
-    struct rs_writer writer = rs_output_control(path, RS_FRAME_STATUS, 0, 2 * sizeof(uint64_t));
-
-    rs_put_u64(&writer, path->channel->lane.received);
-    rs_put_u64(&writer, path->in.chunks);
-    path->channel->lane.reported = path->channel->lane.received;
-    path->in.chunks_reported = path->in.chunks;
-    path->out.status_due = false;
-}
-
-/* Our final RETIRE follows the peer's first, so its status covers all that the peer sent. */
-static void continue_retiring(struct rs_path *path)
-{
-    if (path->retirement == RS_RETIRE_FINISHED ||
-        (path->retirement == RS_RETIRE_ANNOUNCED && !path->peer_retiring))
-        return;
-    put_status(path);
-    rs_output_control(path, RS_FRAME_RETIRE, path->peer_retiring ? RS_FLAG_FINAL : 0, 0);
-    path->retirement = path->peer_retiring ? RS_RETIRE_FINISHED : RS_RETIRE_ANNOUNCED;
-}
-
-void rs_control_compose(struct rs_path *path, bool company)
-{
-    struct rs_session *session = path->channel->session;
-    uint64_t unreported = path->channel->lane.received - session->channel->lane.reported;
-
-    if (rs_unlikely(path->retirement >= RS_RETIRE_ANNOUNCE)) {
-        continue_retiring(path);
-        return;
-    }
-    if (path->out.status_due ||
-        (company && unreported >= WORTH_REPORTING && !rs_path_has(path, RS_LINK_NO_REPLAY)))
-        put_status(path);
-    if (rs_unlikely(path->out.lane_due)) {
-        put_number(path, RS_FRAME_LANE, path->out.lane_position);
-        path->out.lane_due = false;
-    }
-    while (rs_unlikely(session->drop_count > 0) && !path->silent)
-        put_number(path, RS_FRAME_DROP, session->drops[--session->drop_count]);
 }
