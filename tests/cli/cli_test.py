@@ -90,6 +90,8 @@ def usage_errors() -> None:
     check_error(ripstop("run"), 2, "needs a program")
     check_error(ripstop("run", "--link", "tcp", "true"), 2, "unknown option --link")
     check_error(ripstop("run", "--links"), 2, "--links needs a value", "a list of shm, tcp")
+    for option in ("--all", "--verbos=on", "--s", "--hel", "-hh", "-"):
+        check_error(ripstop("run", option, "true"), 2, f"unknown option {option};")
 
 
 @suite.test
@@ -99,6 +101,7 @@ def becomes_the_program() -> None:
     before, after = result.stdout.split()
     result.require(result.status == 7 and before == after, "not the same process and status")
     ripstop("run", "--", "printf", "<%s>", "--help", "a b", "").check("<--help><a b><>")
+    ripstop("run", "printf", "<%s>", "--links", "--", "-h").check("<--links><--><-h>")
     run(["sh", "-c", f'echo input | "{RIPSTOP}" run cat']).check("input")
     write_script("here", "#!/bin/sh\necho found\n")
     ripstop("run", "here").check("found")

@@ -176,6 +176,23 @@ def links_traffic_and_reconnects(mpi: Mpi) -> None:
 
 
 @suite.in_cluster(ALONE)
+def events_stay_plain_text() -> None:
+    """This test plays the process, so that it can say what no real one would."""
+    events = [{"unix_time_us": 86400_000042, "text": "%n\033[2J\n"}, {"unix_time_us": 2**63 - 1}]
+    answer = {"version": 1, "endpoints": [], "event_count": 300, "events": events}
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(f"\0ripstop-status/{os.geteuid()}/{os.getpid()}/0")
+        listener.listen()
+        listener.settimeout(SECONDS)
+        command: Command = ["env", "TZ=UTC", *STATUS, "--events", f"--timeout={SECONDS}s"]
+        with Job(command, SECONDS) as job:
+            with listener.accept()[0] as client:
+                client.sendall(json.dumps(answer).encode())
+            result = job.finish()
+    result.check("  Events: the last 2 of 300\n    1970-01-02 00:00:00.000042  %n?[2J?\n")
+
+
+@suite.in_cluster(ALONE)
 def collective_and_odd_name() -> None:
     odd = Path('a"\\\033[2Jb').resolve()
     odd.symlink_to(SUBJECT)
