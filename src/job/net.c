@@ -24,17 +24,28 @@ static int close_with_errno(int fd)
     return -error;
 }
 
+/* For one that dials too: the port that the kernel picks must not keep a root from listening there.
+ */
+static int reusable_socket(const struct rs_ip *ip)
+{
+    int fd = rs_fd_socket(rs_ip_is_v4(ip) ? AF_INET : AF_INET6, SOCK_STREAM, 0);
+
+    if (fd >= 0) {
+        set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+        set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    }
+    return fd;
+}
+
 static int listen_at(const struct rs_ip *ip, uint16_t wanted, uint16_t *port)
 {
     union rs_sockaddr address;
     struct rs_ip bound;
     socklen_t length = rs_ip_to_sockaddr(ip, wanted, &address);
-    int fd = rs_fd_socket(address.any.sa_family, SOCK_STREAM, 0);
+    int fd = reusable_socket(ip);
 
     if (fd < 0)
         return fd;
-    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     if (!rs_ip_is_v4(ip))
         set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     if (bind(fd, &address.any, length) != 0 || listen(fd, INT_MAX) != 0 ||
@@ -61,13 +72,10 @@ int rs_net_dial(const struct rs_ip *ip, uint16_t port)
 {
     union rs_sockaddr address;
     socklen_t length = rs_ip_to_sockaddr(ip, port, &address);
-    int fd = rs_fd_socket(address.any.sa_family, SOCK_STREAM, 0);
+    int fd = reusable_socket(ip);
 
     if (fd < 0)
         return fd;
-    /* The port that the kernel picks for this end must not keep a root from listening there. */
-    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     if (connect(fd, &address.any, length) != 0 && errno != EINPROGRESS)
         return close_with_errno(fd);
     return fd;

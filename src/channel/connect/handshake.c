@@ -1,6 +1,7 @@
 /* The handshake by which a link proves who is at each end, and joins their session. */
 #include <errno.h>
 
+#include "base/text.h"
 #include "channel/connect/lookup.h"
 #include "channel/connect/proof.h"
 #include "channel/session.h"
@@ -58,8 +59,7 @@ void rs_handshake_get_label(struct rs_reader *reader, char label[RS_LABEL_SIZE])
     rs_get_bytes(reader, label, RS_LABEL_SIZE);
     label[RS_LABEL_SIZE - 1] = '\0';
     for (char *letter = label; *letter; letter++)
-        if (*letter <= ' ' || *letter > '~')
-            *letter = '?';
+        *letter = (char)(*letter == ' ' ? '?' : rs_printable(*letter));
 }
 
 static bool get_terms(struct rs_reader *reader, struct terms *terms)

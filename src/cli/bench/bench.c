@@ -59,7 +59,8 @@ static int shorter_first(const void *left, const void *right)
 }
 
 /* The median of the samples. Finding how many turns fill a sample also warms the path. */
-static double seconds_per_turn(struct rs_pair *pair, struct rs_pattern pattern, rs_time time)
+static double seconds_per_turn(struct rs_pair *pair, struct rs_traffic_pattern pattern,
+                               rs_time time)
 {
     rs_time samples[SAMPLES];
 
@@ -78,8 +79,8 @@ static void measure(struct rs_pair *pair, const struct bench_arguments *argument
                     json_t *rows)
 {
     uint32_t window = (uint32_t)rs_clamp(WINDOW_BYTES / size, 1, RS_WINDOW_MOST);
-    struct rs_pattern ping = {.size = size, .answer_size = size, .window = 1};
-    struct rs_pattern stream = {.size = size, .window = window};
+    struct rs_traffic_pattern ping = {.size = size, .answer_size = size, .window = 1};
+    struct rs_traffic_pattern stream = {.size = size, .window = window};
 
     rs_tool_progress("measuring %s", rs_figure_size(size).text);
     double latency = seconds_per_turn(pair, ping, arguments->time) / 2 * 1e6;

@@ -166,7 +166,7 @@ void rs_pair_greet(struct rs_pair *pair)
 }
 
 /* The answer says that the follower's first receives are posted, or that it is released. */
-static void order(struct rs_pair *pair, struct rs_pattern pattern)
+static void order(struct rs_pair *pair, struct rs_traffic_pattern pattern)
 {
     struct rs_writer writer = rs_writer_of(pair->endpoint->out, ORDER_SIZE);
 
@@ -179,7 +179,7 @@ static void order(struct rs_pair *pair, struct rs_pattern pattern)
     settle(pair);
 }
 
-rs_time rs_pair_lead(struct rs_pair *pair, struct rs_pattern pattern)
+rs_time rs_pair_lead(struct rs_pair *pair, struct rs_traffic_pattern pattern)
 {
     order(pair, pattern);
     rs_time start = rs_now();
@@ -194,14 +194,14 @@ rs_time rs_pair_lead(struct rs_pair *pair, struct rs_pattern pattern)
 
 void rs_pair_release(struct rs_pair *pair)
 {
-    order(pair, (struct rs_pattern){0});
+    order(pair, (struct rs_traffic_pattern){0});
 }
 
-static struct rs_pattern await_order(struct rs_pair *pair)
+static struct rs_traffic_pattern await_order(struct rs_pair *pair)
 {
     struct rs_reader reader = rs_reader_of(pair->endpoint->in, ORDER_SIZE);
     size_t most = pair->endpoint->size_most;
-    struct rs_pattern pattern;
+    struct rs_traffic_pattern pattern;
 
     receive_some(pair, ORDER, ORDER_SIZE, 1);
     settle(pair);
@@ -212,12 +212,12 @@ static struct rs_pattern await_order(struct rs_pair *pair)
     if (!pair->error &&
         (pattern.size > most || pattern.answer_size > most || pattern.window > RS_WINDOW_MOST))
         pair->error = FI_EMSGSIZE;
-    return pair->error ? (struct rs_pattern){0} : pattern;
+    return pair->error ? (struct rs_traffic_pattern){0} : pattern;
 }
 
 void rs_pair_follow(struct rs_pair *pair)
 {
-    struct rs_pattern pattern;
+    struct rs_traffic_pattern pattern;
 
     do {
         pattern = await_order(pair);

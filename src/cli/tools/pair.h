@@ -18,7 +18,7 @@ struct rs_pair {
 };
 
 /* `turns` times: the leader sends `window` messages, and the follower answers with one. */
-struct rs_pattern {
+struct rs_traffic_pattern {
     uint32_t size, answer_size;
     uint32_t window; /* at most RS_WINDOW_MOST */
     uint32_t turns;
@@ -32,7 +32,7 @@ void rs_pair_end(struct rs_pair *pair);
 void rs_pair_greet(struct rs_pair *pair);
 
 /* The leader's side. Returns how long the turns took, which is never 0. */
-rs_time rs_pair_lead(struct rs_pair *pair, struct rs_pattern pattern);
+rs_time rs_pair_lead(struct rs_pair *pair, struct rs_traffic_pattern pattern);
 void rs_pair_release(struct rs_pair *pair);
 
 /* The follower's side: takes part in patterns until it is released. */

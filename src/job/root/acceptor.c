@@ -22,7 +22,7 @@ static int explain_listening(int error, uint16_t first, uint16_t last)
                        rs_errno_text(error));
 }
 
-static int prepare(struct rs_acceptor *acceptor, const struct rs_ip *ip, uint16_t first,
+static int prepare(struct rs_job_acceptor *acceptor, const struct rs_ip *ip, uint16_t first,
                    uint16_t last)
 {
     acceptor->clients = calloc(acceptor->room, sizeof *acceptor->clients);
@@ -34,26 +34,26 @@ static int prepare(struct rs_acceptor *acceptor, const struct rs_ip *ip, uint16_
     return acceptor->listener < 0 ? explain_listening(-acceptor->listener, first, last) : 0;
 }
 
-int rs_acceptor_open(const struct rs_ip *ip, uint16_t first, uint16_t last, const char *name,
-                     size_t expected, struct rs_acceptor **acceptor)
+int rs_job_acceptor_open(const struct rs_ip *ip, uint16_t first, uint16_t last, const char *name,
+                         size_t expected, struct rs_job_acceptor **acceptor)
 {
-    struct rs_acceptor *opened = malloc(sizeof *opened);
+    struct rs_job_acceptor *opened = malloc(sizeof *opened);
 
     if (!opened)
         return rs_job_no_memory();
-    *opened = (struct rs_acceptor){
+    *opened = (struct rs_job_acceptor){
         .listener = -1, .greeting.version = RS_JOB_PROTOCOL, .room = expected + STRANGERS_MOST};
     snprintf(opened->greeting.name, sizeof opened->greeting.name, "%s", name);
     int result = prepare(opened, ip, first, last);
 
     if (result)
-        rs_acceptor_close(opened);
+        rs_job_acceptor_close(opened);
     else
         *acceptor = opened;
     return result;
 }
 
-void rs_acceptor_close(struct rs_acceptor *acceptor)
+void rs_job_acceptor_close(struct rs_job_acceptor *acceptor)
 {
     if (!acceptor)
         return;
@@ -64,7 +64,7 @@ void rs_acceptor_close(struct rs_acceptor *acceptor)
     free(acceptor);
 }
 
-static void forget_closed(struct rs_acceptor *acceptor)
+static void forget_closed(struct rs_job_acceptor *acceptor)
 {
     size_t kept = 0;
 
@@ -74,7 +74,8 @@ static void forget_closed(struct rs_acceptor *acceptor)
     acceptor->count = kept;
 }
 
-size_t rs_acceptor_watch(struct rs_acceptor *acceptor, struct pollfd *watches, rs_time *deadline)
+size_t rs_job_acceptor_watch(struct rs_job_acceptor *acceptor, struct pollfd *watches,
+                             rs_time *deadline)
 {
     bool resting = rs_now() < acceptor->resting_until;
 
@@ -91,7 +92,7 @@ size_t rs_acceptor_watch(struct rs_acceptor *acceptor, struct pollfd *watches, r
 }
 
 /* In constant time, since the pass is a port's secret. */
-static bool is_pass(const struct rs_acceptor *acceptor, const uint8_t pass[RS_PASS_SIZE])
+static bool is_pass(const struct rs_job_acceptor *acceptor, const uint8_t pass[RS_PASS_SIZE])
 {
     unsigned difference = 0;
 
@@ -100,7 +101,8 @@ static bool is_pass(const struct rs_acceptor *acceptor, const uint8_t pass[RS_PA
     return difference == 0;
 }
 
-static bool hear(const struct rs_acceptor *acceptor, struct rs_conn *conn, struct rs_hello *hello)
+static bool hear(const struct rs_job_acceptor *acceptor, struct rs_conn *conn,
+                 struct rs_hello *hello)
 {
     struct rs_root_message message;
     int result = rs_conn_poll(conn, RS_MESSAGE_SHORT, &message);
@@ -112,8 +114,8 @@ static bool hear(const struct rs_acceptor *acceptor, struct rs_conn *conn, struc
     return false;
 }
 
-bool rs_acceptor_next(struct rs_acceptor *acceptor, struct pollfd *watches, struct rs_conn *conn,
-                      struct rs_hello *hello)
+bool rs_job_acceptor_next(struct rs_job_acceptor *acceptor, struct pollfd *watches,
+                          struct rs_conn *conn, struct rs_hello *hello)
 {
     for (size_t i = 0; i < acceptor->count; i++) {
         bool ready = watches[i].revents != 0;
@@ -127,14 +129,14 @@ bool rs_acceptor_next(struct rs_acceptor *acceptor, struct pollfd *watches, stru
     return false;
 }
 
-static void drop_oldest(struct rs_acceptor *acceptor)
+static void drop_oldest(struct rs_job_acceptor *acceptor)
 {
     if (acceptor->count > 0)
         rs_conn_close(&acceptor->clients[0].conn);
     forget_closed(acceptor);
 }
 
-static void greet(struct rs_acceptor *acceptor, int fd, rs_time now)
+static void greet(struct rs_job_acceptor *acceptor, int fd, rs_time now)
 {
     struct rs_conn conn = rs_conn_of(fd);
     struct rs_bytes bytes = {0};
@@ -150,7 +152,7 @@ static void greet(struct rs_acceptor *acceptor, int fd, rs_time now)
     acceptor->clients[acceptor->count++] = (struct rs_pending_client){conn, now + HELLO_TIME};
 }
 
-void rs_acceptor_greet(struct rs_acceptor *acceptor)
+void rs_job_acceptor_greet(struct rs_job_acceptor *acceptor)
 {
     rs_time now = rs_now();
 

@@ -14,7 +14,7 @@ struct rs_pending_client {
     rs_time deadline;
 };
 
-struct rs_acceptor {
+struct rs_job_acceptor {
     int listener;
     uint16_t port;
     struct rs_greeting greeting; /* the owner may change it at any time */
@@ -27,18 +27,19 @@ struct rs_acceptor {
 
 /* Listens as rs_net_listen does, with room for the expected clients and some strangers. The
  * greeting gets the name and a random ID. */
-int rs_acceptor_open(const struct rs_ip *ip, uint16_t first, uint16_t last, const char *name,
-                     size_t expected, struct rs_acceptor **acceptor);
+int rs_job_acceptor_open(const struct rs_ip *ip, uint16_t first, uint16_t last, const char *name,
+                         size_t expected, struct rs_job_acceptor **acceptor);
 /* The acceptor may be NULL. */
-void rs_acceptor_close(struct rs_acceptor *acceptor);
+void rs_job_acceptor_close(struct rs_job_acceptor *acceptor);
 
 /* One turn of a poll loop is a watch, the poll, every hello there is, and then a greet. */
 
 /* Fills at most room + 1 entries, returns how many, and brings the deadline forward if need be. */
-size_t rs_acceptor_watch(struct rs_acceptor *acceptor, struct pollfd *watches, rs_time *deadline);
+size_t rs_job_acceptor_watch(struct rs_job_acceptor *acceptor, struct pollfd *watches,
+                             rs_time *deadline);
 /* Hands over the next client whose hello has come. */
-bool rs_acceptor_next(struct rs_acceptor *acceptor, struct pollfd *watches, struct rs_conn *conn,
-                      struct rs_hello *hello);
-void rs_acceptor_greet(struct rs_acceptor *acceptor);
+bool rs_job_acceptor_next(struct rs_job_acceptor *acceptor, struct pollfd *watches,
+                          struct rs_conn *conn, struct rs_hello *hello);
+void rs_job_acceptor_greet(struct rs_job_acceptor *acceptor);
 
 #endif

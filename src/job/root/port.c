@@ -12,7 +12,7 @@
 #include "job/root/port_name.h"
 
 struct ripstop_port {
-    struct rs_acceptor *acceptor;
+    struct rs_job_acceptor *acceptor;
     struct pollfd *watches;
     rs_time timeout;
     unsigned fork_generation;
@@ -53,7 +53,7 @@ static int open_acceptor(struct ripstop_port *port, const struct rs_settings *se
     rs_hex_encode(id, name->id, sizeof name->id);
     const struct rs_ip *ip = name->count == 1 || rs_ip_is_loopback(name->ips) ? name->ips : &any;
     int result =
-        rs_acceptor_open(ip, settings->first_port, settings->last_port, id, 1, &port->acceptor);
+        rs_job_acceptor_open(ip, settings->first_port, settings->last_port, id, 1, &port->acceptor);
 
     if (result)
         return result;
@@ -86,7 +86,7 @@ static int prepare(struct ripstop_port *port)
 
 static void destroy(struct ripstop_port *port)
 {
-    rs_acceptor_close(port->acceptor);
+    rs_job_acceptor_close(port->acceptor);
     free(port->watches);
     free(port);
 }
@@ -131,16 +131,16 @@ static int await_client(struct ripstop_port *port, rs_time deadline, struct rs_c
 {
     do {
         rs_time next = deadline;
-        size_t count = rs_acceptor_watch(port->acceptor, port->watches, &next);
+        size_t count = rs_job_acceptor_watch(port->acceptor, port->watches, &next);
 
         if (poll(port->watches, count, rs_poll_timeout(next)) < 0 && errno != EINTR)
             return rs_job_fail(ENOMEM, "poll failed: %s", rs_errno_text(errno));
-        while (rs_acceptor_next(port->acceptor, port->watches, conn, hello)) {
+        while (rs_job_acceptor_next(port->acceptor, port->watches, conn, hello)) {
             if (still_waits(conn, hello))
                 return 0;
             rs_conn_close(conn);
         }
-        rs_acceptor_greet(port->acceptor);
+        rs_job_acceptor_greet(port->acceptor);
     } while (rs_now() < deadline);
     return rs_job_fail(ETIMEDOUT, "nobody connected to the port in time");
 }

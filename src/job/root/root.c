@@ -106,13 +106,13 @@ static int join_as_root(const struct rs_job_env *env, const struct rs_search *se
     struct rs_hello hello = rs_member_hello(0, env->size, search->deadline);
     struct rs_ip ip = address_to_listen_on(env->root, search);
     struct rs_member *member;
-    struct rs_acceptor *acceptor;
+    struct rs_job_acceptor *acceptor;
     int result = rs_member_of_server(&hello, env->timeout, &member);
 
     if (result)
         return result;
-    result = rs_acceptor_open(&ip, search->first_port, search->last_port, env->name, env->size,
-                              &acceptor);
+    result = rs_job_acceptor_open(&ip, search->first_port, search->last_port, env->name, env->size,
+                                  &acceptor);
     if (result) {
         rs_member_destroy(member);
         return rs_job_fail(-result, "rank 0 %s; choose another in RIPSTOP_ROOT=HOST:PORT",

@@ -11,7 +11,7 @@ struct rs_server {
     struct rs_coordinator coordinator;
     rs_time timeout, next_look;
     struct rs_conn *conns; /* by rank */
-    struct rs_acceptor *acceptor;
+    struct rs_job_acceptor *acceptor;
     /* The open connections, whose ranks are in `watched`, and then the acceptor's. poll refuses
      * more entries than the process may have descriptors, so there is none for an absent rank. */
     struct pollfd *watches;
@@ -43,7 +43,7 @@ static void close_all(struct rs_server *server)
 {
     for (uint32_t rank = 0; server->conns && rank < server->coordinator.size; rank++)
         rs_conn_close(&server->conns[rank]);
-    rs_acceptor_close(server->acceptor);
+    rs_job_acceptor_close(server->acceptor);
     server->acceptor = NULL;
 }
 
@@ -122,10 +122,10 @@ static void serve_acceptor(struct rs_server *server, struct pollfd *watches)
     struct rs_hello hello;
     struct rs_conn conn;
 
-    while (rs_acceptor_next(server->acceptor, watches, &conn, &hello))
+    while (rs_job_acceptor_next(server->acceptor, watches, &conn, &hello))
         rs_server_admit(server, conn, &hello);
     server->acceptor->greeting.started = server->coordinator.started;
-    rs_acceptor_greet(server->acceptor);
+    rs_job_acceptor_greet(server->acceptor);
 }
 
 static void lose_the_silent(struct rs_server *server)
@@ -147,7 +147,7 @@ static bool turn(struct rs_server *server)
     struct pollfd *at_acceptor = server->watches + members;
     size_t count =
         members +
-        (server->acceptor ? rs_acceptor_watch(server->acceptor, at_acceptor, &deadline) : 0);
+        (server->acceptor ? rs_job_acceptor_watch(server->acceptor, at_acceptor, &deadline) : 0);
 
     if (poll(server->watches, count, rs_poll_timeout(deadline)) < 0)
         return errno == EINTR;
@@ -175,7 +175,7 @@ static void *serve(void *argument)
     return NULL;
 }
 
-int rs_server_start(struct rs_server *server, struct rs_acceptor *acceptor)
+int rs_server_start(struct rs_server *server, struct rs_job_acceptor *acceptor)
 {
     server->acceptor = acceptor;
     server->watches = calloc(server->coordinator.size + (acceptor ? acceptor->room + 1 : 0),

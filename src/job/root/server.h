@@ -14,7 +14,7 @@ int rs_server_create(uint32_t size, rs_time timeout, struct rs_server **server);
 void rs_server_admit(struct rs_server *server, struct rs_conn conn, const struct rs_hello *hello);
 
 /* Takes the acceptor, which is NULL if all members have been admitted. */
-int rs_server_start(struct rs_server *server, struct rs_acceptor *acceptor);
+int rs_server_start(struct rs_server *server, struct rs_job_acceptor *acceptor);
 
 /* Waits for the thread to end, so rank 0's connection must be closed by now. May be NULL. */
 void rs_server_destroy(struct rs_server *server);

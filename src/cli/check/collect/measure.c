@@ -40,7 +40,7 @@ struct suspect {
 };
 
 /* The best, because other work on the hosts can only make a sample worse. */
-static rs_time best_time(struct rs_pair *pair, struct rs_pattern pattern, unsigned samples,
+static rs_time best_time(struct rs_pair *pair, struct rs_traffic_pattern pattern, unsigned samples,
                          rs_time enough)
 {
     rs_time best = RS_NEVER;
@@ -54,7 +54,8 @@ static float bandwidth_to(struct rs_pair *pair, unsigned effort)
 {
     for (size_t burst = MESSAGE_LEAST;; burst *= 4) {
         uint32_t size = (uint32_t)rs_min(burst, MESSAGE_MOST);
-        struct rs_pattern pattern = {.size = size, .window = (uint32_t)(burst / size), .turns = 1};
+        struct rs_traffic_pattern pattern = {
+            .size = size, .window = (uint32_t)(burst / size), .turns = 1};
         bool last = burst == BURST_MOST;
         rs_time time = best_time(pair, pattern, BURST_SAMPLES * effort, last ? 0 : BURST_TIME);
 
@@ -65,7 +66,8 @@ static float bandwidth_to(struct rs_pair *pair, unsigned effort)
 
 static void lead(struct rs_pair *pair, struct rs_cell *cell, unsigned effort)
 {
-    const struct rs_pattern ping = {.size = 8, .answer_size = 8, .window = 1, .turns = PINGS};
+    const struct rs_traffic_pattern ping = {
+        .size = 8, .answer_size = 8, .window = 1, .turns = PINGS};
     struct rs_speed speed = {0};
 
     speed.latency_us =
