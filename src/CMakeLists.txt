@@ -24,13 +24,11 @@ else()
 endif()
 ripstop_layer(channel rs_wire OpenSSL::Crypto)
 ripstop_layer(engine rs_channel)
-# Collectives run on the engine's peers, and the engine hands them their frames.
-file(GLOB coll_sources CONFIGURE_DEPENDS coll/*.c)
-target_sources(rs_engine PRIVATE ${coll_sources})
 # Reductions are vectorised at -O2, and round alike with and without fused multiply-add.
 set_source_files_properties(engine/rma/arithmetic.c PROPERTIES
                             COMPILE_OPTIONS "-fopenmp-simd;-ffp-contract=off")
-ripstop_layer(core rs_engine rs_link)
+ripstop_layer(coll rs_engine)
+ripstop_layer(core rs_coll rs_link)
 
 file(GLOB_RECURSE provider_sources CONFIGURE_DEPENDS front/ofi/*.c)
 add_library(ripstop-fi MODULE ${provider_sources})

@@ -34,7 +34,7 @@ static void release_by_root(struct rs_schedule *plan)
 
 static void logarithmic_allreduce(struct rs_schedule *plan, char *sum, size_t size)
 {
-    if (size <= RS_STEP_EAGER_SIZE) {
+    if (size <= RS_COLLECTIVE_EAGER_SIZE) {
         rs_plan_doubling_allreduce(plan, sum, plan->call.input, size);
     } else {
         rs_plan_tree_reduce(plan, sum, plan->call.input, size);
@@ -80,7 +80,7 @@ static void allreduce(struct rs_schedule *plan)
 {
     size_t size = plan->call.size;
 
-    if (size > RS_STEP_EAGER_SIZE && is_large(plan, size, LARGE_BLOCK))
+    if (size > RS_COLLECTIVE_EAGER_SIZE && is_large(plan, size, LARGE_BLOCK))
         rs_plan_ring_allreduce(plan);
     else
         logarithmic_allreduce(plan, plan->call.result, size);

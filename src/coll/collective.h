@@ -1,5 +1,5 @@
 /* Collective operations. An algorithm writes a schedule of steps, and a group walks through it as
- * frames arrive, so nothing polls. They have a frame type of their own, and never meet a matcher.
+ * messages arrive, so nothing polls. They are the engine's, in its collective matching space.
  *
  * A group runs its calls one after another, and none succeeds before every member has made it.
  * Hence a dead member fails a call everywhere, and no member gets more than one call ahead, which
@@ -7,29 +7,18 @@
 #ifndef RS_COLL_COLLECTIVE_H
 #define RS_COLL_COLLECTIVE_H
 
-#include "base/hash.h"
-#include "base/pool.h"
 #include "coll/schedule.h"
-
-struct rs_engine;
-struct rs_peer;
 
 enum { RS_MEMBERS_MOST = 1 << 20 };
 
-/* An engine's part. */
+/* The groups of one engine. */
 struct rs_collectives {
+    struct rs_upper_layer upper;
     struct rs_list groups;
     struct rs_hash by_id;
-    struct rs_list lineages; /* every list of members that it has joined */
-    struct rs_list early;    /* frames that came before their step */
+    struct rs_list histories; /* one for every list of members that it has joined */
+    struct rs_list requests;  /* of large steps, until they call back */
     struct rs_pool calls;
-};
-
-/* A peer's part. */
-struct rs_early_frames {
-    struct rs_list frames;
-    size_t bytes;
-    uint32_t links; /* counts those that have come up */
 };
 
 /* Why a group takes no more calls. The numbers are part of the protocol. */
@@ -44,7 +33,7 @@ enum rs_failure {
 
 struct rs_group_member {
     struct rs_peer *peer;
-    uint32_t era;      /* the peer's at the join: frames may have been lost with a session */
+    uint32_t era;      /* the peer's at the join: messages may have been lost with a session */
     uint32_t asked_at; /* the peer's count of links when we last asked it about the group */
     bool gone;         /* it has answered that it has closed the group */
     bool doubted;      /* we have asked it whether it has begun the join */
@@ -65,7 +54,7 @@ struct rs_collective_group {
     struct rs_list calls;
     uint64_t sequence; /* of the first of those; the join is 0 */
     bool running;
-    uint64_t signature; /* of what the running call's members must agree on */
+    uint64_t signature; /* of the running call: its number, and what members must agree on */
     struct rs_schedule schedule;
     size_t started, finished; /* how many steps have begun, and how many in a row are over */
 
@@ -74,6 +63,10 @@ struct rs_collective_group {
     uint32_t culprit;
     bool announced;
 };
+
+/* Lets a new engine join groups. Members may send before it joins, so this precedes any poll. As
+ * the engine closes, it leaves its groups without a word and frees what they took. */
+void rs_collectives_attach(struct rs_collectives *collectives, struct rs_engine *engine);
 
 /* Starts the join, and holds the peers. All members must join groups with the same list of members
  * in the same order. Returns 0 or -FI_ENOMEM. */
@@ -90,15 +83,5 @@ struct rs_collective_group *rs_collective_find(const struct rs_engine *engine, u
  */
 int rs_collective_post(struct rs_collective_group *group, const struct rs_collective *collective,
                        uint64_t flags, void *context);
-
-/* For the rest of the engine. */
-
-void rs_collectives_init(struct rs_collectives *collectives);
-/* Leaves every group without a word, and frees all. Harmless a second time. */
-void rs_collectives_discard(struct rs_engine *engine);
-/* No frame or transfer will pass any more in the peer's session. */
-void rs_collectives_lose(struct rs_peer *peer);
-/* A link to the peer is up. */
-void rs_collectives_link(struct rs_peer *peer);
 
 #endif

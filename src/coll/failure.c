@@ -42,17 +42,18 @@ static bool should_hear(const struct rs_collective_group *group, uint32_t rank)
 
 static void tell_failure(const struct rs_collective_group *group, struct rs_peer *peer)
 {
-    rs_coll_frame_send(&(struct rs_coll_frame){.peer = peer,
-                                               .kind = RS_COLL_FRAME_BROKEN,
-                                               .group = group->id,
-                                               .sequence = group->broken_from,
-                                               .first = group->failure,
-                                               .second = group->culprit});
+    rs_coll_control_send(&(struct rs_coll_control){.peer = peer,
+                                                   .kind = RS_COLL_BROKEN,
+                                                   .group = group->id,
+                                                   .sequence = group->broken_from,
+                                                   .first = group->failure,
+                                                   .second = group->culprit});
 }
 
 void rs_group_break(struct rs_collective_group *group, uint64_t from, enum rs_failure failure,
                     uint32_t culprit)
 {
+    assert(failure < RS_FAILURES && culprit < group->size);
     if (from >= group->broken_from)
         return;
     group->broken_from = from;
@@ -74,22 +75,22 @@ void rs_collective_check_members(struct rs_collective_group *group)
         if (!rs_member_is_lost(&group->members[rank]))
             continue;
         awaited->doubted = true;
-        rs_coll_frame_send(&(struct rs_coll_frame){.peer = awaited->peer,
-                                                   .kind = RS_COLL_FRAME_ASK,
-                                                   .group = group->id,
-                                                   .first = true,
-                                                   .second = rank});
+        rs_coll_control_send(&(struct rs_coll_control){.peer = awaited->peer,
+                                                       .kind = RS_COLL_ASK,
+                                                       .group = group->id,
+                                                       .first = true,
+                                                       .second = rank});
     }
 }
 
-void rs_group_disown(const struct rs_coll_frame *ask)
+void rs_group_on_early_ask(const struct rs_coll_control *ask)
 {
     if (ask->first)
-        rs_coll_frame_send(&(struct rs_coll_frame){.peer = ask->peer,
-                                                   .kind = RS_COLL_FRAME_BROKEN,
-                                                   .group = ask->group,
-                                                   .first = RS_FAILURE_LOST,
-                                                   .second = ask->second});
+        rs_coll_control_send(&(struct rs_coll_control){.peer = ask->peer,
+                                                       .kind = RS_COLL_BROKEN,
+                                                       .group = ask->group,
+                                                       .first = RS_FAILURE_LOST,
+                                                       .second = ask->second});
 }
 
 /* The group's size for a stranger. */
@@ -102,13 +103,12 @@ static uint32_t rank_of(const struct rs_collective_group *group, const struct rs
     return rank;
 }
 
-void rs_group_hear_failure(struct rs_collective_group *group,
-                           const struct rs_coll_frame *coll_frame)
+void rs_group_on_broken(struct rs_collective_group *group, const struct rs_coll_control *broken)
 {
-    if (coll_frame->sequence < group->broken_from && coll_frame->first < RS_FAILURES &&
-        coll_frame->second < group->size && rank_of(group, coll_frame->peer) < group->size)
-        rs_group_break(group, coll_frame->sequence, (enum rs_failure)coll_frame->first,
-                       (uint32_t)coll_frame->second);
+    if (broken->sequence < group->broken_from && broken->first < RS_FAILURES &&
+        broken->second < group->size && rank_of(group, broken->peer) < group->size)
+        rs_group_break(group, broken->sequence, (enum rs_failure)broken->first,
+                       (uint32_t)broken->second);
 }
 
 void rs_group_ask(struct rs_collective_group *group, uint32_t rank)
@@ -116,33 +116,30 @@ void rs_group_ask(struct rs_collective_group *group, uint32_t rank)
     struct rs_group_member *member = &group->members[rank];
     struct rs_peer *peer = member->peer;
 
-    if (member->asked_at == peer->early.links ||
-        rs_channel_state(&peer->channel) != RS_STATE_ACTIVE)
+    if (member->asked_at == peer->links || rs_channel_state(&peer->channel) != RS_STATE_ACTIVE)
         return;
-    member->asked_at = peer->early.links;
-    rs_coll_frame_send(
-        &(struct rs_coll_frame){.peer = peer, .kind = RS_COLL_FRAME_ASK, .group = group->id});
+    member->asked_at = peer->links;
+    rs_coll_control_send(
+        &(struct rs_coll_control){.peer = peer, .kind = RS_COLL_ASK, .group = group->id});
 }
 
-void rs_group_answer(const struct rs_collective_group *group, const struct rs_coll_frame *ask)
+void rs_group_on_ask(const struct rs_collective_group *group, const struct rs_coll_control *ask)
 {
     if (!group)
-        rs_coll_frame_send(&(struct rs_coll_frame){
-            .peer = ask->peer, .kind = RS_COLL_FRAME_GONE, .group = ask->group});
+        rs_coll_control_send(&(struct rs_coll_control){
+            .peer = ask->peer, .kind = RS_COLL_GONE, .group = ask->group});
     else if (group->broken_from != UINT64_MAX && rank_of(group, ask->peer) < group->size)
         tell_failure(group, ask->peer);
 }
 
-/* Steps that have not started find out for themselves: the member may have done its part. */
-void rs_group_hear_gone(struct rs_collective_group *group, const struct rs_peer *peer)
+void rs_group_on_gone(struct rs_collective_group *group, const struct rs_peer *peer)
 {
     uint32_t rank = rank_of(group, peer);
 
     if (rank == group->size)
         return;
     group->members[rank].gone = true;
-    if (rs_steps_awaiting(group, peer))
-        rs_group_break(group, group->sequence, RS_FAILURE_LEFT, rank);
+    rs_steps_lose(group, peer);
 }
 
 void rs_group_disagree(struct rs_collective_group *group, const struct rs_peer *peer)

@@ -2,10 +2,11 @@
 #include "coll/group.h"
 
 #include "channel/connect/proof.h"
+#include "channel/describe.h"
 
 enum { CALLS_KEPT = 64 };
 
-struct call {
+struct queued_call {
     struct rs_list in_group;
     struct rs_collective collective;
     struct rs_queue *queue; /* where it holds a reservation, or NULL */
@@ -14,18 +15,18 @@ struct call {
 };
 
 /* A group's ID comes from its members and from how often they have joined one, so they agree on it
- * without a word, and no frame of an old group can reach a new one. */
-struct lineage {
+ * without a word, and no message of an old group can reach a new one. */
+struct join_history {
     struct rs_list in_engine;
     uint64_t first_id, joins;
 };
 
-static struct call *first_call(const struct rs_collective_group *group)
+static struct queued_call *first_call(const struct rs_collective_group *group)
 {
-    return rs_container_of(group->calls.next, struct call, in_group);
+    return rs_container_of(group->calls.next, struct queued_call, in_group);
 }
 
-static void report(struct rs_engine *engine, struct call *call, int error, const char *text)
+static void report(struct rs_engine *engine, struct queued_call *call, int error, const char *text)
 {
     if (call->queue && !engine->node.closing && (error || call->flags & FI_COMPLETION)) {
         struct rs_completion *completion = rs_complete(call->queue, call->context, FI_COLLECTIVE);
@@ -57,7 +58,8 @@ static void await_all(const struct rs_collective_group *group, bool awaited)
 /* The one way that a call ends. */
 static void end_call(struct rs_collective_group *group, int error, const char *text)
 {
-    struct call *call = rs_container_of(rs_list_pop(&group->calls), struct call, in_group);
+    struct queued_call *call =
+        rs_container_of(rs_list_pop(&group->calls), struct queued_call, in_group);
 
     rs_steps_stop(group);
     rs_schedule_trim(&group->schedule);
@@ -68,7 +70,7 @@ static void end_call(struct rs_collective_group *group, int error, const char *t
         report(group->engine, call, error, text);
     else if (error != FI_ECANCELED)
         group->joined(group, error);
-    rs_pool_put(&group->engine->collectives.calls, call);
+    rs_pool_put(&rs_collectives_of(group->engine)->calls, call);
 }
 
 static RS_COLD void fail_call(struct rs_collective_group *group)
@@ -80,39 +82,27 @@ static RS_COLD void fail_call(struct rs_collective_group *group)
     if (!group->announced)
         scheduler->host->say(scheduler, text);
     group->announced = true;
+    rs_group_drop_unexpected(group);
     end_call(group, error, text);
 }
 
-static uint64_t signature_of(const struct rs_collective *collective)
+/* The low byte is that of the call's number. */
+static uint64_t signature_of(const struct rs_collective *collective, uint64_t sequence)
 {
     uint64_t shape = (uint64_t)collective->kind | (uint64_t)collective->type << 8 |
                      (uint64_t)collective->op << 16 | (uint64_t)collective->root << 32;
 
-    return rs_mix(shape) ^ collective->size;
-}
-
-/* Members that disagree may have schedules in which no step would ever look at these frames. */
-static void inspect_early_frames(struct rs_collective_group *group)
-{
-    rs_list_each(member, &group->engine->collectives.early) {
-        const struct rs_coll_frame *coll_frame = &rs_early_entry(member)->coll_frame;
-        if (coll_frame->group != group->id)
-            continue;
-        if (coll_frame->kind == RS_COLL_FRAME_BROKEN)
-            rs_group_hear_failure(group, coll_frame);
-        else if (coll_frame->sequence == group->sequence &&
-                 coll_frame->signature != group->signature)
-            rs_group_disagree(group, coll_frame->peer);
-    }
+    return (rs_mix(shape) ^ collective->size) << 8 | (uint8_t)sequence;
 }
 
 static void begin_call(struct rs_collective_group *group)
 {
     const struct rs_collective *collective = &first_call(group)->collective;
 
+    assert(group->started == 0 && group->finished == 0);
     group->running = true;
-    group->signature = signature_of(collective);
-    inspect_early_frames(group);
+    group->signature = signature_of(collective, group->sequence);
+    rs_group_inspect_unexpected(group);
     if (!rs_schedule_plan(&group->schedule, collective, group->size, group->rank))
         rs_group_break(group, group->sequence, RS_FAILURE_NO_MEMORY, group->rank);
 }
@@ -122,6 +112,7 @@ void rs_group_advance(struct rs_collective_group *group)
     const struct rs_schedule *schedule = &group->schedule;
 
     while (!rs_list_empty(&group->calls)) {
+        assert(group->finished <= group->started && group->started <= schedule->count);
         if (group->sequence >= group->broken_from)
             fail_call(group);
         else if (!group->running)
@@ -142,15 +133,15 @@ int rs_collective_post(struct rs_collective_group *group, const struct rs_collec
                        uint64_t flags, void *context)
 {
     struct rs_engine *engine = group->engine;
-    struct call *call = rs_pool_get(&engine->collectives.calls);
+    struct queued_call *call = rs_pool_get(&rs_collectives_of(engine)->calls);
 
     if (!call)
         return -FI_ENOMEM;
     if (engine->send_queue && !rs_queue_reserve(engine->send_queue)) {
-        rs_pool_put(&engine->collectives.calls, call);
+        rs_pool_put(&rs_collectives_of(engine)->calls, call);
         return -FI_ENOMEM;
     }
-    *call = (struct call){
+    *call = (struct queued_call){
         .collective = *collective, .queue = engine->send_queue, .flags = flags, .context = context};
     rs_list_append(&group->calls, &call->in_group);
     rs_group_advance(group);
@@ -159,7 +150,7 @@ int rs_collective_post(struct rs_collective_group *group, const struct rs_collec
 
 struct rs_collective_group *rs_collective_find(const struct rs_engine *engine, uint64_t id)
 {
-    rs_hash_each(member, &engine->collectives.by_id, id) {
+    rs_hash_each(member, &rs_collectives_of(engine)->by_id, id) {
         struct rs_collective_group *group =
             rs_hash_entry(member, struct rs_collective_group, by_id);
         if (group->id == id)
@@ -168,15 +159,20 @@ struct rs_collective_group *rs_collective_find(const struct rs_engine *engine, u
     return NULL;
 }
 
-/* The lineage in which an ID has been used, or would be the first. */
-static struct lineage *find_lineage(const struct rs_collectives *collectives, uint64_t id)
+/* The history in which an ID has been used, or would be the first. */
+static struct join_history *find_history(const struct rs_collectives *collectives, uint64_t id)
 {
-    rs_list_each(member, &collectives->lineages) {
-        struct lineage *lineage = rs_container_of(member, struct lineage, in_engine);
-        if (id - lineage->first_id < lineage->joins)
-            return lineage;
+    rs_list_each(member, &collectives->histories) {
+        struct join_history *history = rs_container_of(member, struct join_history, in_engine);
+        if (id - history->first_id < history->joins)
+            return history;
     }
     return NULL;
+}
+
+bool rs_group_was_joined(const struct rs_engine *engine, uint64_t id)
+{
+    return find_history(rs_collectives_of(engine), id);
 }
 
 /* Not its addresses, which members may know differently, and which a successor takes over. */
@@ -197,25 +193,27 @@ static bool choose_id(struct rs_collectives *collectives, struct rs_collective_g
 
     for (uint32_t rank = 0; rank < group->size; rank++)
         first_id = rs_mix(first_id ^ name_of(group->members[rank].peer));
-    first_id >>= 1;
+    /* It must fit in a tag, with room to count the joins. */
+    first_id >>= RS_COLL_KIND_BITS + 1;
 
-    struct lineage *lineage = find_lineage(collectives, first_id);
-    if (!lineage) {
-        lineage = malloc(sizeof *lineage);
-        if (!lineage)
+    struct join_history *history = find_history(collectives, first_id);
+    if (!history) {
+        history = malloc(sizeof *history);
+        if (!history)
             return false;
-        *lineage = (struct lineage){.first_id = first_id};
-        rs_list_append(&collectives->lineages, &lineage->in_engine);
+        *history = (struct join_history){.first_id = first_id};
+        rs_list_append(&collectives->histories, &history->in_engine);
     }
-    group->id = lineage->first_id + lineage->joins++;
+    group->id = history->first_id + history->joins++;
     return true;
 }
 
 int rs_collective_join(struct rs_engine *engine, struct rs_collective_group *group)
 {
-    struct rs_collectives *collectives = &engine->collectives;
-    struct call *barrier = rs_pool_get(&collectives->calls);
+    struct rs_collectives *collectives = rs_collectives_of(engine);
+    struct queued_call *barrier = rs_pool_get(&collectives->calls);
 
+    assert(!group->engine && group->rank < group->size);
     if (!barrier)
         return -FI_ENOMEM;
     if (!choose_id(collectives, group)) {
@@ -230,7 +228,7 @@ int rs_collective_join(struct rs_engine *engine, struct rs_collective_group *gro
     group->broken_from = UINT64_MAX;
     rs_list_append(&collectives->groups, &group->in_engine);
     rs_hash_insert(&collectives->by_id, &group->by_id, group->id);
-    *barrier = (struct call){.collective.kind = FI_BARRIER};
+    *barrier = (struct queued_call){.collective.kind = FI_BARRIER};
     rs_list_init(&group->calls);
     rs_list_append(&group->calls, &barrier->in_group);
     await_all(group, true);
@@ -250,58 +248,13 @@ void rs_collective_leave(struct rs_collective_group *group)
                        group->rank);
     while (!rs_list_empty(&group->calls))
         end_call(group, FI_ECANCELED, "the group was closed");
-    rs_list_each(member, &engine->collectives.early)
-        if (rs_early_entry(member)->coll_frame.group == group->id)
-            rs_early_free(rs_early_entry(member));
+    rs_group_drop_unexpected(group);
     for (uint32_t rank = 0; rank < group->size; rank++)
         rs_peer_release(group->members[rank].peer);
     rs_schedule_clear(&group->schedule);
     rs_list_unlink(&group->in_engine);
-    rs_hash_remove(&engine->collectives.by_id, &group->by_id);
+    rs_hash_remove(&rs_collectives_of(engine)->by_id, &group->by_id);
     group->engine = NULL;
-}
-
-/* False if the frame must be kept for later. */
-static bool deliver(struct rs_collective_group *group, const struct rs_coll_frame *coll_frame)
-{
-    bool taken = true;
-
-    if (coll_frame->kind == RS_COLL_FRAME_BROKEN)
-        rs_group_hear_failure(group, coll_frame);
-    else if (coll_frame->kind == RS_COLL_FRAME_GONE)
-        rs_group_hear_gone(group, coll_frame->peer);
-    else if (coll_frame->sequence < group->sequence || coll_frame->sequence >= group->broken_from)
-        return true;
-    else if (coll_frame->sequence > group->sequence || !group->running)
-        return false;
-    else if (coll_frame->signature != group->signature)
-        rs_group_disagree(group, coll_frame->peer);
-    else
-        taken = rs_steps_offer(group, coll_frame);
-    if (taken)
-        rs_group_advance(group);
-    return taken;
-}
-
-const char *rs_on_collective(struct rs_peer *peer, unsigned flags, struct rs_reader *body)
-{
-    struct rs_coll_frame coll_frame = {.peer = peer};
-
-    if (!rs_coll_frame_parse(&coll_frame, flags, body))
-        return "it sent a malformed collective frame";
-
-    struct rs_collective_group *group = rs_collective_find(peer->engine, coll_frame.group);
-    bool joined = group || find_lineage(&peer->engine->collectives, coll_frame.group);
-
-    if (!joined && coll_frame.kind == RS_COLL_FRAME_ASK)
-        rs_group_disown(&coll_frame);
-    if (!joined)
-        return coll_frame.kind < RS_COLL_FRAME_ASK ? rs_early_keep(&coll_frame) : NULL;
-    if (coll_frame.kind == RS_COLL_FRAME_ASK)
-        rs_group_answer(group, &coll_frame);
-    else if (group && !deliver(group, &coll_frame))
-        return rs_early_keep(&coll_frame);
-    return NULL;
 }
 
 static struct rs_collective_group *group_entry(struct rs_list *member)
@@ -309,48 +262,71 @@ static struct rs_collective_group *group_entry(struct rs_list *member)
     return rs_container_of(member, struct rs_collective_group, in_engine);
 }
 
-void rs_collectives_init(struct rs_collectives *collectives)
+static void peer_lost(struct rs_peer *peer)
 {
-    rs_list_init(&collectives->groups);
-    rs_hash_init(&collectives->by_id);
-    rs_list_init(&collectives->lineages);
-    rs_list_init(&collectives->early);
-    rs_pool_init(&collectives->calls, sizeof(struct call), CALLS_KEPT);
-}
-
-void rs_collectives_discard(struct rs_engine *engine)
-{
-    struct rs_collectives *collectives = &engine->collectives;
-
-    rs_list_each(member, &collectives->groups)
-        rs_collective_leave(group_entry(member));
-    rs_list_each(member, &collectives->early)
-        rs_early_free(rs_early_entry(member));
-    while (!rs_list_empty(&collectives->lineages))
-        free(rs_container_of(rs_list_pop(&collectives->lineages), struct lineage, in_engine));
-    rs_hash_clear(&collectives->by_id);
-    rs_pool_empty(&collectives->calls);
-}
-
-/* Steps that have not started find out for themselves: the peer may have done its part. */
-void rs_collectives_lose(struct rs_peer *peer)
-{
-    rs_list_each(member, &peer->engine->collectives.groups) {
-        struct rs_collective_group *group = group_entry(member);
-        const struct rs_step *step = rs_steps_awaiting(group, peer);
-        if (step) {
-            rs_group_break(group, group->sequence, RS_FAILURE_LOST, step->member);
-            rs_group_advance(group);
-        }
+    rs_list_each(member, &rs_collectives_of(peer->engine)->groups) {
+        rs_steps_lose(group_entry(member), peer);
+        rs_group_advance(group_entry(member));
     }
 }
 
-void rs_collectives_link(struct rs_peer *peer)
+static void peer_linked(struct rs_peer *peer)
 {
-    peer->early.links++;
-    rs_list_each(member, &peer->engine->collectives.groups) {
+    rs_list_each(member, &rs_collectives_of(peer->engine)->groups) {
         const struct rs_step *step = rs_steps_awaiting(group_entry(member), peer);
         if (step)
             rs_group_ask(group_entry(member), step->member);
     }
+}
+
+static void describe(struct rs_json *json, const struct rs_engine *engine)
+{
+    static const char *const names[] = {
+        [FI_BARRIER] = "barrier",     [FI_BROADCAST] = "broadcast",
+        [FI_ALLTOALL] = "alltoall",   [FI_ALLREDUCE] = "allreduce",
+        [FI_ALLGATHER] = "allgather", [FI_REDUCE_SCATTER] = "reduce_scatter",
+        [FI_REDUCE] = "reduce",       [FI_SCATTER] = "scatter",
+        [FI_GATHER] = "gather",
+    };
+
+    rs_list_each(member, &rs_collectives_of(engine)->groups) {
+        const struct rs_collective_group *group = group_entry(member);
+        const struct rs_step *step = rs_steps_awaiting(group, NULL);
+
+        if (!step)
+            continue;
+        rs_json_open(json, NULL, '{');
+        rs_json_text(json, "call", group->sequence ? names[group->schedule.call.kind] : "join");
+        rs_json_number(json, "number", group->sequence);
+        rs_json_number(json, "members", group->size);
+        rs_json_number(json, "awaited_member", step->member);
+        rs_describe_name(json, &group->members[step->member].peer->channel);
+        rs_json_close(json, '}');
+    }
+}
+
+static void detach(struct rs_engine *engine)
+{
+    struct rs_collectives *collectives = rs_collectives_of(engine);
+
+    rs_list_each(member, &collectives->groups)
+        rs_collective_leave(group_entry(member));
+    rs_steps_free_requests(collectives);
+    while (!rs_list_empty(&collectives->histories))
+        free(rs_container_of(rs_list_pop(&collectives->histories), struct join_history, in_engine));
+    rs_hash_clear(&collectives->by_id);
+    rs_pool_empty(&collectives->calls);
+    engine->upper = NULL;
+}
+
+void rs_collectives_attach(struct rs_collectives *collectives, struct rs_engine *engine)
+{
+    collectives->upper =
+        (struct rs_upper_layer){rs_coll_arrived, peer_linked, peer_lost, describe, detach};
+    rs_list_init(&collectives->groups);
+    rs_hash_init(&collectives->by_id);
+    rs_list_init(&collectives->histories);
+    rs_list_init(&collectives->requests);
+    rs_pool_init(&collectives->calls, sizeof(struct queued_call), CALLS_KEPT);
+    engine->upper = &collectives->upper;
 }

@@ -43,7 +43,7 @@ static size_t child_span(struct tree tree, uint32_t distance)
 void rs_plan_tree_reduce(struct rs_schedule *plan, char *sum, const char *input, size_t size)
 {
     struct tree tree = tree_of(plan);
-    bool lands = size > RS_STEP_EAGER_SIZE && tree.span > 1;
+    bool lands = size > RS_COLLECTIVE_EAGER_SIZE && tree.span > 1;
     char *landing = lands ? rs_plan_scratch(plan, RS_SCRATCH_LANDING, size) : NULL;
 
     for (uint32_t distance = 1; distance < tree.span; distance *= 2) {

@@ -44,7 +44,7 @@ void rs_plan_dissemination(struct rs_schedule *plan);
 /* With no bytes, these two only tell the root of everyone, and everyone of the root. */
 void rs_plan_tree_reduce(struct rs_schedule *plan, char *sum, const char *input, size_t size);
 void rs_plan_tree_broadcast(struct rs_schedule *plan, char *buffer, size_t size);
-/* At most RS_STEP_EAGER_SIZE bytes. */
+/* At most RS_COLLECTIVE_EAGER_SIZE bytes. */
 void rs_plan_doubling_allreduce(struct rs_schedule *plan, char *sum, const char *input,
                                 size_t size);
 void rs_plan_tree_gather(struct rs_schedule *plan);

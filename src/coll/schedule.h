@@ -1,16 +1,15 @@
 /* A schedule: what one member does in one collective call, as a list of steps.
  *
  * Steps start in order, and may end in any. The n-th send from one member to another meets that
- * one's n-th receive from it, and has the same size. */
+ * one's n-th receive from it, and has the same size. A send of up to RS_COLLECTIVE_EAGER_SIZE bytes
+ * is copied as it starts, and ends at once. */
 #ifndef RS_COLL_SCHEDULE_H
 #define RS_COLL_SCHEDULE_H
 
 #include <rdma/fi_domain.h>
 
+#include "engine/engine.h"
 #include "engine/rma/arithmetic.h"
-
-/* A send of up to this size is copied as it starts, and ends at once. Part of the protocol. */
-enum { RS_STEP_EAGER_SIZE = 32 * 1024 };
 
 /* One member's call. Fields that its kind does not use are 0. */
 struct rs_collective {
@@ -32,12 +31,12 @@ struct rs_step {
     size_t size;
     const char *source; /* a receive that has one stores the reduction of it and what arrives */
     char *target;
-    char *landing;     /* where more than RS_STEP_EAGER_SIZE bytes arrive; it may be the target */
+    char *landing; /* where more than RS_COLLECTIVE_EAGER_SIZE bytes arrive; it may be the target */
     bool arrival_left; /* what arrives is the left operand */
 
     /* For whoever runs it. */
     bool over;
-    struct rs_flight *flight;
+    struct rs_step_request *request;
 };
 
 enum rs_scratch { RS_SCRATCH_WORK, RS_SCRATCH_LANDING, RS_SCRATCH_INPUT, RS_SCRATCHES };

@@ -1,127 +1,18 @@
-/* Running one step. A small send is one DATA frame. A large receive says READY, the bytes move as
- * a transfer, and DONE gives the sender its buffer back. */
+/* Running one step. A small one needs no operation: it is sent at once, and reduced straight from
+ * its frame. A large one is a send or a receive of the engine's, which calls back. */
 #include "coll/group.h"
 
-struct rs_flight {
-    struct rs_transfer transfer;
+/* A large step's operation. It lasts until the callback, which may be after its call has ended. */
+struct rs_step_request {
+    struct rs_callback callback;
+    struct rs_list in_collectives;
     struct rs_collective_group *group;
-    struct rs_step *step;
+    struct rs_step *step; /* NULL once that has been given up */
 };
 
 static struct rs_peer *peer_of(const struct rs_collective_group *group, const struct rs_step *step)
 {
     return group->members[step->member].peer;
-}
-
-static bool is_small(const struct rs_step *step)
-{
-    return step->size <= RS_STEP_EAGER_SIZE;
-}
-
-static void tell(const struct rs_collective_group *group, const struct rs_step *step,
-                 struct rs_coll_frame coll_frame)
-{
-    coll_frame.peer = peer_of(group, step);
-    coll_frame.group = group->id;
-    coll_frame.sequence = group->sequence;
-    coll_frame.signature = group->signature;
-    rs_coll_frame_send(&coll_frame);
-}
-
-/* For a step that has waited for its peer. */
-static void end_step(const struct rs_collective_group *group, struct rs_step *step)
-{
-    if (step->flight) {
-        rs_transfer_stop(&step->flight->transfer);
-        free(step->flight);
-        step->flight = NULL;
-    }
-    peer_of(group, step)->awaited--;
-    step->over = true;
-}
-
-static void store(const struct rs_collective_group *group, const struct rs_step *step,
-                  const void *arrival)
-{
-    if (step->source && step->arrival_left)
-        group->schedule.reducer(step->target, arrival, step->source, step->size);
-    else if (step->source)
-        group->schedule.reducer(step->target, step->source, arrival, step->size);
-    else if (arrival != step->target)
-        rs_copy(step->target, arrival, step->size);
-}
-
-static void transfer_arrived(struct rs_transfer *transfer)
-{
-    struct rs_flight *flight = rs_container_of(transfer, struct rs_flight, transfer);
-    struct rs_collective_group *group = flight->group;
-    struct rs_step *step = flight->step;
-
-    tell(group, step, (struct rs_coll_frame){.kind = RS_COLL_FRAME_DONE, .first = transfer->id});
-    store(group, step, step->landing);
-    end_step(group, step);
-    rs_group_advance(group);
-}
-
-/* NULL without memory, which breaks the group. */
-static struct rs_transfer *new_transfer(struct rs_collective_group *group, struct rs_step *step,
-                                        const void *bytes, uint64_t id)
-{
-    struct rs_flight *flight = malloc(sizeof *flight);
-
-    if (!flight) {
-        rs_group_break(group, group->sequence, RS_FAILURE_NO_MEMORY, group->rank);
-        return NULL;
-    }
-    *flight = (struct rs_flight){{.size = step->size, .id = id}, group, step};
-    rs_buffer_init(&flight->transfer.buffer, &(struct iovec){(void *)bytes, step->size}, 1);
-    step->flight = flight;
-    return &flight->transfer;
-}
-
-static void ask_for_transfer(struct rs_collective_group *group, struct rs_step *step)
-{
-    uint64_t id = rs_transfer_id(++group->engine->last_id, true);
-    struct rs_transfer *transfer = new_transfer(group, step, step->landing, id);
-
-    if (!transfer)
-        return;
-    /* First, since it opens the session that the transfer needs. */
-    tell(group, step,
-         (struct rs_coll_frame){.kind = RS_COLL_FRAME_READY, .first = id, .second = step->size});
-    if (rs_channel_has_session(&peer_of(group, step)->channel))
-        rs_channel_expect(&peer_of(group, step)->channel, transfer, transfer_arrived);
-    else
-        rs_group_break(group, group->sequence, RS_FAILURE_NO_MEMORY, group->rank);
-}
-
-/* What a step that is under way waits for; RS_COLL_FRAME_KINDS if that is no frame. */
-static enum rs_coll_frame_kind wanted_coll_frame(const struct rs_step *step)
-{
-    if (step->kind == RS_STEP_SEND)
-        return step->flight ? RS_COLL_FRAME_DONE : RS_COLL_FRAME_READY;
-    return is_small(step) ? RS_COLL_FRAME_DATA : RS_COLL_FRAME_KINDS;
-}
-
-static void take_coll_frame(struct rs_collective_group *group, struct rs_step *step,
-                            const struct rs_coll_frame *coll_frame)
-{
-    if (coll_frame->kind == RS_COLL_FRAME_DONE) {
-        end_step(group, step);
-    } else if (step->size !=
-               (coll_frame->kind == RS_COLL_FRAME_DATA ? coll_frame->size : coll_frame->second)) {
-        rs_group_disagree(group, coll_frame->peer);
-    } else if (coll_frame->kind == RS_COLL_FRAME_DATA) {
-        store(group, step, coll_frame->payload);
-        end_step(group, step);
-    } else if (!rs_channel_has_session(&coll_frame->peer->channel)) {
-        /* It was kept from a session that ended before we joined. */
-        rs_group_break(group, group->sequence, RS_FAILURE_LOST, step->member);
-    } else {
-        struct rs_transfer *transfer = new_transfer(group, step, step->source, coll_frame->first);
-        if (transfer)
-            rs_channel_push(&coll_frame->peer->channel, transfer);
-    }
 }
 
 bool rs_member_is_lost(const struct rs_group_member *member)
@@ -130,8 +21,119 @@ bool rs_member_is_lost(const struct rs_group_member *member)
            member->peer->era != member->era;
 }
 
+static void blame_member(struct rs_collective_group *group, const struct rs_step *step)
+{
+    rs_group_break(group, group->sequence,
+                   group->members[step->member].gone ? RS_FAILURE_LEFT : RS_FAILURE_LOST,
+                   step->member);
+}
+
+static void end_step(const struct rs_collective_group *group, struct rs_step *step)
+{
+    assert(!step->over && peer_of(group, step)->awaited > 0);
+    peer_of(group, step)->awaited--;
+    step->request = NULL;
+    step->over = true;
+}
+
+static void end_receive(struct rs_collective_group *group, struct rs_step *step, const void *bytes,
+                        size_t size)
+{
+    if (size != step->size)
+        rs_group_disagree(group, peer_of(group, step));
+    else if (step->source && step->arrival_left)
+        group->schedule.reducer(step->target, bytes, step->source, size);
+    else if (step->source)
+        group->schedule.reducer(step->target, step->source, bytes, size);
+    else if (bytes != step->target)
+        rs_copy(step->target, bytes, size);
+    end_step(group, step);
+}
+
+static void request_done(struct rs_callback *callback, const struct rs_completion *completion)
+{
+    struct rs_step_request *request = rs_container_of(callback, struct rs_step_request, callback);
+    struct rs_collective_group *group = request->group;
+    struct rs_step *step = request->step;
+
+    rs_list_unlink(&request->in_collectives);
+    free(request);
+    if (!step)
+        return;
+    if (completion->error == FI_ETRUNC)
+        rs_group_disagree(group, peer_of(group, step));
+    else if (completion->error)
+        blame_member(group, step);
+    if (step->kind == RS_STEP_RECEIVE && !completion->error)
+        end_receive(group, step, step->landing, completion->entry.len);
+    else
+        end_step(group, step);
+    rs_group_advance(group);
+}
+
+static int post(const struct rs_collective_group *group, const struct rs_step *step,
+                struct rs_callback *callback)
+{
+    uint64_t tag = rs_coll_tag(group->id, RS_COLL_RENDEZVOUS);
+    const struct iovec landing = {step->landing, step->size};
+
+    if (step->kind == RS_STEP_SEND)
+        return rs_engine_send_unmetered(peer_of(group, step), step->source, step->size, tag,
+                                        group->signature, callback);
+    assert(step->landing);
+    return rs_engine_receive(group->engine, peer_of(group, step),
+                             &(struct rs_receive){.iov = &landing,
+                                                  .count = 1,
+                                                  .tag = tag,
+                                                  .flags = FI_COLLECTIVE | RS_CALLBACK,
+                                                  .context = callback});
+}
+
+static void start_large(struct rs_collective_group *group, struct rs_step *step)
+{
+    struct rs_step_request *request = malloc(sizeof *request);
+    int result = request ? post(group, step, &request->callback) : -FI_ENOMEM;
+
+    if (result == 0) {
+        *request = (struct rs_step_request){.callback.done = request_done, .group = group, step};
+        rs_list_append(&rs_collectives_of(group->engine)->requests, &request->in_collectives);
+        step->request = request;
+        return;
+    }
+    free(request);
+    if (result == -FI_ENOMEM)
+        rs_group_break(group, group->sequence, RS_FAILURE_NO_MEMORY, group->rank);
+    else
+        blame_member(group, step);
+}
+
+static void start_small_receive(struct rs_collective_group *group, struct rs_step *step)
+{
+    struct rs_matcher *matcher = &group->engine->matchers[RS_SPACE_COLLECTIVE];
+    struct rs_unexpected *found = rs_matcher_find_unexpected(
+        matcher, rs_coll_tag(group->id, RS_COLL_EAGER), 0, peer_of(group, step));
+
+    if (found) {
+        struct rs_message *message = rs_container_of(found, struct rs_message, unexpected);
+        end_receive(group, step, message->arrival.payload, message->arrival.size);
+        rs_message_drop(matcher, message);
+    } else if (!rs_member_is_lost(&group->members[step->member])) {
+        rs_channel_await(&peer_of(group, step)->channel);
+    }
+}
+
+/* An operation that has ended already keeps its outcome, so its callback decides. */
+static void lose_step(struct rs_collective_group *group, const struct rs_step *step)
+{
+    if (step->request)
+        rs_peer_abort(peer_of(group, step), &step->request->callback);
+    else
+        blame_member(group, step);
+}
+
 void rs_step_start(struct rs_collective_group *group, struct rs_step *step)
 {
+    assert(group->running && !step->request);
     step->over = step->kind == RS_STEP_COPY;
     if (step->over) {
         if (step->size > 0 && step->target != step->source)
@@ -140,44 +142,37 @@ void rs_step_start(struct rs_collective_group *group, struct rs_step *step)
     }
 
     const struct rs_group_member *member = &group->members[step->member];
-    struct rs_peer *peer = member->peer;
-    bool sends_at_once = step->kind == RS_STEP_SEND && is_small(step);
-    struct rs_early *early =
-        sends_at_once ? NULL : rs_early_find(group, peer, wanted_coll_frame(step));
+    bool lost = rs_member_is_lost(member);
 
-    peer->awaited++;
-    /* A member may well have sent us its last bytes, finished and gone. */
-    if (rs_member_is_lost(member) && !(early && is_small(step))) {
-        rs_group_break(group, group->sequence, member->gone ? RS_FAILURE_LEFT : RS_FAILURE_LOST,
-                       step->member);
-    } else if (sends_at_once) {
-        tell(group, step,
-             (struct rs_coll_frame){
-                 .kind = RS_COLL_FRAME_DATA, .payload = step->source, .size = step->size});
-        end_step(group, step);
-    } else if (early) {
-        take_coll_frame(group, step, &early->coll_frame);
-        rs_early_free(early);
-    } else if (step->kind == RS_STEP_RECEIVE && !is_small(step)) {
-        ask_for_transfer(group, step);
+    assert(step->member < group->size && step->member != group->rank);
+    member->peer->awaited++;
+    /* A receive is tried even so: a member may have sent us its last bytes, finished and gone. */
+    if (lost && step->kind == RS_STEP_SEND) {
+        blame_member(group, step);
+    } else if (step->size > RS_COLLECTIVE_EAGER_SIZE) {
+        start_large(group, step);
+    } else if (step->kind == RS_STEP_RECEIVE) {
+        start_small_receive(group, step);
     } else {
-        rs_channel_await(&peer->channel);
+        rs_engine_send_unmetered(member->peer, step->source, step->size,
+                                 rs_coll_tag(group->id, RS_COLL_EAGER), group->signature, NULL);
+        end_step(group, step);
     }
-    if (!step->over && member->asked_at != peer->early.links)
+    if (!step->over && lost)
+        lose_step(group, step);
+    else if (!step->over && member->asked_at != member->peer->links)
         rs_group_ask(group, step->member);
 }
 
-bool rs_steps_offer(struct rs_collective_group *group, const struct rs_coll_frame *coll_frame)
+bool rs_steps_deliver(struct rs_collective_group *group, const struct rs_arrival *arrival)
 {
     for (size_t i = group->finished; i < group->started; i++) {
         struct rs_step *step = &group->schedule.steps[i];
-        if (step->over || peer_of(group, step) != coll_frame->peer ||
-            wanted_coll_frame(step) != coll_frame->kind ||
-            (coll_frame->kind == RS_COLL_FRAME_DONE &&
-             step->flight->transfer.id != coll_frame->first))
-            continue;
-        take_coll_frame(group, step, coll_frame);
-        return true;
+        if (!step->over && !step->request && peer_of(group, step) == arrival->peer) {
+            assert(step->kind == RS_STEP_RECEIVE);
+            end_receive(group, step, arrival->payload, arrival->size);
+            return true;
+        }
     }
     return false;
 }
@@ -193,11 +188,31 @@ const struct rs_step *rs_steps_awaiting(const struct rs_collective_group *group,
     return NULL;
 }
 
-void rs_steps_stop(struct rs_collective_group *group)
+void rs_steps_lose(struct rs_collective_group *group, const struct rs_peer *peer)
 {
     for (size_t i = group->finished; i < group->started; i++)
-        if (!group->schedule.steps[i].over)
-            end_step(group, &group->schedule.steps[i]);
+        if (!group->schedule.steps[i].over && peer_of(group, &group->schedule.steps[i]) == peer)
+            lose_step(group, &group->schedule.steps[i]);
+}
+
+void rs_steps_stop(struct rs_collective_group *group)
+{
+    for (size_t i = group->finished; i < group->started; i++) {
+        struct rs_step *step = &group->schedule.steps[i];
+        if (step->request) {
+            rs_peer_abort(peer_of(group, step), &step->request->callback);
+            step->request->step = NULL;
+        }
+        if (!step->over)
+            end_step(group, step);
+    }
     group->started = 0;
     group->finished = 0;
+}
+
+void rs_steps_free_requests(struct rs_collectives *collectives)
+{
+    while (!rs_list_empty(&collectives->requests))
+        free(rs_container_of(rs_list_pop(&collectives->requests), struct rs_step_request,
+                             in_collectives));
 }

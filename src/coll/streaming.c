@@ -162,7 +162,8 @@ struct chain {
 static size_t chain_pieces(const struct rs_schedule *plan)
 {
     size_t size = plan->call.size;
-    size_t piece = rs_clamp(size / plan->members / 2, RS_STEP_EAGER_SIZE * 2, CHAIN_PIECE_SIZE);
+    size_t piece =
+        rs_clamp(size / plan->members / 2, RS_COLLECTIVE_EAGER_SIZE * 2, CHAIN_PIECE_SIZE);
 
     return divide_up(size, piece);
 }

@@ -3,9 +3,9 @@
 
 /* What the lists hold for one peer. */
 struct tally {
-    size_t unfinished, requests, served, deferred_sent;
+    size_t unfinished, requests, served, deferred_sent, collective_sends;
     size_t awaited;
-    size_t messages, deferred_kept, credit;
+    size_t messages, deferred_kept, credit, unmetered;
 };
 
 static void count_operations(const struct rs_list *operations, struct tally *tally)
@@ -18,6 +18,7 @@ static void count_operations(const struct rs_list *operations, struct tally *tal
         if (!rs_is_request(operation))
             continue;
         tally->unfinished++;
+        tally->collective_sends += !!(operation->flags & FI_COLLECTIVE);
         tally->requests += kind != RS_OP_SEND;
         tally->deferred_sent += operation->request.deferred;
     }
@@ -30,7 +31,9 @@ static void count_messages(const struct rs_list *messages, const struct rs_peer 
         const struct rs_arrival *arrival = &rs_message_entry(member)->arrival;
 
         tally->messages += arrival->peer == peer;
-        if (arrival->peer == peer && arrival->era == peer->era) {
+        if (arrival->peer == peer && arrival->unmetered) {
+            tally->unmetered += rs_arrival_cost(arrival);
+        } else if (arrival->peer == peer && arrival->era == peer->era) {
             tally->deferred_kept += arrival->deferred;
             tally->credit += rs_arrival_cost(arrival);
         }
@@ -66,6 +69,8 @@ static const char *check_peer(const struct rs_peer *peer)
     if (tally.unfinished != peer->unfinished || tally.requests != peer->requests ||
         tally.served != peer->served || pending != peer->pending.count)
         return "a peer's operations are miscounted";
+    if (tally.collective_sends != peer->collective_sends || tally.unmetered != peer->unmetered)
+        return "a peer's collective messages are miscounted";
     if (tally.requests > RS_REQUESTS_MOST || tally.served > RS_REQUESTS_MOST)
         return "a peer has too many reads and writes in flight";
     if (tally.awaited > peer->awaited || tally.messages > peer->references)

@@ -1,17 +1,9 @@
 #include "engine/describe.h"
 
 #include "channel/describe.h"
-#include "coll/group.h"
+#include "engine/operation.h"
 
 enum { OLDEST_SHOWN = 8 };
-
-static const char *const call_names[] = {
-    [FI_BARRIER] = "barrier",     [FI_BROADCAST] = "broadcast",
-    [FI_ALLTOALL] = "alltoall",   [FI_ALLREDUCE] = "allreduce",
-    [FI_ALLGATHER] = "allgather", [FI_REDUCE_SCATTER] = "reduce_scatter",
-    [FI_REDUCE] = "reduce",       [FI_SCATTER] = "scatter",
-    [FI_GATHER] = "gather",
-};
 
 static void describe_peer(struct rs_json *json, const struct rs_peer *peer)
 {
@@ -86,21 +78,6 @@ static void describe_queue(struct rs_json *json, const char *key, const struct r
     rs_json_close(json, '}');
 }
 
-static void describe_group(struct rs_json *json, const struct rs_collective_group *group)
-{
-    const struct rs_step *step = rs_steps_awaiting(group, NULL);
-
-    if (!step)
-        return;
-    rs_json_open(json, NULL, '{');
-    rs_json_text(json, "call", group->sequence ? call_names[group->schedule.call.kind] : "join");
-    rs_json_number(json, "number", group->sequence);
-    rs_json_number(json, "members", group->size);
-    rs_json_number(json, "awaited_member", step->member);
-    rs_describe_name(json, &group->members[step->member].peer->channel);
-    rs_json_close(json, '}');
-}
-
 static void describe_engine(struct rs_json *json, const struct rs_engine *engine)
 {
     rs_json_open(json, NULL, '{');
@@ -114,8 +91,8 @@ static void describe_engine(struct rs_json *json, const struct rs_engine *engine
     describe_queue(json, "unexpected", &engine->matchers[RS_SPACE_TAGGED].unexpected,
                    &engine->matchers[RS_SPACE_UNTAGGED].unexpected, describe_message);
     rs_json_open(json, "collectives", '[');
-    rs_list_each(member, &engine->collectives.groups)
-        describe_group(json, rs_container_of(member, struct rs_collective_group, in_engine));
+    if (engine->upper)
+        engine->upper->describe(json, engine);
     rs_json_close(json, ']');
     rs_json_close(json, '}');
 }

@@ -52,7 +52,6 @@ void rs_engine_init(struct rs_engine *engine, struct rs_scheduler *scheduler,
     rs_pool_init(&engine->operations, sizeof(struct rs_operation), OPERATIONS_KEPT);
     rs_pool_init(&engine->small_messages, sizeof(struct rs_message) + RS_SMALL_PAYLOAD,
                  MESSAGES_KEPT);
-    rs_collectives_init(&engine->collectives);
     rs_node_init(&engine->node, scheduler, &rs_engine_user, dialer, card);
 }
 
@@ -98,14 +97,26 @@ int rs_engine_cancel(struct rs_engine *engine, const void *context)
     return -FI_ENOENT;
 }
 
+void rs_peer_abort(struct rs_peer *peer, const struct rs_callback *callback)
+{
+    if (cancel_receive(peer->engine, &peer->engine->matchers[RS_SPACE_COLLECTIVE], callback))
+        return;
+    rs_list_each(member, &peer->operations) {
+        struct rs_operation *operation = rs_container_of(member, struct rs_operation, in_peer);
+        if (operation->context != callback)
+            continue;
+        if (operation->kind == RS_OP_SEND)
+            rs_request_retract(operation);
+        rs_operation_end(operation, FI_ECANCELED, NULL);
+    }
+}
+
 static void empty_matcher(struct rs_engine *engine, struct rs_matcher *matcher)
 {
     rs_list_each(member, &matcher->posted)
         rs_receive_withdraw(engine, matcher, rs_posted_entry(member), FI_ECANCELED, NULL);
-    rs_list_each(member, &matcher->unexpected) {
-        rs_matcher_take(matcher, &rs_message_entry(member)->unexpected);
-        rs_message_free(rs_message_entry(member));
-    }
+    rs_list_each(member, &matcher->unexpected)
+        rs_message_drop(matcher, rs_message_entry(member));
 }
 
 static void discard_everything(struct rs_engine *engine)
@@ -116,7 +127,8 @@ static void discard_everything(struct rs_engine *engine)
     engine->send_queue = NULL;
     engine->receive_queue = NULL;
     memset(engine->counters, 0, sizeof engine->counters);
-    rs_collectives_discard(engine);
+    if (engine->upper)
+        engine->upper->detach(engine);
     rs_list_each(member, &engine->node.all) {
         rs_peer_entry(member)->probed = false;
         rs_peer_entry(member)->watched = false;

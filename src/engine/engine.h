@@ -15,9 +15,9 @@
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
 
+#include "base/json.h"
 #include "channel/channel.h"
 #include "channel/connect/lookup.h"
-#include "coll/collective.h"
 #include "engine/message/match.h"
 #include "engine/pending.h"
 #include "engine/queue.h"
@@ -28,6 +28,8 @@ enum {
     /* The most bytes of one atomic's operand. Reads and writes up to this size travel in the lane
      * as well, so they too keep their order. */
     RS_ATOMIC_SIZE = 4096,
+    /* The largest eager message of the collective space. Part of the protocol. */
+    RS_COLLECTIVE_EAGER_SIZE = 32 * 1024,
 };
 
 /* A flag of sends, receives, reads, writes and atomics: the context is a struct rs_callback. Such a
@@ -60,7 +62,8 @@ struct rs_packer {
 };
 
 /* A message meets only receives of its own space. The flags FI_MSG, FI_TAGGED and FI_COLLECTIVE
- * name them. The last is the library's own: it has tags, needs RS_CALLBACK, and is never shared. */
+ * name them. The last is the upper layer's: it has tags, is never shared, takes receives only with
+ * RS_CALLBACK, and gets its messages from rs_engine_send_unmetered. */
 enum rs_space { RS_SPACE_TAGGED, RS_SPACE_UNTAGGED, RS_SPACE_COLLECTIVE, RS_SPACES };
 
 enum rs_count {
@@ -93,6 +96,7 @@ struct rs_peer {
     size_t requests;           /* our reads, writes and atomics among them */
     size_t served;             /* its reads and writes among them */
     size_t unfinished;         /* our sends, reads, writes and atomics among them */
+    size_t collective_sends;   /* the upper layer's among those */
     bool probed;               /* a peek that named it has missed */
     bool watched;              /* the caller's: it wants to hear if the peer goes away */
     bool missed;               /* the user has been told that it left while awaited */
@@ -112,13 +116,14 @@ struct rs_peer {
         struct rs_list sends, receives; /* in flight too, in the order of their CTS */
         bool wanted; /* its last CTS asked for fragments, so a prepaid payload might be wasted */
     } fragments;
-    struct rs_early_frames early;
+    size_t unmetered; /* what its unexpected messages that took no credit cost here */
+    uint32_t links;   /* counts those that have come up */
 };
 
-/* Our sends, reads, writes and atomics that are in flight or wait for their turn. */
+/* The user's sends, reads, writes and atomics that are in flight or wait for their turn. */
 static inline size_t rs_peer_unfinished(const struct rs_peer *peer)
 {
-    return peer->unfinished + peer->pending.count;
+    return peer->unfinished - peer->collective_sends + peer->pending.count;
 }
 
 /* News of peers, for a caller that wants it. Any may be NULL. */
@@ -129,6 +134,21 @@ struct rs_peer_events {
     void (*ended)(struct rs_peer *peer, int error, const char *text);
     /* Two peers have turned out to be one. The caller lets go of the first. */
     void (*merged)(struct rs_peer *from, struct rs_peer *to);
+};
+
+struct rs_arrival;
+
+/* The layer that owns the collective space. These may send, receive and abort. */
+struct rs_upper_layer {
+    /* Sees each message of that space first. Unless it takes it, the message is matched or kept. */
+    bool (*arrived)(const struct rs_arrival *arrival);
+    void (*linked)(struct rs_peer *peer);
+    /* Nothing more will pass in the peer's session, and its operations are about to end. */
+    void (*lost)(struct rs_peer *peer);
+    /* Adds its unfinished work to an open array. */
+    void (*describe)(struct rs_json *json, const struct rs_engine *engine);
+    /* The engine closes. The layer lets go of its peers and clears `upper`. */
+    void (*detach)(struct rs_engine *engine);
 };
 
 struct rs_engine {
@@ -150,7 +170,7 @@ struct rs_engine {
     size_t promised; /* the sum of the peers' credit windows, beyond what each starts with */
     size_t pending_count, pending_copied; /* the sums of the peers' */
     struct rs_pool operations, small_messages;
-    struct rs_collectives collectives;
+    struct rs_upper_layer *upper; /* that layer sets it; without one its messages are dropped */
     struct rs_callbacks {
         struct rs_queue due;
         struct rs_notifier notifier;
@@ -240,6 +260,12 @@ void rs_peer_close(struct rs_peer *peer);
 int rs_engine_inject(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
                      uint64_t data, uint64_t flags);
 int rs_engine_send(struct rs_peer *peer, const struct rs_send *send);
+/* Sends in the collective space. It never waits for credit, for room or behind other sends, so the
+ * user's unreceived messages cannot hold it up, and the caller must limit what it has unreceived.
+ * Up to RS_COLLECTIVE_EAGER_SIZE bytes are copied and give RS_DONE; without memory for them the
+ * channel fails. More call back. Fences do not wait for it. */
+int rs_engine_send_unmetered(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
+                             uint64_t data, struct rs_callback *callback);
 /* `from` is NULL for any source. */
 int rs_engine_receive(struct rs_engine *engine, struct rs_peer *from,
                       const struct rs_receive *request);
@@ -263,6 +289,9 @@ int rs_engine_atomic(struct rs_peer *peer, const struct rs_atomic *atomic);
 /* Ends with FI_ECANCELED a receive that has not matched, or a send that has not left. Returns 0 or
  * -FI_ENOENT. */
 int rs_engine_cancel(struct rs_engine *engine, const void *context);
+/* Ends with FI_ECANCELED a send or receive of the collective space, however far it has got, unless
+ * it has ended. The peer is not told, so the caller must see to it that the other side ends too. */
+void rs_peer_abort(struct rs_peer *peer, const struct rs_callback *callback);
 /* Ends all receives that have not matched. `text` may be NULL. */
 void rs_engine_flush_receives(struct rs_engine *engine, int error, const char *text);
 

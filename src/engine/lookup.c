@@ -76,11 +76,14 @@ void rs_peer_answered(struct rs_channel *channel, bool accepted, const struct rs
 
 void rs_peer_linked(struct rs_channel *channel)
 {
-    const struct rs_peer_events *events = rs_peer_of(channel)->engine->events;
+    struct rs_peer *peer = rs_peer_of(channel);
+    const struct rs_engine *engine = peer->engine;
 
-    rs_collectives_link(rs_peer_of(channel));
-    if (events && events->linked)
-        events->linked(rs_peer_of(channel));
+    peer->links++;
+    if (engine->upper)
+        engine->upper->linked(peer);
+    if (engine->events && engine->events->linked)
+        engine->events->linked(peer);
 }
 
 void rs_engine_flush_receives(struct rs_engine *engine, int error, const char *text)

@@ -43,6 +43,7 @@ struct rs_operation *rs_request_start(struct rs_peer *peer, enum rs_operation_ki
     request->request.deferred = false;
     rs_hash_insert(&engine->by_id, &request->request.by_id, request->id);
     peer->unfinished++;
+    peer->collective_sends += !!(flags & FI_COLLECTIVE);
     peer->requests += kind != RS_OP_SEND;
     return request;
 }
@@ -70,6 +71,7 @@ static void end_request(struct rs_operation *request, int error, const char *tex
     assert(peer->unfinished > 0 && peer->requests <= peer->unfinished);
     rs_hash_remove(&engine->by_id, &request->request.by_id);
     peer->unfinished--;
+    peer->collective_sends -= !!(request->flags & FI_COLLECTIVE);
     peer->requests -= request->kind != RS_OP_SEND;
     peer->deferred.sent -= request->request.deferred;
     if (rs_unlikely(peer->pending.count > 0))
@@ -155,7 +157,7 @@ static bool expects_cts(const struct rs_operation *request, bool for_fragments)
     enum rs_stage stage = request->request.stage;
 
     if (for_fragments)
-        return request->kind == RS_OP_SEND &&
+        return request->kind == RS_OP_SEND && !(request->flags & FI_COLLECTIVE) &&
                (stage == RS_STAGE_AWAIT_CTS || stage == RS_STAGE_TRANSFER);
     return stage == RS_STAGE_AWAIT_CTS && !(request->flags & RS_PACKED);
 }

@@ -1,4 +1,4 @@
-/* What the engine's files share. Private to this layer. */
+/* What the engine's files share. Beyond them it is only for the upper layer. */
 #ifndef RS_ENGINE_OPERATION_H
 #define RS_ENGINE_OPERATION_H
 
@@ -86,7 +86,7 @@ struct rs_arrival {
     const void *payload; /* NULL if it is only offered, or still on its way */
     uint64_t id;         /* of an offer */
     uint32_t era;
-    bool prepaid, deferred, in_fragments;
+    bool prepaid, deferred, in_fragments, unmetered;
     struct rs_operation *holder; /* of a prepaid payload that is on its way to a kept message */
 };
 
@@ -241,6 +241,8 @@ const char *rs_on_message(struct rs_peer *peer, unsigned flags, struct rs_reader
 const char *rs_on_rts(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
 /* For one that is on no list. */
 void rs_message_free(struct rs_message *message);
+/* For one that is unexpected. Its sender is not told. */
+void rs_message_drop(struct rs_matcher *matcher, struct rs_message *message);
 /* Makes a kept message take the payload that is about to come, into this room. */
 void rs_message_hold(struct rs_message *message, void *room);
 
@@ -440,10 +442,6 @@ RS_INLINE void rs_credit_free(struct rs_peer *peer, size_t cost)
     if (rs_unlikely(credit->freed >= credit->window / 4 || credit->starved))
         rs_credit_grant(peer);
 }
-
-/* collective/group.c */
-
-const char *rs_on_collective(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
 
 /* serve.c: the target's side of reads, writes and atomics. */
 

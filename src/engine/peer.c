@@ -17,7 +17,6 @@ static struct rs_peer *new_peer(struct rs_engine *engine, const struct rs_card *
     rs_list_init(&peer->fragments.sends);
     rs_list_init(&peer->fragments.receives);
     rs_list_init(&peer->pending.operations);
-    rs_list_init(&peer->early.frames);
     rs_credit_reset(peer);
     rs_channel_init(&peer->channel, &engine->node, card);
     return peer;
@@ -77,6 +76,8 @@ size_t rs_peer_end_operations(struct rs_peer *peer, int error, const char *text)
     size_t users = 0;
 
     rs_fragments_stop(peer);
+    if (peer->engine->upper)
+        peer->engine->upper->lost(peer);
     rs_list_each(member, &peer->operations) {
         struct rs_operation *operation = rs_operation_entry(member);
         users += operation->kind < RS_OP_SERVED_READ;
@@ -85,7 +86,6 @@ size_t rs_peer_end_operations(struct rs_peer *peer, int error, const char *text)
         rs_operation_end(operation, error, text);
     }
     users += rs_pending_end(peer, false, error, text);
-    rs_collectives_lose(peer);
     return users;
 }
 
@@ -144,17 +144,11 @@ static const struct handler {
     size_t body_size; /* the least */
     const char *(*handle)(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
 } handlers[RS_FRAME_TYPES] = {
-    [RS_FRAME_RTS] = {32, rs_on_rts},
-    [RS_FRAME_CTS] = {16, rs_on_cts},
-    [RS_FRAME_ACK] = {16, rs_on_ack},
-    [RS_FRAME_RELEASE] = {16, rs_on_release},
-    [RS_FRAME_CREDIT] = {16, rs_on_credit},
-    [RS_FRAME_STARVED] = {16, rs_on_starved},
-    [RS_FRAME_WRITE] = {24, rs_on_write},
-    [RS_FRAME_READ] = {24, rs_on_read},
-    [RS_FRAME_FRAGMENT] = {16, rs_on_fragment},
-    [RS_FRAME_ATOMIC] = {24, rs_on_atomic},
-    [RS_FRAME_COLLECTIVE] = {24, rs_on_collective},
+    [RS_FRAME_RTS] = {32, rs_on_rts},           [RS_FRAME_CTS] = {16, rs_on_cts},
+    [RS_FRAME_ACK] = {16, rs_on_ack},           [RS_FRAME_RELEASE] = {16, rs_on_release},
+    [RS_FRAME_CREDIT] = {16, rs_on_credit},     [RS_FRAME_STARVED] = {16, rs_on_starved},
+    [RS_FRAME_WRITE] = {24, rs_on_write},       [RS_FRAME_READ] = {24, rs_on_read},
+    [RS_FRAME_FRAGMENT] = {16, rs_on_fragment}, [RS_FRAME_ATOMIC] = {24, rs_on_atomic},
 };
 
 static RS_NOINLINE const char *handle_by_table(struct rs_peer *peer, unsigned type, unsigned flags,

@@ -43,7 +43,6 @@ enum rs_frame_type {
     RS_FRAME_WRITE,
     RS_FRAME_READ,
     RS_FRAME_ATOMIC,
-    RS_FRAME_COLLECTIVE,
     RS_FRAME_FRAGMENT,
     RS_FRAME_TYPES
 };

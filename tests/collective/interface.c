@@ -256,6 +256,58 @@ TEST(moves_on_while_a_member_computes)
     team_close(&team);
 }
 
+/* A member that does not poll gives no more credit, so the last of these sends goes on waiting. */
+TEST(passes_messages_that_nobody_receives)
+{
+    enum { SENDS = 1000 };
+    static struct op sends[SENDS];
+
+    set_setting("UNEXPECTED_LIMIT", "1M");
+
+    struct team team = team_open(2, NULL);
+    struct node *sender = team.members[0].node, *receiver = team.members[1].node;
+    uint8_t *buffer = buffer_blank(MEDIUM), *sink = buffer_blank(MEDIUM);
+    struct call calls[] = {{FI_ALLREDUCE, 1, .op = FI_SUM}, {FI_ALLREDUCE, 400000, .op = FI_SUM}};
+
+    team_join(&team);
+    poll_stop(receiver);
+    for (size_t i = 0; i < SENDS; i++)
+        POST(fi_send(sender->ep, buffer, MEDIUM, NULL, 1, expect(&sends[i])));
+    for (size_t i = 0; i < COUNT(calls); i++) {
+        call_prepare(&calls[i], team.size, 1);
+        call_post_all(&calls[i], &team);
+        FINISH(&calls[i].ops[0]);
+    }
+    CHECK(!is_done(&sends[SENDS - 1]));
+    poll_start(receiver);
+    for (size_t i = 0; i < COUNT(calls); i++)
+        call_check(&calls[i]);
+    for (size_t i = 0; i < SENDS; i++) {
+        struct op receive;
+        POST(fi_recv(receiver->ep, sink, MEDIUM, NULL, FI_ADDR_UNSPEC, expect(&receive)));
+        FINISH(&receive);
+        FINISH(&sends[i]);
+    }
+    team_close(&team);
+}
+
+TEST(a_fence_does_not_wait_for_a_collective)
+{
+    struct team team = team_open(2, &(struct node_options){.more_caps = FI_FENCE});
+    struct call call = {FI_ALLREDUCE, 400000, .op = FI_SUM};
+    struct op fenced;
+    const struct fi_msg message = {.addr = 1, .context = expect(&fenced)};
+
+    team_join(&team);
+    call_prepare(&call, team.size, 1);
+    call_post(&call, &team.members[0], 0);
+    POST(fi_sendmsg(team.members[0].node->ep, &message, FI_FENCE | FI_COMPLETION));
+    FINISH(&fenced);
+    call_post(&call, &team.members[1], 1);
+    call_check(&call);
+    team_close(&team);
+}
+
 TEST(an_alias_makes_the_calls_of_its_endpoint)
 {
     struct team team = team_open(3, NULL);

@@ -15,7 +15,7 @@ endfunction()
 add_custom_target(fuzzers)
 
 add_library(fuzz_scene STATIC scene.c)
-target_link_libraries(fuzz_scene PUBLIC rs_engine)
+target_link_libraries(fuzz_scene PUBLIC rs_coll)
 
 ripstop_add_fuzzer(card rs_wire)
 ripstop_add_fuzzer(address rs_job PkgConfig::FABRIC)

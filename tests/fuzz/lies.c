@@ -1,10 +1,12 @@
 /* A peer that has proved itself and then lies. It loses its channel or has its request refused,
  * and the scene's end shows that nothing else was harmed. */
 #include "../unit/unit.h"
+#include "coll/group.h"
 #include "scene.h"
 
 enum { NONE = SCENE_OPERATIONS, WORDS_MOST = 6, OPEN = SCENE_OPEN_KEY, END = SCENE_REGION_SIZE };
 
+#define COLLECTIVE (RS_FLAG_COLLECTIVE | RS_FLAG_TAGGED)
 #define SUM_OF_BYTES (1 | (uint64_t)FI_UINT8 << 32 | (uint64_t)FI_SUM << 48)
 
 struct frame {
@@ -34,9 +36,10 @@ static const struct lie {
     {NONE, 0, {RS_FRAME_WRITE, 0, 6, {1, 0, 1, OPEN, 0, 8}, 9}, "malformed"},
     {NONE, 0, {RS_FRAME_WRITE, 0, 6, {1, 0, RS_IOV_MOST + 1, OPEN, 0, 8}, 200}, "malformed"},
     {NONE, 0, {RS_FRAME_ATOMIC, 0, 6, {1, 0, SUM_OF_BYTES, OPEN, 0, 16}, 8}, "malformed"},
-    {NONE, 0, {RS_FRAME_COLLECTIVE, 9, 5, {1}, 0}, "malformed"},
-    {NONE, 0, {RS_FRAME_COLLECTIVE, 1, 4, {1}, 0}, "malformed"},
-    {NONE, 0, {RS_FRAME_COLLECTIVE, 0, 3, {1}, RS_STEP_EAGER_SIZE + 1}, "malformed"},
+    {NONE, 0, {RS_FRAME_MESSAGE, COLLECTIVE, 4, {7}, 0}, "malformed"},
+    {NONE, 0, {RS_FRAME_MESSAGE, COLLECTIVE, 3, {RS_COLL_BROKEN}, 0}, "malformed"},
+    {NONE, 0, {RS_FRAME_MESSAGE, COLLECTIVE, 2, {0}, RS_COLLECTIVE_EAGER_SIZE + 1}, "malformed"},
+    {NONE, 0, {RS_FRAME_RTS, COLLECTIVE, 4, {RS_COLL_EAGER, 0, 1, 8}, 0}, "malformed"},
     {SCENE_SEND, SCENE_LARGE, {RS_FRAME_CTS, 0, 2, {1, SCENE_LARGE + 1}, 0}, "not offered"},
     {SCENE_WRITE, SCENE_LARGE, {RS_FRAME_CTS, RS_FLAG_FRAGMENTS, 2, {1, 8}, 0}, "not offered"},
     {NONE, 0, {RS_FRAME_RTS, RS_FLAG_PREPAID | RS_FLAG_FRAGMENTS, 4, {0, 0, 1, 8}, 0}, "two ways"},

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "channel/connect/inquiry.h"
+#include "coll/collective.h"
 
 enum role { VICTIM, SUSPECT, BYSTANDER, ROLES };
 enum { WIRES_MOST = 64, POSTS_MOST = 32, BLANK = 0x5a, BYSTANDERS_TAG = 77 };
@@ -12,6 +13,7 @@ struct party {
     struct rs_dialer dialer;
     struct rs_regions regions;
     struct rs_engine engine;
+    struct rs_collectives collectives;
     struct rs_queue queue;
     struct rs_card card;
     struct rs_request_handler request_handler;
@@ -371,6 +373,7 @@ static void open_party(enum role role)
     rs_regions_init(&party->regions);
     rs_engine_init(&party->engine, &party->scheduler, &party->dialer, &party->card,
                    &party->regions);
+    rs_collectives_attach(&party->collectives, &party->engine);
     party->engine.send_queue = party->engine.receive_queue = &party->queue;
     party->engine.remote_access = FI_REMOTE_READ | FI_REMOTE_WRITE;
 }

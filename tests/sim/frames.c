@@ -16,7 +16,7 @@ static const char *const names[RS_FRAME_TYPES] = {
     [RS_FRAME_FRAGMENT] = "FRAGMENT", [RS_FRAME_RELEASE] = "RELEASE",
     [RS_FRAME_CREDIT] = "CREDIT",     [RS_FRAME_STARVED] = "STARVED",
     [RS_FRAME_WRITE] = "WRITE",       [RS_FRAME_READ] = "READ",
-    [RS_FRAME_ATOMIC] = "ATOMIC",     [RS_FRAME_COLLECTIVE] = "COLLECTIVE"};
+    [RS_FRAME_ATOMIC] = "ATOMIC"};
 
 static void trace_byte(struct sim_end *end, uint8_t byte)
 {

@@ -1,6 +1,10 @@
 /* Messages as they come in: matched at once, or kept until a receive wants them. */
 #include "engine/operation.h"
 
+/* An honest peer is at most one call ahead in each group, and sends nothing large without credit.
+ */
+#define UNMETERED_MOST (256 * RS_MIB)
+
 /* From here on it is like any message that came whole. */
 static void held_payload_arrived(struct rs_transfer *transfer)
 {
@@ -65,11 +69,10 @@ static RS_NOINLINE bool place_elsewhere(struct rs_matcher *matcher,
                                         const struct rs_arrival *arrival)
 {
     struct rs_engine *engine = arrival->peer->engine;
-    ptrdiff_t space = matcher - engine->matchers;
 
-    if (rs_likely(!engine->shared) || space == RS_SPACE_COLLECTIVE)
+    if (rs_likely(!engine->shared))
         return keep(matcher, arrival);
-    matcher = &engine->shared->matchers[space];
+    matcher = &engine->shared->matchers[matcher - engine->matchers];
     if (!rs_receive_match_shared(matcher, arrival))
         return keep(matcher, arrival);
     rs_credit_free(arrival->peer, rs_arrival_cost(arrival));
@@ -82,7 +85,9 @@ void rs_message_free(struct rs_message *message)
 
     if (rs_unlikely(message->arrival.holder))
         rs_operation_end(message->arrival.holder, 0, NULL);
-    if (message->arrival.era == peer->era && !peer->engine->node.closing) {
+    if (rs_unlikely(message->arrival.unmetered)) {
+        peer->unmetered -= rs_arrival_cost(&message->arrival);
+    } else if (message->arrival.era == peer->era && !peer->engine->node.closing) {
         peer->deferred.kept -= message->arrival.deferred;
         rs_credit_free(peer, rs_arrival_cost(&message->arrival));
     }
@@ -95,6 +100,12 @@ void rs_message_free(struct rs_message *message)
     else
         free(message);
     rs_peer_release(peer);
+}
+
+void rs_message_drop(struct rs_matcher *matcher, struct rs_message *message)
+{
+    rs_matcher_take(matcher, &message->unexpected);
+    rs_message_free(message);
 }
 
 RS_INLINE void get_envelope(struct rs_peer *peer, unsigned flags, struct rs_reader *body,
@@ -111,18 +122,60 @@ RS_INLINE void get_envelope(struct rs_peer *peer, unsigned flags, struct rs_read
     arrival->prepaid = false;
     arrival->deferred = false;
     arrival->in_fragments = false;
+    arrival->unmetered = false;
     arrival->holder = NULL;
+}
+
+static const char *keep_unmetered(struct rs_matcher *matcher, struct rs_arrival arrival)
+{
+    struct rs_peer *peer = arrival.peer;
+    size_t cost = rs_arrival_cost(&arrival);
+
+    arrival.unmetered = true;
+    if (peer->unmetered + cost <= UNMETERED_MOST) {
+        peer->unmetered += keep(matcher, &arrival) ? cost : 0;
+        return NULL;
+    }
+    /* Nothing else would free them while the endpoint is open. Its session keeps the peer. */
+    rs_list_each(member, &matcher->unexpected)
+        if (rs_message_entry(member)->arrival.peer == peer)
+            rs_message_drop(matcher, rs_message_entry(member));
+    return "it sent too much for collectives that have not begun";
+}
+
+/* Only a prepaid one has taken credit. */
+static RS_NOINLINE const char *arrive_collective(const struct rs_arrival *arrival)
+{
+    struct rs_peer *peer = arrival->peer;
+    const struct rs_upper_layer *upper = peer->engine->upper;
+    struct rs_matcher *matcher = &peer->engine->matchers[RS_SPACE_COLLECTIVE];
+    size_t cost = arrival->prepaid ? rs_arrival_cost(arrival) : 0;
+
+    if (arrival->deferred || arrival->in_fragments)
+        return "it sent a malformed collective message";
+    if (cost > peer->credit.allowed)
+        return "it sent more than its credit";
+    peer->credit.allowed -= cost;
+    if (!upper || upper->arrived(arrival) || rs_receive_match(matcher, arrival)) {
+        if (arrival->prepaid)
+            rs_credit_free(peer, cost);
+    } else if (arrival->prepaid) {
+        keep(matcher, arrival);
+    } else {
+        return keep_unmetered(matcher, *arrival);
+    }
+    return NULL;
 }
 
 RS_INLINE const char *arrive(const struct rs_arrival *arrival, unsigned flags)
 {
     struct rs_peer *peer = arrival->peer;
     struct rs_matcher *matcher =
-        &peer->engine->matchers[flags & RS_FLAG_COLLECTIVE ? RS_SPACE_COLLECTIVE
-                                : flags & RS_FLAG_TAGGED   ? RS_SPACE_TAGGED
-                                                           : RS_SPACE_UNTAGGED];
+        &peer->engine->matchers[flags & RS_FLAG_TAGGED ? RS_SPACE_TAGGED : RS_SPACE_UNTAGGED];
     size_t cost = rs_arrival_cost(arrival);
 
+    if (rs_unlikely(flags & RS_FLAG_COLLECTIVE))
+        return arrive_collective(arrival);
     if (rs_unlikely(cost > peer->credit.allowed))
         return "it sent more than its credit";
     peer->credit.allowed -= cost;

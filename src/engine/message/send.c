@@ -33,25 +33,33 @@ RS_INLINE void put_payload(void *to, const struct iovec *iov, size_t count, uint
         packer->pack(packer, 0, to, iov->iov_len);
 }
 
-/* `rare` holds those of the flags that only a send with a callback can have, so that for the others
- * the tests of them vanish. */
-RS_INLINE int send_copied(struct rs_peer *peer, uint64_t rare, const struct iovec *iov,
-                          size_t count, size_t size, uint64_t tag, uint64_t data, uint64_t flags)
+/* `rare` holds those of the flags that only a send with a callback or in the collective space can
+ * have, so that for the others the tests of them vanish. False without memory. */
+RS_INLINE bool put_eager(struct rs_peer *peer, uint64_t rare, const struct iovec *iov, size_t count,
+                         size_t size, uint64_t tag, uint64_t data, uint64_t flags)
 {
     size_t frame_size = RS_MESSAGE_HEADER_SIZE + size;
-    int refusal = admit(peer, RS_MESSAGE_COST + size);
-
-    if (rs_unlikely(refusal))
-        return refusal;
-
     void *room = rs_channel_reserve(&peer->channel, frame_size);
+
     if (rs_unlikely(!room))
-        return -FI_ENOMEM;
+        return false;
 
     struct rs_writer frame = rs_writer_of(room, frame_size);
     rs_put_envelope(&frame, RS_FRAME_MESSAGE, space_flags(rare), tag, data, flags);
     put_payload(frame.next, iov, count, rare);
     rs_channel_commit(&peer->channel, frame_size);
+    return true;
+}
+
+RS_INLINE int send_copied(struct rs_peer *peer, uint64_t rare, const struct iovec *iov,
+                          size_t count, size_t size, uint64_t tag, uint64_t data, uint64_t flags)
+{
+    int refusal = admit(peer, RS_MESSAGE_COST + size);
+
+    if (rs_unlikely(refusal))
+        return refusal;
+    if (!put_eager(peer, rare, iov, count, size, tag, data, flags))
+        return -FI_ENOMEM;
     peer->credit.available -= RS_MESSAGE_COST + size;
     rs_count(peer->engine, RS_COUNT_SEND, flags, 0);
     return 0;
@@ -77,7 +85,7 @@ static int start_request(struct rs_peer *peer, const struct rs_send *send, size_
                          struct rs_operation **request)
 {
     uint64_t flags = FI_SEND | (send->flags & (RS_MESSAGE_KINDS | RS_CALLBACK | RS_PACKED));
-    int refusal = admit(peer, cost);
+    int refusal = flags & FI_COLLECTIVE ? 0 : admit(peer, cost);
 
     assert(!(flags & (RS_PACKED | FI_COLLECTIVE)) || flags & RS_CALLBACK_BIT);
     if (refusal)
@@ -140,8 +148,10 @@ static RS_NOINLINE int send_by_rendezvous(struct rs_peer *peer, const struct rs_
     const struct rs_frame_header header = {RS_FRAME_RTS, manner, RTS_SIZE};
     struct rs_operation *request;
     struct rs_writer frame;
-    int result =
-        start_request(peer, send, RS_MESSAGE_COST + (prepaid ? size : 0), header, &frame, &request);
+    size_t cost = prepaid                       ? RS_MESSAGE_COST + size
+                  : send->flags & FI_COLLECTIVE ? 0
+                                                : RS_MESSAGE_COST;
+    int result = start_request(peer, send, cost, header, &frame, &request);
 
     if (result)
         return result;
@@ -196,4 +206,25 @@ int rs_engine_send(struct rs_peer *peer, const struct rs_send *send)
     int result = rs_likely(peer->pending.count == 0) ? start(peer, send, false) : -FI_EAGAIN;
 
     return rs_likely(result != -FI_EAGAIN) ? result : rs_pending_add_send(peer, send);
+}
+
+/* Credit that happens to be there may still prepay a large one. */
+int rs_engine_send_unmetered(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
+                             uint64_t data, struct rs_callback *callback)
+{
+    const struct iovec iov = {(void *)bytes, size};
+
+    if (size > RS_COLLECTIVE_EAGER_SIZE) {
+        const struct rs_send send = {.iov = &iov,
+                                     .count = 1,
+                                     .tag = tag,
+                                     .data = data,
+                                     .flags = FI_COLLECTIVE | FI_REMOTE_CQ_DATA | RS_CALLBACK,
+                                     .context = callback};
+        return send_by_rendezvous(peer, &send, size,
+                                  worth_prepaying(peer, &send, size) ? RS_FLAG_PREPAID : 0);
+    }
+    if (!put_eager(peer, FI_COLLECTIVE, &iov, 1, size, tag, data, FI_REMOTE_CQ_DATA))
+        rs_channel_abort(&peer->channel, FI_ENOMEM, "we have no memory for a message to it");
+    return RS_DONE;
 }

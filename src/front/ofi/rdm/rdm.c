@@ -12,6 +12,7 @@
 struct rdm {
     struct rs_endpoint endpoint;
     struct rs_engine engine;
+    struct rs_collectives collectives;
     struct rs_listener *listener;
     struct rs_av_watcher watcher;
 };
@@ -244,6 +245,7 @@ static int open_rdm(struct rs_domain *domain, const struct fi_info *info,
     }
     rdm->listener = listener;
     rs_engine_open(&rdm->engine, listener, NULL);
+    rs_collectives_attach(&rdm->collectives, &rdm->engine);
     rdm->engine.events = &peer_events;
     rs_list_init(&rdm->watcher.in_av);
     rdm->watcher.removed = address_removed;
