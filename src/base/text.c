@@ -36,8 +36,8 @@ bool rs_hex_decode(void *data, size_t size, const char *text)
     uint8_t *bytes = data;
 
     for (size_t i = 0; i < size; i++) {
-        const char *high = memchr(digits, text[2 * i], strlen(digits));
-        const char *low = high ? memchr(digits, text[2 * i + 1], strlen(digits)) : NULL;
+        const char *high = memchr(digits, text[2 * i], sizeof digits - 1);
+        const char *low = high ? memchr(digits, text[2 * i + 1], sizeof digits - 1) : NULL;
 
         if (!low)
             return false;

@@ -175,6 +175,24 @@ def links_traffic_and_reconnects(mpi: Mpi) -> None:
         wait_until(lambda: '"reconnects": 1' in json.dumps(processes()), "a reconnect to show")
 
 
+@suite.for_each_mpi(Cluster(hosts=2), ["openmpi4"])
+def events_tell_of_a_reset_and_its_resumption(mpi: Mpi) -> None:
+    with stuck_job(mpi, TWO_HOSTS, WRONG_TAG) as job:
+        job.wait_for("stuck")
+        torn_at = time.time()
+        require(tear("wrong_tag") > 0, "nothing was reset", processes())
+        wait_until(lambda: '"reconnects": 1' in json.dumps(processes()), "a reconnect to show")
+        result = status("--events")
+        (process,) = processes("--events")
+        require("events" not in processes()[0], "events that were not asked for", process)
+    story = [r"\(tcp, .*\) broke: \w", "active -> recovering", "is up", "recovering -> active"]
+    in_order = "(?:.*\n)+?".join(rf".*peer .*h2:\d+.*{step}.*" for step in story)
+    result.require(re.search(in_order, result.stdout), "the reconnect cannot be followed")
+    later = [event["text"] for event in process["events"] if event["unix_time_us"] > torn_at * 1e6]
+    require(re.search(in_order, "\n".join(later)), "not the same in JSON", process["events"])
+    require(0 < len(later) < process["event_count"], "wrong times", process["events"])
+
+
 @suite.in_cluster(ALONE)
 def events_stay_plain_text() -> None:
     """This test plays the process, so that it can say what no real one would."""
