@@ -44,7 +44,7 @@ struct rs_collective_group {
     struct rs_group_member *members; /* in order of rank, with `peer` set; they outlast the group */
     uint32_t size, rank;
     void (*joined)(struct rs_collective_group *group, int error);
-    bool by_place; /* a member can begin the join only once every other has told it its card */
+    bool by_ip_port; /* a member can begin the join only once every other has told it its card */
 
     struct rs_engine *engine; /* NULL once the group is left, or the engine closed */
     uint64_t id;              /* the same at every member, and never FI_ADDR_NOTAVAIL */
@@ -73,7 +73,7 @@ void rs_collectives_attach(struct rs_collectives *collectives, struct rs_engine 
 int rs_collective_join(struct rs_engine *engine, struct rs_collective_group *group);
 /* Ends its calls with FI_ECANCELED; an unfinished join is not reported. Harmless a second time. */
 void rs_collective_leave(struct rs_collective_group *group);
-/* For an unfinished join `by_place`, after each poll. It fails the join if a member has gone, and
+/* For an unfinished join `by_ip_port`, after each poll. It fails the join if a member has gone, and
  * the one that we wait for has not begun: that one may never learn the group's ID. */
 void rs_collective_check_members(struct rs_collective_group *group);
 /* NULL if the engine is in no such group. */

@@ -41,7 +41,7 @@ static void report(struct rs_engine *engine, struct queued_call *call, int error
 /* Without a link, a member could go unnoticed; and whoever is awaited gets dialled. */
 static void await_all(const struct rs_collective_group *group, bool awaited)
 {
-    for (uint32_t rank = 0; group->by_place && rank < group->size; rank++) {
+    for (uint32_t rank = 0; group->by_ip_port && rank < group->size; rank++) {
         struct rs_peer *peer = group->members[rank].peer;
 
         if (rank == group->rank)

@@ -4,7 +4,7 @@ target_link_libraries(collective-suite PRIVATE test_support)
 
 # What does not depend on the kind of link runs once.
 set(tcp_tests failure.killed* failure.closed* failure.member_that*
-              results.every_algorithm* results.many* places.*)
+              results.every_algorithm* results.many* addresses.*)
 foreach(link shm tcp)
   ripstop_add_test(collective ${link} ${PROJECT_SOURCE_DIR}/tests/rigs/testhosts -n 1
                    env FI_PROVIDER_PATH=${PROJECT_BINARY_DIR}/lib/libfabric FI_RIPSTOP_LINKS=${link}

@@ -109,7 +109,7 @@ static struct joined_group *new_group(struct rs_endpoint *endpoint, const struct
     rs_eq_bind(&group->eq, &endpoint->eq->fid.fid);
     group->core.size = (uint32_t)set->count;
     group->core.joined = joined;
-    group->core.by_place = rs_format_holds_ip_ports(group->domain->address_format);
+    group->core.by_ip_port = rs_format_holds_ip_ports(group->domain->address_format);
     group->core.members = calloc(set->count, sizeof *group->core.members);
     group->addresses = calloc(set->count, sizeof *group->addresses);
     if (!group->core.members || !group->addresses) {
@@ -199,7 +199,7 @@ static int start_join(struct joined_group *group)
     struct rs_collective_group *core = &group->core;
     int result = find_members(endpoint, group);
 
-    if (result == 0 && core->by_place)
+    if (result == 0 && core->by_ip_port)
         result = must_let_another_start(group) ? -FI_EAGAIN : meet_members(core);
     if (result < 0)
         return result;
@@ -217,7 +217,7 @@ static int start_join(struct joined_group *group)
 
 static int begin_join(struct joined_group *group)
 {
-    if (group->core.by_place) {
+    if (group->core.by_ip_port) {
         rs_list_append(&group->domain->joining, &group->in_joining);
         rs_domain_update_after_poll(group->domain);
     }

@@ -19,7 +19,7 @@ static void need_network(void)
         skip_because("socket addresses need a network link");
 }
 
-static struct team open_by_place(size_t size, const char *host)
+static struct team open_by_address(size_t size, const char *host)
 {
     need_network();
     return team_open(size, &(struct node_options){.host = host});
@@ -37,7 +37,7 @@ static void replace_last(struct team *team, const struct card *card)
 
 TEST(members_join_and_agree)
 {
-    struct team team = open_by_place(5, "10.77.0.1"), second = team;
+    struct team team = open_by_address(5, "10.77.0.1"), second = team;
 
     for (size_t rank = 0; rank < team.size; rank++) {
         member_join(&team.members[rank], team.size);
@@ -57,7 +57,7 @@ TEST(members_join_and_agree)
 /* The progress thread begins and ends this join in one go, and fi_mc_addr takes no lock. */
 TEST(a_group_has_its_address_before_its_event)
 {
-    struct team team = open_by_place(1, "10.77.0.1");
+    struct team team = open_by_address(1, "10.77.0.1");
 
     poll_stop(team.members[0].node);
     team_join(&team);
@@ -67,7 +67,7 @@ TEST(a_group_has_its_address_before_its_event)
 
 TEST(a_member_may_go_by_several_addresses)
 {
-    struct team team = open_by_place(3, "0.0.0.0");
+    struct team team = open_by_address(3, "0.0.0.0");
     struct card other = team.members[2].node->card;
     struct sockaddr_in address;
 
@@ -82,7 +82,7 @@ TEST(a_member_may_go_by_several_addresses)
 
 TEST(a_successor_at_the_same_address_can_join)
 {
-    struct team team = open_by_place(2, "10.77.0.1");
+    struct team team = open_by_address(2, "10.77.0.1");
     struct card cards[] = {team.members[0].node->card, team.members[1].node->card};
     struct call call = {.kind = FI_BARRIER};
     struct sockaddr_in address;
@@ -109,7 +109,7 @@ TEST(a_successor_at_the_same_address_can_join)
 TEST(a_member_that_never_answers_fails_the_join)
 {
     set_setting("PEER_TIMEOUT", "1");
-    struct team team = open_by_place(3, "10.77.0.1");
+    struct team team = open_by_address(3, "10.77.0.1");
 
     poll_gently();
     member_close(&team.members[2]);
@@ -159,7 +159,7 @@ static void desert_join(bool killed)
     need_network();
     set_setting("PEER_TIMEOUT", "1");
     pid_t deserter = start_deserter(&line, &card);
-    struct team team = open_by_place(2, "10.77.0.1");
+    struct team team = open_by_address(2, "10.77.0.1");
 
     poll_gently();
     for (size_t rank = 0; rank < team.size; rank++)
@@ -197,7 +197,7 @@ TEST(a_member_that_dies_after_answering_some_fails_the_join_for_all)
 TEST(a_member_that_closes_while_parked_fails_the_join_for_all)
 {
     set_setting("PEER_TIMEOUT", "1");
-    struct team team = open_by_place(4, "10.77.0.1");
+    struct team team = open_by_address(4, "10.77.0.1");
     struct node *bystander = node_open(&(struct node_options){.host = "10.77.0.1"});
 
     poll_gently();
@@ -219,7 +219,7 @@ TEST(a_member_that_closes_while_parked_fails_the_join_for_all)
 TEST(a_member_that_has_joined_may_go_at_once)
 {
     for (size_t size = 3; size <= 6; size++) {
-        struct team team = open_by_place(size, "10.77.0.1");
+        struct team team = open_by_address(size, "10.77.0.1");
 
         for (size_t rank = 0; rank < size; rank++)
             member_join(&team.members[rank], size);
@@ -232,7 +232,7 @@ TEST(a_member_that_has_joined_may_go_at_once)
 
 TEST(a_join_that_waits_for_a_card_can_be_given_up)
 {
-    struct team team = open_by_place(3, "10.77.0.1");
+    struct team team = open_by_address(3, "10.77.0.1");
     struct node *left = team.members[1].node;
 
     member_close(&team.members[2]);
