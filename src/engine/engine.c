@@ -102,13 +102,21 @@ void rs_peer_abort(struct rs_peer *peer, const struct rs_callback *callback)
     if (cancel_receive(peer->engine, &peer->engine->matchers[RS_SPACE_COLLECTIVE], callback))
         return;
     rs_list_each(member, &peer->operations) {
-        struct rs_operation *operation = rs_container_of(member, struct rs_operation, in_peer);
+        struct rs_operation *operation = rs_operation_entry(member);
         if (operation->context != callback)
             continue;
         if (operation->kind == RS_OP_SEND)
             rs_request_retract(operation);
         rs_operation_end(operation, FI_ECANCELED, NULL);
     }
+}
+
+void rs_engine_flush_receives(struct rs_engine *engine, int error, const char *text)
+{
+    for (struct rs_matcher *matcher = engine->matchers; matcher < engine->matchers + RS_SPACES;
+         matcher++)
+        rs_list_each(member, &matcher->posted)
+            rs_receive_withdraw(engine, matcher, rs_posted_entry(member), error, text);
 }
 
 static void empty_matcher(struct rs_engine *engine, struct rs_matcher *matcher)

@@ -76,7 +76,7 @@ enum rs_count {
     RS_COUNTS
 };
 
-/* Small messages that were only offered, to spare their receiver's memory; see deferred.c. */
+/* Small messages that go by rendezvous, to spare their receiver's memory; see deferred.c. */
 struct rs_deferred {
     size_t sent; /* ours that are unfinished */
     size_t kept; /* its that wait here for a receive */
@@ -130,7 +130,7 @@ static inline size_t rs_peer_unfinished(const struct rs_peer *peer)
 struct rs_peer_events {
     /* These are as in rs_node_user. */
     void (*linked)(struct rs_peer *peer);
-    void (*answered)(struct rs_peer *peer, bool accepted, const struct rs_conn_data *note);
+    void (*answered)(struct rs_peer *peer, bool accepted, const struct rs_conn_data *data);
     void (*ended)(struct rs_peer *peer, int error, const char *text);
     /* Two peers have turned out to be one. The caller lets go of the first. */
     void (*merged)(struct rs_peer *from, struct rs_peer *to);
@@ -164,7 +164,7 @@ struct rs_engine {
     struct rs_matcher matchers[RS_SPACES];
     struct rs_node node;
     struct rs_regions *regions;
-    struct rs_hash by_id; /* our operations that await a reply */
+    struct rs_hash by_id; /* our operations that await an ACK */
     uint64_t last_id;
     struct rs_list claimed;
     size_t promised; /* the sum of the peers' credit windows, beyond what each starts with */
@@ -248,7 +248,7 @@ void rs_engine_destroy(struct rs_engine *engine);
 struct rs_peer *rs_engine_peer(struct rs_engine *engine, const struct rs_card *card);
 /* The same for a socket address. Operations give -FI_EAGAIN until it is known who is there.
  * `request` is as for rs_lookup_attach. */
-struct rs_peer *rs_engine_peer_at(struct rs_engine *engine, const struct rs_ip_port *place,
+struct rs_peer *rs_engine_peer_at(struct rs_engine *engine, const struct rs_ip_port *ip_port,
                                   const struct rs_conn_data *request);
 void rs_peer_release(struct rs_peer *peer);
 /* Closes the channel in order. Operations in flight to the peer end with FI_ECANCELED; posted

@@ -1,17 +1,17 @@
 /* Peers that are known by socket address, and the one peer of a connected endpoint. */
 #include "engine/operation.h"
 
-struct rs_peer *rs_engine_peer_at(struct rs_engine *engine, const struct rs_ip_port *place,
+struct rs_peer *rs_engine_peer_at(struct rs_engine *engine, const struct rs_ip_port *ip_port,
                                   const struct rs_conn_data *request)
 {
-    struct rs_channel *channel = rs_node_find_lookup(&engine->node, place);
+    struct rs_channel *channel = rs_node_find_lookup(&engine->node, ip_port);
 
     if (channel)
         return rs_engine_peer(engine, rs_channel_card(channel));
 
-    struct rs_card stand_in = rs_lookup_stand_in(&engine->node, place);
+    struct rs_card stand_in = rs_lookup_stand_in(&engine->node, ip_port);
     struct rs_peer *peer = rs_engine_peer(engine, &stand_in);
-    if (peer && !rs_lookup_attach(&peer->channel, place, request)) {
+    if (peer && !rs_lookup_attach(&peer->channel, ip_port, request)) {
         rs_peer_release(peer);
         return NULL;
     }
@@ -66,12 +66,12 @@ void rs_peer_merged(struct rs_channel *channel, struct rs_channel *known)
     rs_peer_release(from);
 }
 
-void rs_peer_answered(struct rs_channel *channel, bool accepted, const struct rs_conn_data *note)
+void rs_peer_answered(struct rs_channel *channel, bool accepted, const struct rs_conn_data *data)
 {
     const struct rs_peer_events *events = rs_peer_of(channel)->engine->events;
 
     if (events && events->answered)
-        events->answered(rs_peer_of(channel), accepted, note);
+        events->answered(rs_peer_of(channel), accepted, data);
 }
 
 void rs_peer_linked(struct rs_channel *channel)
@@ -84,12 +84,4 @@ void rs_peer_linked(struct rs_channel *channel)
         engine->upper->linked(peer);
     if (engine->events && engine->events->linked)
         engine->events->linked(peer);
-}
-
-void rs_engine_flush_receives(struct rs_engine *engine, int error, const char *text)
-{
-    for (struct rs_matcher *matcher = engine->matchers; matcher < engine->matchers + RS_SPACES;
-         matcher++)
-        rs_list_each(member, &matcher->posted)
-            rs_receive_withdraw(engine, matcher, rs_posted_entry(member), error, text);
 }

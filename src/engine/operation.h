@@ -83,8 +83,8 @@ struct rs_arrival {
     uint64_t tag, data;
     uint64_t flags; /* FI_REMOTE_CQ_DATA, or 0 */
     size_t size;
-    const void *payload; /* NULL if it is only offered, or still on its way */
-    uint64_t id;         /* of an offer */
+    const void *payload; /* NULL if only its RTS has come, or still on its way */
+    uint64_t id;         /* of an RTS */
     uint32_t era;
     bool prepaid, deferred, in_fragments, unmetered;
     struct rs_operation *holder; /* of a prepaid payload that is on its way to a kept message */
@@ -391,7 +391,7 @@ extern const struct rs_node_user rs_engine_user;
 /* lookup.c: as in rs_node_user. */
 
 void rs_peer_linked(struct rs_channel *channel);
-void rs_peer_answered(struct rs_channel *channel, bool accepted, const struct rs_conn_data *note);
+void rs_peer_answered(struct rs_channel *channel, bool accepted, const struct rs_conn_data *data);
 void rs_peer_merged(struct rs_channel *channel, struct rs_channel *known);
 
 /* share.c */
@@ -417,7 +417,7 @@ void rs_credit_reset(struct rs_peer *peer);
 /* Tells the peer that we wait for credit. Returns -FI_EAGAIN. */
 int rs_credit_beg(struct rs_peer *peer);
 void rs_credit_grant(struct rs_peer *peer);
-void rs_credit_note_offer(struct rs_peer *peer, size_t size);
+void rs_credit_note_rts(struct rs_peer *peer, size_t size);
 void rs_credit_alarm(struct rs_peer *peer);
 const char *rs_on_credit(struct rs_peer *peer, unsigned flags, struct rs_reader *body);
 const char *rs_on_starved(struct rs_peer *peer, unsigned flags, struct rs_reader *body);

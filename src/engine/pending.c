@@ -183,7 +183,7 @@ void rs_pending_start(struct rs_peer *peer)
         int result = start(peer, entry);
 
         if (result == -FI_EAGAIN) {
-            /* Credit and replies wake us as they come. */
+            /* Credit and ACKs wake us as they come. */
             if (!rs_channel_has_room(&peer->channel))
                 rs_channel_want_room(&peer->channel);
             return;

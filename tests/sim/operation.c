@@ -86,7 +86,7 @@ bool sim_may_have_failed(const struct sim_process *a, const struct sim_process *
 static bool disturbed(const struct sim_operation *operation, const struct sim_process *other)
 {
     const struct sim_process *process = operation->process;
-    /* A receive may meet an offer that is older than itself, and a close that is too. */
+    /* A receive may meet an RTS that is older than itself, and a close that is too. */
     unsigned harmless = operation->kind == SIM_RECEIVE ? 0 : operation->closes;
 
     return other->life != SIM_RUNNING || process->contacts[other->number].closes > harmless ||

@@ -1,7 +1,6 @@
 #include "request.h"
 
 #include "cells.h"
-#include "channel/connect/inquiry.h"
 
 static struct request {
     struct sim_process *caller, *server;
@@ -32,16 +31,16 @@ bool sim_is_stranger(const struct sim_process *process, const struct sim_process
     return sim_is_asking(process) && other == request.server;
 }
 
-static void write_note(struct rs_conn_data *note)
+static void write_data(struct rs_conn_data *data)
 {
-    note->size = sim_spread(0, RS_CONN_DATA_MOST);
-    for (size_t i = 0; i < note->size; i++)
-        note->bytes[i] = (uint8_t)sim_random();
+    data->size = sim_spread(0, RS_CONN_DATA_MOST);
+    for (size_t i = 0; i < data->size; i++)
+        data->bytes[i] = (uint8_t)sim_random();
 }
 
-static void check_note(const struct rs_conn_data *note, const struct rs_conn_data *sent)
+static void check_data(const struct rs_conn_data *data, const struct rs_conn_data *sent)
 {
-    sim_check(note->size == sent->size && memcmp(note->bytes, sent->bytes, sent->size) == 0,
+    sim_check(data->size == sent->size && memcmp(data->bytes, sent->bytes, sent->size) == 0,
               "connection data arrives with wrong bytes");
 }
 
@@ -74,9 +73,9 @@ static void decide(struct sim_timer *timer)
 
 /* A caller whose link fell silent asks again. */
 static void inquired(struct rs_request_handler *request_handler RS_UNUSED,
-                     struct rs_incoming *incoming, const struct rs_conn_data *note)
+                     struct rs_incoming *incoming, const struct rs_conn_data *data)
 {
-    check_note(note, &request.question);
+    check_data(data, &request.question);
     if (request.accepted) {
         rs_incoming_refuse(incoming, RS_VERDICT_REJECTED, NULL);
         return;
@@ -101,13 +100,13 @@ static void give_up(void)
     request.stage = FAILED;
 }
 
-void sim_request_answered(struct rs_peer *peer, bool accepted, const struct rs_conn_data *note)
+void sim_request_answered(struct rs_peer *peer, bool accepted, const struct rs_conn_data *data)
 {
     if (!accepted) {
         give_up();
         return;
     }
-    check_note(note, &request.answer);
+    check_data(data, &request.answer);
     if (peer->channel.state == RS_STATE_ACTIVE)
         sim_milestone(SIM_KEPT_LINK);
     request.stage = OVER;
@@ -132,16 +131,16 @@ void sim_request_start(struct sim_process *caller, struct sim_process *server)
                                .stage = ASKING,
                                .request_handler.inquired = inquired,
                                .decision.fire = decide};
-    write_note(&request.question);
-    write_note(&request.answer);
+    write_data(&request.question);
+    write_data(&request.answer);
     server->dialer.request_handler = &request.request_handler;
     server->dialer.take_over = take_over;
 
-    struct rs_ip_port place = {.ip = address->ip, .port = rs_card_port(&server->card)};
+    struct rs_ip_port ip_port = {.ip = address->ip, .port = rs_card_port(&server->card)};
     sim_trace("p%u asks p%u for a connection", caller->number, server->number);
     sim_current = caller;
     caller->engine.node.exclusive = true;
-    request.peer = rs_engine_peer_at(&caller->engine, &place, &request.question);
+    request.peer = rs_engine_peer_at(&caller->engine, &ip_port, &request.question);
     sim_process_settle(caller);
 }
 

@@ -18,7 +18,7 @@ bool sim_request_failed(const struct sim_process *process);
 void sim_request_forget(const struct sim_process *process);
 
 /* As in rs_peer_events. */
-void sim_request_answered(struct rs_peer *peer, bool accepted, const struct rs_conn_data *note);
+void sim_request_answered(struct rs_peer *peer, bool accepted, const struct rs_conn_data *data);
 void sim_request_ended(struct rs_peer *peer, int error, const char *text);
 
 #endif

@@ -217,6 +217,6 @@ const char *rs_on_rts(struct rs_peer *peer, unsigned flags, struct rs_reader *bo
     arrival.in_fragments = flags & RS_FLAG_FRAGMENTS;
     if (arrival.in_fragments && (arrival.prepaid || arrival.deferred))
         return "it announced a message in two ways at once";
-    rs_credit_note_offer(peer, arrival.size);
+    rs_credit_note_rts(peer, arrival.size);
     return arrive(&arrival, flags & ~(unsigned)RS_FLAG_CONFIRM);
 }

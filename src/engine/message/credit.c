@@ -116,8 +116,8 @@ void rs_credit_grant(struct rs_peer *peer)
     send_grant(peer, false);
 }
 
-/* Offers take too little credit to bring about the first grant, which lets the peer prepay. */
-void rs_credit_note_offer(struct rs_peer *peer, size_t size)
+/* An RTS takes too little credit to bring about the first grant, which lets the peer prepay. */
+void rs_credit_note_rts(struct rs_peer *peer, size_t size)
 {
     if (peer->credit.window > RS_FIRST_CREDIT || size > rs_channel_prepaid_most(&peer->channel))
         return;

@@ -6,7 +6,7 @@
 enum { REQUEST_HEADER_SIZE = RS_FRAME_HEADER_SIZE + 24, PART_SIZE = 24 };
 
 /* What differs between the three. */
-struct shape {
+struct request_form {
     enum rs_operation_kind kind;
     enum rs_frame_type type;
     unsigned frame_flags;
@@ -20,13 +20,13 @@ static bool is_bulk(const struct rs_peer *peer, size_t size)
     return size > rs_max(rs_channel_eager_size(&peer->channel), RS_ATOMIC_SIZE);
 }
 
-static size_t frame_size(const struct rs_rma *rma, const struct shape *shape)
+static size_t frame_size(const struct rs_rma *rma, const struct request_form *form)
 {
-    return REQUEST_HEADER_SIZE + rma->remote_count * PART_SIZE + shape->payload_size;
+    return REQUEST_HEADER_SIZE + rma->remote_count * PART_SIZE + form->payload_size;
 }
 
 /* Leaves `frame` at the payload. The caller writes that, and commits. */
-static int start(struct rs_peer *peer, const struct rs_rma *rma, const struct shape *shape,
+static int start(struct rs_peer *peer, const struct rs_rma *rma, const struct request_form *form,
                  struct rs_writer *frame, struct rs_operation **request)
 {
     bool has_data = rma->flags & FI_REMOTE_CQ_DATA;
@@ -37,21 +37,21 @@ static int start(struct rs_peer *peer, const struct rs_rma *rma, const struct sh
     if (peer->requests >= RS_REQUESTS_MOST)
         return -FI_EAGAIN;
     *request =
-        rs_request_start(peer, shape->kind, shape->completion_flags | (rma->flags & RS_CALLBACK),
-                         rma->context, frame_size(rma, shape), frame);
+        rs_request_start(peer, form->kind, form->completion_flags | (rma->flags & RS_CALLBACK),
+                         rma->context, frame_size(rma, form), frame);
     if (!*request)
         return -FI_ENOMEM;
-    if (shape->frame_flags & RS_FLAG_BULK)
+    if (form->frame_flags & RS_FLAG_BULK)
         (*request)->request.stage =
-            shape->kind == RS_OP_READ ? RS_STAGE_TRANSFER : RS_STAGE_AWAIT_CTS;
+            form->kind == RS_OP_READ ? RS_STAGE_TRANSFER : RS_STAGE_AWAIT_CTS;
 
-    rs_put_header(frame, shape->type, shape->frame_flags | (has_data ? RS_FLAG_DATA : 0),
+    rs_put_header(frame, form->type, form->frame_flags | (has_data ? RS_FLAG_DATA : 0),
                   frame->left);
     rs_put_u64(frame, (*request)->id);
     rs_put_u64(frame, has_data ? rma->data : 0);
     rs_put_u32(frame, (uint32_t)rma->remote_count);
-    rs_put_u16(frame, shape->datatype);
-    rs_put_u16(frame, shape->op);
+    rs_put_u16(frame, form->datatype);
+    rs_put_u16(frame, form->op);
     for (size_t i = 0; i < rma->remote_count; i++) {
         rs_put_u64(frame, rma->remote[i].key);
         rs_put_u64(frame, rma->remote[i].addr);
@@ -64,7 +64,7 @@ int rs_write_start(struct rs_peer *peer, const struct rs_rma *rma)
 {
     size_t size = rs_iov_size(rma->iov, rma->count);
     bool bulk = is_bulk(peer, size);
-    const struct shape shape = {
+    const struct request_form form = {
         .kind = RS_OP_WRITE,
         .type = RS_FRAME_WRITE,
         .frame_flags = bulk ? RS_FLAG_BULK : 0,
@@ -73,7 +73,7 @@ int rs_write_start(struct rs_peer *peer, const struct rs_rma *rma)
     };
     struct rs_operation *request;
     struct rs_writer frame;
-    int result = start(peer, rma, &shape, &frame, &request);
+    int result = start(peer, rma, &form, &frame, &request);
 
     if (result)
         return result;
@@ -81,7 +81,7 @@ int rs_write_start(struct rs_peer *peer, const struct rs_rma *rma)
         rs_buffer_init(&request->transfer.buffer, rma->iov, rma->count);
     else
         rs_iov_gather(frame.next, rma->iov, rma->count);
-    rs_channel_commit(&peer->channel, frame_size(rma, &shape));
+    rs_channel_commit(&peer->channel, frame_size(rma, &form));
     return 0;
 }
 
@@ -96,7 +96,7 @@ static void read_arrived(struct rs_transfer *transfer)
 int rs_read_start(struct rs_peer *peer, const struct rs_rma *rma)
 {
     size_t size = rs_iov_size(rma->iov, rma->count);
-    const struct shape shape = {
+    const struct request_form form = {
         .kind = RS_OP_READ,
         .type = RS_FRAME_READ,
         .frame_flags = is_bulk(peer, size) ? RS_FLAG_BULK : 0,
@@ -104,11 +104,11 @@ int rs_read_start(struct rs_peer *peer, const struct rs_rma *rma)
     };
     struct rs_operation *request;
     struct rs_writer frame;
-    int result = start(peer, rma, &shape, &frame, &request);
+    int result = start(peer, rma, &form, &frame, &request);
 
     if (result)
         return result;
-    rs_channel_commit(&peer->channel, frame_size(rma, &shape));
+    rs_channel_commit(&peer->channel, frame_size(rma, &form));
     rs_buffer_init(&request->transfer.buffer, rma->iov, rma->count);
     if (request->request.stage == RS_STAGE_TRANSFER) {
         request->transfer.size = size;
@@ -139,7 +139,7 @@ int rs_engine_atomic(struct rs_peer *peer, const struct rs_atomic *atomic)
     size_t compare_count = rs_arithmetic_compares(atomic->op) ? atomic->compare_count : 0;
     size_t operand_size = rs_iov_size(rma->iov, operand_count);
     bool fetches = atomic->result_count > 0;
-    const struct shape shape = {
+    const struct request_form form = {
         .kind = RS_OP_ATOMIC,
         .type = RS_FRAME_ATOMIC,
         .frame_flags = fetches ? RS_FLAG_FETCH : 0,
@@ -150,13 +150,13 @@ int rs_engine_atomic(struct rs_peer *peer, const struct rs_atomic *atomic)
     };
     struct rs_operation *request;
     struct rs_writer frame;
-    int result = peer->pending.count == 0 ? start(peer, rma, &shape, &frame, &request) : -FI_EAGAIN;
+    int result = peer->pending.count == 0 ? start(peer, rma, &form, &frame, &request) : -FI_EAGAIN;
 
     if (result)
         return result;
     rs_iov_gather(rs_put_span(&frame, operand_size), rma->iov, operand_count);
     rs_iov_gather(frame.next, atomic->compare, compare_count);
     rs_buffer_init(&request->transfer.buffer, atomic->result, atomic->result_count);
-    rs_channel_commit(&peer->channel, frame_size(rma, &shape));
+    rs_channel_commit(&peer->channel, frame_size(rma, &form));
     return 0;
 }

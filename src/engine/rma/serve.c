@@ -2,7 +2,7 @@
 #include "engine/operation.h"
 #include "engine/rma/arithmetic.h"
 
-struct request {
+struct remote_access {
     uint64_t id, data;
     unsigned flags, datatype, op;
     bool allowed;
@@ -26,7 +26,7 @@ static bool locate(const struct rs_region *region, uint64_t address, uint64_t si
     return true;
 }
 
-static void get_head(struct rs_reader *body, unsigned flags, struct request *request)
+static void get_head(struct rs_reader *body, unsigned flags, struct remote_access *request)
 {
     request->flags = flags;
     request->id = rs_get_u64(body);
@@ -38,7 +38,7 @@ static void get_head(struct rs_reader *body, unsigned flags, struct request *req
 
 /* False if it is malformed. */
 static bool get_parts(struct rs_peer *peer, struct rs_reader *body, uint64_t access,
-                      struct request *request)
+                      struct remote_access *request)
 {
     struct rs_engine *engine = peer->engine;
 
@@ -62,13 +62,13 @@ static bool get_parts(struct rs_peer *peer, struct rs_reader *body, uint64_t acc
 }
 
 /* Where the target's user hears of a request's CQ data. */
-static struct rs_queue *queue_for(const struct rs_peer *peer, const struct request *request)
+static struct rs_queue *queue_for(const struct rs_peer *peer, const struct remote_access *request)
 {
     return request->flags & RS_FLAG_DATA ? peer->engine->receive_queue : NULL;
 }
 
 /* Refuses the request, or reserves the entry for its CQ data. */
-static bool take_on(struct rs_peer *peer, const struct request *request)
+static bool take_on(struct rs_peer *peer, const struct remote_access *request)
 {
     struct rs_queue *queue = queue_for(peer, request);
 
@@ -108,7 +108,7 @@ static void count_write(struct rs_engine *engine, struct rs_region *const *regio
 }
 
 static struct rs_operation *serve_in_bulk(struct rs_peer *peer, enum rs_operation_kind kind,
-                                          const struct request *request)
+                                          const struct remote_access *request)
 {
     struct rs_engine *engine = peer->engine;
     struct rs_operation *served =
@@ -131,7 +131,7 @@ static struct rs_operation *serve_in_bulk(struct rs_peer *peer, enum rs_operatio
     return served;
 }
 
-static bool bulk_is_legal(const struct rs_peer *peer, const struct request *request)
+static bool bulk_is_legal(const struct rs_peer *peer, const struct remote_access *request)
 {
     return request->size > 0 && peer->served < RS_REQUESTS_MOST;
 }
@@ -150,7 +150,7 @@ static void write_arrived(struct rs_transfer *transfer)
 
 const char *rs_on_write(struct rs_peer *peer, unsigned flags, struct rs_reader *body)
 {
-    struct request request = {0};
+    struct remote_access request = {0};
 
     get_head(body, flags, &request);
     if (!get_parts(peer, body, FI_REMOTE_WRITE, &request) ||
@@ -175,7 +175,7 @@ const char *rs_on_write(struct rs_peer *peer, unsigned flags, struct rs_reader *
 
 const char *rs_on_read(struct rs_peer *peer, unsigned flags, struct rs_reader *body)
 {
-    struct request request = {0};
+    struct remote_access request = {0};
 
     get_head(body, flags & RS_FLAG_BULK, &request);
     if (!get_parts(peer, body, FI_REMOTE_READ, &request) ||
@@ -214,7 +214,7 @@ const char *rs_on_release(struct rs_peer *peer, RS_UNUSED unsigned flags, struct
     return NULL;
 }
 
-static bool atomic_is_whole(const struct request *request, size_t payload_size)
+static bool atomic_is_whole(const struct remote_access *request, size_t payload_size)
 {
     size_t element = rs_arithmetic_size(request->datatype);
     size_t buffers = (size_t)(request->op != FI_ATOMIC_READ) + rs_arithmetic_compares(request->op);
@@ -225,7 +225,7 @@ static bool atomic_is_whole(const struct request *request, size_t payload_size)
     return request->size <= RS_ATOMIC_SIZE && payload_size == buffers * request->size;
 }
 
-static void apply(const struct request *request, const uint8_t *operand, uint8_t *result)
+static void apply(const struct remote_access *request, const uint8_t *operand, uint8_t *result)
 {
     size_t element = rs_arithmetic_size(request->datatype);
     bool compares = rs_arithmetic_compares(request->op);
@@ -241,8 +241,9 @@ static void apply(const struct request *request, const uint8_t *operand, uint8_t
     }
 }
 
-/* Room for the reply comes first: an atomic that has been applied must not be lost. */
-static void run_atomic(struct rs_peer *peer, const struct request *request, const uint8_t *operand)
+/* Room for the ACK comes first: an atomic that has been applied must not be lost. */
+static void run_atomic(struct rs_peer *peer, const struct remote_access *request,
+                       const uint8_t *operand)
 {
     bool fetches = request->flags & RS_FLAG_FETCH;
     size_t result_size = fetches ? request->size : 0;
@@ -267,7 +268,7 @@ static void run_atomic(struct rs_peer *peer, const struct request *request, cons
 
 const char *rs_on_atomic(struct rs_peer *peer, unsigned flags, struct rs_reader *body)
 {
-    struct request request = {0};
+    struct remote_access request = {0};
 
     get_head(body, flags, &request);
 
