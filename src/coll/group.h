@@ -5,7 +5,7 @@
 #include <assert.h>
 
 #include "coll/collective.h"
-#include "engine/operation.h"
+#include "engine/message/message.h"
 
 /* A message's tag is its group's ID and one of these. The data field of a step's message is the
  * call's signature. Control messages have a call's number there, and two numbers as payload. */

@@ -1,5 +1,6 @@
 /* The engine's invariants: its counts agree with its lists, and no credit is made or lost. */
-#include "engine/operation.h"
+#include "engine/message/message.h"
+#include "engine/rma/rma.h"
 
 /* What the lists hold for one peer. */
 struct tally {

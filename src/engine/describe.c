@@ -1,7 +1,7 @@
 #include "engine/describe.h"
 
 #include "channel/describe.h"
-#include "engine/operation.h"
+#include "engine/message/message.h"
 
 enum { OLDEST_SHOWN = 8 };
 

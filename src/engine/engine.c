@@ -1,5 +1,5 @@
 /* An engine as a whole: opening, cancelling and closing. */
-#include "engine/operation.h"
+#include "engine/message/message.h"
 
 enum { OPERATIONS_KEPT = 131072, MESSAGES_KEPT = 8192, LEAST_MULTI_RECEIVE = 64 };
 

@@ -1,5 +1,5 @@
 /* Peers that are known by socket address, and the one peer of a connected endpoint. */
-#include "engine/operation.h"
+#include "engine/message/message.h"
 
 struct rs_peer *rs_engine_peer_at(struct rs_engine *engine, const struct rs_ip_port *ip_port,
                                   const struct rs_conn_data *request)

@@ -1,5 +1,5 @@
 /* Operations in flight: how they start, the answers that move them on, and how they end. */
-#include "engine/operation.h"
+#include "engine/message/message.h"
 
 void rs_completion_fail(struct rs_completion *completion, int error, const char *text)
 {

@@ -1,5 +1,6 @@
 /* Peers: how long they live, and what the engine does with their channels' news. */
-#include "engine/operation.h"
+#include "engine/message/message.h"
+#include "engine/rma/rma.h"
 
 /* Programs often leave receives posted as they shut down, and that deserves no warning. */
 #define MISSING_TIME (5 * RS_SECOND)

@@ -1,4 +1,5 @@
-#include "engine/operation.h"
+#include "engine/message/message.h"
+#include "engine/rma/rma.h"
 
 enum {
     /* Of an engine. They bound what a program that posts until -FI_EAGAIN can take. */

@@ -1,5 +1,5 @@
 /* Messages as they come in: matched at once, or kept until a receive wants them. */
-#include "engine/operation.h"
+#include "engine/message/message.h"
 
 /* An honest peer is at most one call ahead in each group, and sends nothing large without credit.
  */

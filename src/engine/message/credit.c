@@ -1,10 +1,10 @@
-/* Credit: how much of a peer's may wait here for a receive.
- *
- * Peers share FI_RIPSTOP_UNEXPECTED_LIMIT. A hard limit would deadlock legal MPI programs, which
+/* Peers share FI_RIPSTOP_UNEXPECTED_LIMIT. A hard limit would deadlock legal MPI programs, which
  * may send any amount before the message that the receiver is waiting for. So a peer's window also
  * grows while that peer is blocked and the application waits without consuming anything of its.
  * Such credit is marked as scarce, and the peer spends it on envelopes where it can. */
-#include "engine/operation.h"
+#include "engine/message/credit.h"
+
+#include "engine/message/message.h"
 
 enum {
     /* Enough to keep any link busy. A window grows past this only when its peer runs out. */

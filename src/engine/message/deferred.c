@@ -3,7 +3,7 @@
  * A receiver that is past its limit, and waits for a later message, needs only the envelopes of
  * those before it. But programs also count on small sends to complete without a receive. So when
  * both applications wait and nothing moves, the receiver sends for the payloads after all. */
-#include "engine/operation.h"
+#include "engine/message/message.h"
 
 enum { FETCHED_AT_ONCE = 8 * RS_MIB };
 

@@ -4,7 +4,7 @@
  * in the lane instead, which delivers each fragment once and in order. A fragment is packed
  * straight into its frame and unpacked straight from it, and the channel's backlog bounds the
  * pipeline. */
-#include "engine/operation.h"
+#include "engine/message/message.h"
 
 /* So many are packed before the channel gets to write them, so that packing and sending overlap. */
 enum { BATCH = 4 };

@@ -1,5 +1,5 @@
 /* Looking at a message before receiving it, and libfabric's peek and claim in those terms. */
-#include "engine/operation.h"
+#include "engine/message/message.h"
 
 static struct rs_envelope envelope_of(struct rs_message *message)
 {

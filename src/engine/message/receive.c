@@ -1,5 +1,5 @@
 /* Receives: posting, filling and ending them, and carving up multi-receive buffers. */
-#include "engine/operation.h"
+#include "engine/message/message.h"
 
 /* A multi-receive buffer goes back to the user with the entry of its last piece if it can, and
  * else with an entry of its own. */

@@ -1,7 +1,7 @@
 /* Sending. A small message is eager: it is copied into its frame. A large one goes by rendezvous:
  * an RTS, the receiver's CTS, the payload, and an ACK. A payload prepaid with credit needs no CTS.
  */
-#include "engine/operation.h"
+#include "engine/message/message.h"
 
 enum {
     CONFIRMED_HEADER_SIZE = RS_MESSAGE_HEADER_SIZE + sizeof(uint64_t),

@@ -1,6 +1,6 @@
 /* Shared receives. They are posted to an engine that has no peers and no queue. Its sharers post
  * none of their own, so each of their messages misses, and only then is looked for here. */
-#include "engine/operation.h"
+#include "engine/message/message.h"
 
 /* A shared receive is freed into the pool of the engine that fills it, and never taken out again.
  * A server may have thousands of those. */

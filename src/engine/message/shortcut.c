@@ -2,7 +2,7 @@
  *
  * Each tests everything first and changes nothing unless it can finish, so the general code is
  * always right as well. They take a third off the instructions of a small message. */
-#include "engine/operation.h"
+#include "engine/message/message.h"
 
 /* Up to this, rs_copy makes no call. */
 enum { TINY = 16 };

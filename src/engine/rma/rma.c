@@ -1,6 +1,6 @@
 /* The initiator's side of reads, writes and atomics. Each ends with the target's word, so a
  * completion means that the effect is visible there. */
-#include "engine/operation.h"
+#include "engine/rma/rma.h"
 #include "engine/rma/arithmetic.h"
 
 enum { REQUEST_HEADER_SIZE = RS_FRAME_HEADER_SIZE + 24, PART_SIZE = 24 };

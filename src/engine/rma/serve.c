@@ -1,6 +1,6 @@
 /* The target's side of reads, writes and atomics. A request that is refused changes nothing. */
-#include "engine/operation.h"
 #include "engine/rma/arithmetic.h"
+#include "engine/rma/rma.h"
 
 struct remote_access {
     uint64_t id, data;
