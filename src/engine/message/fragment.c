@@ -110,6 +110,8 @@ void rs_payload_write(const struct rs_buffer *buffer, uint64_t flags, size_t off
     assert(offset + size <= buffer->size);
     if (!(flags & RS_PACKED))
         rs_buffer_write(buffer, offset, from, size);
-    else if (size > 0)
-        packer->unpack(packer, offset, from, size);
+    else
+        for (size_t done = 0; done < size; done += RS_PAYLOAD_MOST)
+            packer->unpack(packer, offset + done, (const char *)from + done,
+                           rs_min(size - done, RS_PAYLOAD_MOST));
 }
