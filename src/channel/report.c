@@ -226,6 +226,10 @@ void rs_record_dial(const struct rs_channel *channel, const struct rs_route *rou
 {
     char name[RS_LINE_SIZE] = "";
 
+    /* Every peer is first looked for on this host. */
+    if (rs_link_kind_is_local(route->kind) && error == ECONNREFUSED &&
+        !rs_channel_is_local(channel))
+        return;
     name_route(channel, route, name);
     rs_record(channel, "cannot connect over %s: %s", name, dial_error_text(error));
 }

@@ -291,14 +291,3 @@ void rs_node_destroy(struct rs_node *node)
     rs_hash_clear(&node->lookups);
 }
 
-struct rs_channel *rs_node_find(const struct rs_node *node, const struct rs_card *card)
-{
-    uint64_t hash = rs_card_hash(card);
-
-    rs_hash_each(member, &node->channels, hash) {
-        struct rs_channel *channel = rs_hash_entry(member, struct rs_channel, in_node);
-        if (rs_card_same_endpoint(&channel->card, card))
-            return channel;
-    }
-    return NULL;
-}

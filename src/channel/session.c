@@ -1,4 +1,4 @@
-/* What every part may ask of the next settle. Nothing here calls a part. */
+/* What every part may look up, or ask of the next settle. Nothing here calls a part. */
 #include "channel/session.h"
 
 #define WATCH_PERIOD (100 * RS_MILLISECOND)
@@ -49,3 +49,16 @@ struct rs_path *rs_session_path_with(const struct rs_session *session, enum rs_l
     }
     return NULL;
 }
+
+struct rs_channel *rs_node_find(const struct rs_node *node, const struct rs_card *card)
+{
+    uint64_t hash = rs_card_hash(card);
+
+    rs_hash_each(member, &node->channels, hash) {
+        struct rs_channel *channel = rs_hash_entry(member, struct rs_channel, in_node);
+        if (rs_card_same_endpoint(&channel->card, card))
+            return channel;
+    }
+    return NULL;
+}
+
