@@ -152,6 +152,47 @@ static void a_wrong_key_or_range_is_refused(void **state RS_UNUSED)
     }
 }
 
+static unsigned grants_to_a_peer_with(uint32_t features)
+{
+    uint8_t welcome[RS_FRAME_HEADER_SIZE + 38 + RS_LABEL_SIZE] = {0};
+    struct rs_writer writer = rs_writer_of(welcome, sizeof welcome);
+
+    rs_put_header(&writer, RS_FRAME_WELCOME, 0, sizeof welcome);
+    rs_put_u64(&writer, 1);
+    rs_put_u64(&writer, 1);
+    rs_put_span(&writer, writer.left - sizeof features);
+    rs_put_u32(&writer, features);
+    scene_open(
+        (struct scene_options){.local = true, .victim_dials = true, .steps = SCENE_JOIN_SENT});
+    scene_say(welcome, sizeof welcome);
+    say(&(struct frame){RS_FRAME_LANE, 0, 1, {0}, 0});
+    scene_post(SCENE_SEND, SCENE_LARGE);
+    say(&(struct frame){RS_FRAME_CTS, 0, 2, {1, SCENE_LARGE}, 0});
+    assert_string_equal(scene_last_line(), "");
+
+    unsigned grants = scene_grants();
+    scene_close();
+    return grants;
+}
+
+static void a_session_uses_shared_features_and_ignores_unknown_ones(void **state RS_UNUSED)
+{
+    assert_int_not_equal(grants_to_a_peer_with(UINT32_MAX), 0);
+    assert_int_equal(grants_to_a_peer_with(~(uint32_t)RS_FEATURE_GRANTS), 0);
+}
+
+static void a_caller_of_another_version_is_named(void **state RS_UNUSED)
+{
+    static const unsigned greetings[] = {RS_FRAME_HELLO, RS_FRAME_INQUIRY};
+
+    for (size_t i = 0; i < rs_countof(greetings); i++) {
+        scene_open((struct scene_options){0});
+        say(&(struct frame){greetings[i], 0, 6, {UINT64_C(1) << 32 | RS_MAGIC}, 0});
+        assert_non_null(strstr(scene_last_line(), "it speaks version 1 of the protocol"));
+        scene_close();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -161,6 +202,8 @@ int main(void)
         cmocka_unit_test(asking_for_more_than_was_granted_costs_the_channel),
         cmocka_unit_test(a_fragment_out_of_place_costs_the_channel),
         cmocka_unit_test(a_wrong_key_or_range_is_refused),
+        cmocka_unit_test(a_session_uses_shared_features_and_ignores_unknown_ones),
+        cmocka_unit_test(a_caller_of_another_version_is_named),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -48,6 +48,7 @@ static struct {
     struct rs_region open, read_only;
     struct rs_peer *suspect; /* as the victim sees it */
     int64_t last_reply;
+    unsigned grants;
     char last_line[RS_LINE_SIZE];
 } scene;
 
@@ -131,6 +132,7 @@ static bool may_grant(RS_UNUSED struct rs_link *link)
 static struct rs_grant grant(RS_UNUSED struct rs_link *link, RS_UNUSED enum rs_grant_use use,
                              struct iovec memory)
 {
+    scene.grants++;
     return (struct rs_grant){(uintptr_t)memory.iov_base, memory.iov_len, 0};
 }
 
@@ -615,6 +617,11 @@ const char *scene_last_line(void)
 int64_t scene_last_reply(void)
 {
     return scene.last_reply;
+}
+
+unsigned scene_grants(void)
+{
+    return scene.grants;
 }
 
 bool scene_open_region_untouched(void)

@@ -29,7 +29,7 @@ struct scene_options {
     enum scene_contact contact;
 };
 
-enum { SCENE_CONNECTED = 15 };
+enum { SCENE_JOIN_SENT = 2, SCENE_CONNECTED = 15 };
 
 /* What the victim can be made to start with the suspect. Its requests count from 1. */
 enum scene_operation {
@@ -62,6 +62,8 @@ int scene_verdict(void);
 const char *scene_last_line(void);
 /* The status in the victim's last ACK to the suspect, or -1. */
 int64_t scene_last_reply(void);
+/* How many grants have been made. */
+unsigned scene_grants(void);
 bool scene_open_region_untouched(void);
 
 #endif

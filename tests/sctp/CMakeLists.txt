@@ -22,6 +22,7 @@ if(TARGET ripstop-fi AND USRSCTP_FOUND)
   endforeach()
   foreach(name
       associations.a_call_that_is_answered_late_gets_through
+      associations.sctp_stands_in_while_tcp_is_blocked
       associations.a_job_key_encrypts_the_streams
       associations.a_stopped_peer_does_not_hold_up_another
       associations.one_socket_serves_two_hundred_peers

@@ -31,6 +31,14 @@ static void work_until_hit(struct workload *workload, long hits)
     }
 }
 
+static void work_until_said(struct workload *workload, const char *line, size_t times)
+{
+    for (double end = now() + 3 * PATIENCE; log_count("%s", line) < times;) {
+        CHECK(now() < end);
+        workload_round(workload);
+    }
+}
+
 /* The user's stack aborts the association that such an ICMP message names. Linux does not, so there
  * a packet's first chunk is turned into an ABORT; a virtual link checks no checksum. */
 TEST(aborted_associations_are_resumed)
@@ -44,10 +52,7 @@ TEST(aborted_associations_are_resumed)
              SCTP_PACKETS, on_kernel() ? RESUMPTIONS : 100);
     firewall_add(REMOTE, packets,
                  on_kernel() ? "@th,96,32 set 0x06000004" : "reject with icmp port-unreachable");
-    for (double end = now() + 3 * PATIENCE; log_count("resumed over sctp") < RESUMPTIONS;) {
-        CHECK(now() < end);
-        workload_round(&workload);
-    }
+    work_until_said(&workload, "resumed over sctp", RESUMPTIONS);
     firewall_clear(REMOTE);
     workload_round(&workload);
     CHECK_EQ(log_count_complaints(), 0);
@@ -59,6 +64,21 @@ TEST(one_packet_in_twenty_is_lost)
     firewall_add(LOCAL, SCTP_PACKETS " numgen random mod 20 == 0", "drop");
     firewall_add(REMOTE, SCTP_PACKETS " numgen random mod 20 == 0", "drop");
     work_until_hit(&workload, 40);
+    CHECK_EQ(log_count_complaints(), 0);
+}
+
+TEST(sctp_stands_in_while_tcp_is_blocked)
+{
+    set_setting("LINKS", "tcp,sctp");
+    setenv("RIPSTOP_TEST_REMOTE_LINK", "tcp ", 1);
+    firewall_add(REMOTE, SCTP_PACKETS, "accept");
+    struct workload workload = workload_open();
+    CHECK_EQ(firewall_hits(REMOTE), 0);
+    firewall_add(REMOTE, "meta l4proto tcp", "drop");
+    work_until_said(&workload, "resumed over sctp", 2);
+    size_t over_tcp = log_count("over tcp");
+    firewall_clear(REMOTE);
+    work_until_said(&workload, "over tcp", over_tcp + 2);
     CHECK_EQ(log_count_complaints(), 0);
 }
 
