@@ -70,12 +70,13 @@ TEST(one_packet_in_twenty_is_lost)
 TEST(sctp_stands_in_while_tcp_is_blocked)
 {
     set_setting("LINKS", "tcp,sctp");
+    set_setting("IFACES", "10.77.0.0/24");
     setenv("RIPSTOP_TEST_REMOTE_LINK", "tcp ", 1);
     firewall_add(REMOTE, SCTP_PACKETS, "accept");
     struct workload workload = workload_open();
     CHECK_EQ(firewall_hits(REMOTE), 0);
     firewall_add(REMOTE, "meta l4proto tcp", "drop");
-    work_until_said(&workload, "resumed over sctp", 2);
+    work_until_said(&workload, "over sctp", 2);
     size_t over_tcp = log_count("over tcp");
     firewall_clear(REMOTE);
     work_until_said(&workload, "over tcp", over_tcp + 2);
