@@ -226,7 +226,7 @@ int rs_listener_open(struct rs_listener *listener, struct rs_worker *worker)
     return result ? result : start(listener, 0);
 }
 
-static int check_place(const struct rs_listener *listener)
+static int check_address(const struct rs_listener *listener)
 {
     const struct rs_settings *settings = &listener->worker->settings;
     const struct rs_ip *ip = naming_ip(listener);
@@ -252,15 +252,15 @@ static int prepare_at(struct rs_listener *listener, struct rs_worker *worker,
 
     listener->ip = *ip;
     listener->placed = true;
-    return result ? result : check_place(listener);
+    return result ? result : check_address(listener);
 }
 
 int rs_listener_open_at(struct rs_listener *listener, struct rs_worker *worker,
-                        const struct rs_ip_port *place)
+                        const struct rs_ip_port *ip_port)
 {
-    int result = prepare_at(listener, worker, &place->ip);
+    int result = prepare_at(listener, worker, &ip_port->ip);
 
-    return result ? result : start(listener, place->port);
+    return result ? result : start(listener, ip_port->port);
 }
 
 static void close_links(struct rs_listener *listener)

@@ -299,7 +299,7 @@ static void take_completions(struct party *party)
     }
 }
 
-static const struct rs_conn_data note = {4, "note"};
+static const struct rs_conn_data data = {4, "data"};
 
 static void inquired(struct rs_request_handler *request_handler, struct rs_incoming *incoming,
                      const struct rs_conn_data *theirs)
@@ -312,7 +312,7 @@ static void inquired(struct rs_request_handler *request_handler, struct rs_incom
         return;
     }
     party->incoming = *incoming;
-    rs_incoming_seat(&party->incoming);
+    rs_incoming_hold(&party->incoming);
 }
 
 /* A real accepting endpoint is a new one, with a secret that nobody has seen. */
@@ -324,9 +324,9 @@ static void answer_incoming(struct party *party)
     REQUIRE(peer);
     if (peer->channel.state == RS_STATE_IDLE && !peer->channel.lookup &&
         !rs_card_same_endpoint(&incoming->card, &party->card))
-        rs_incoming_accept(incoming, &peer->channel, &note);
+        rs_incoming_accept(incoming, &peer->channel, &data);
     else
-        rs_incoming_refuse(incoming, RS_VERDICT_REJECTED, &note);
+        rs_incoming_refuse(incoming, RS_VERDICT_REJECTED, &data);
     rs_peer_release(peer);
 }
 
@@ -428,13 +428,13 @@ static void send_text(struct party *from, struct party *to, const char *text, ui
 /* Returns the caller's peer. */
 static struct rs_peer *inquiry(struct party *from, struct party *to, enum scene_contact contact)
 {
-    const struct rs_ip_port place = rs_card_ip_port(&to->card, &(struct rs_ip){0});
+    const struct rs_ip_port ip_port = rs_card_ip_port(&to->card, &(struct rs_ip){0});
     struct rs_peer *peer =
-        rs_engine_peer_at(&from->engine, &place, contact == SCENE_BY_ADDRESS ? NULL : &note);
+        rs_engine_peer_at(&from->engine, &ip_port, contact == SCENE_BY_ADDRESS ? NULL : &data);
 
     REQUIRE(peer && rs_channel_admit(&peer->channel) == -FI_EAGAIN);
     if (contact == SCENE_BY_ADDRESS)
-        rs_node_publish(&to->engine.node, &place.ip);
+        rs_node_publish(&to->engine.node, &ip_port.ip);
     else
         to->dialer.request_handler = &to->request_handler;
     return peer;

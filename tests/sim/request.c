@@ -82,7 +82,7 @@ static void inquired(struct rs_request_handler *request_handler RS_UNUSED,
     }
     rs_incoming_refuse(&request.incoming, RS_VERDICT_BUSY, NULL);
     request.incoming = *incoming;
-    rs_incoming_seat(&request.incoming);
+    rs_incoming_hold(&request.incoming);
     sim_timer_set(&request.decision, sim_now + sim_spread(1, 4 * sim_plan.latency));
 }
 

@@ -5,7 +5,7 @@
 #include "channel/session.h"
 
 enum {
-    INTRODUCTION_SIZE = RS_CARD_SIZE + 2, /* and then the note */
+    INTRODUCTION_SIZE = RS_CARD_SIZE + 2, /* and then the connection data */
     OPENING_SIZE = 17 + RS_LABEL_SIZE,
     ANSWER_SIZE = 1 + INTRODUCTION_SIZE,
     /* Below the number of any link that a handshake makes. */
@@ -17,25 +17,25 @@ _Static_assert(RS_FRAME_HEADER_SIZE + RS_GREETING_SIZE + INTRODUCTION_SIZE + RS_
                    RS_CONTROL_SIZE,
                "a request fits a control frame");
 
-static const struct rs_conn_data no_note;
+static const struct rs_conn_data no_data;
 static const struct rs_card no_card;
 
 static void put_introduction(struct rs_writer *writer, const struct rs_card *card,
-                             const struct rs_conn_data *note)
+                             const struct rs_conn_data *data)
 {
     rs_put_bytes(writer, card, RS_CARD_SIZE);
-    rs_put_u16(writer, (uint16_t)note->size);
-    rs_put_bytes(writer, note->bytes, note->size);
+    rs_put_u16(writer, (uint16_t)data->size);
+    rs_put_bytes(writer, data->bytes, data->size);
 }
 
 static bool get_introduction(struct rs_reader *reader, struct rs_card *card,
-                             struct rs_conn_data *note)
+                             struct rs_conn_data *data)
 {
     rs_get_bytes(reader, card, RS_CARD_SIZE);
-    note->size = rs_get_u16(reader);
-    if (note->size > RS_CONN_DATA_MOST)
+    data->size = rs_get_u16(reader);
+    if (data->size > RS_CONN_DATA_MOST)
         return false;
-    rs_get_bytes(reader, note->bytes, note->size);
+    rs_get_bytes(reader, data->bytes, data->size);
     return !reader->overrun;
 }
 
@@ -135,7 +135,7 @@ static bool card_will_do(const struct rs_channel *channel, const struct rs_card 
 
 /* The session that inquired goes on, and forgets the routes of the stand-in card. */
 static void keep_own_link(struct rs_path *path, const struct rs_card *card,
-                          const struct rs_conn_data *note, struct rs_reader *body)
+                          const struct rs_conn_data *data, struct rs_reader *body)
 {
     struct rs_channel *channel = path->channel;
     struct rs_session *session = channel->session;
@@ -150,7 +150,7 @@ static void keep_own_link(struct rs_path *path, const struct rs_card *card,
     rs_routes_list(session);
     session->connect.requested = true;
     open_session_on(path, &opening);
-    channel->node->user->answered(channel, true, note);
+    channel->node->user->answered(channel, true, data);
     channel->node->user->linked(channel);
 }
 
@@ -159,8 +159,8 @@ void rs_inquiry_answered(struct rs_path *path, unsigned flags, struct rs_reader 
     struct rs_channel *channel = path->channel;
     unsigned verdict = rs_get_u8(body);
     struct rs_card card;
-    struct rs_conn_data note;
-    bool whole = get_introduction(body, &card, &note);
+    struct rs_conn_data data;
+    bool whole = get_introduction(body, &card, &data);
     bool accepted = verdict == RS_VERDICT_ACCEPTED && whole && card_will_do(channel, &card);
     bool rejected = verdict == RS_VERDICT_REJECTED && whole && channel->lookup->request;
 
@@ -169,49 +169,49 @@ void rs_inquiry_answered(struct rs_path *path, unsigned flags, struct rs_reader 
     } else if (rs_channel_closing(channel)) {
         rs_path_close(path, false);
     } else if (accepted && flags & RS_FLAG_KEEP) {
-        keep_own_link(path, &card, &note, body);
+        keep_own_link(path, &card, &data, body);
     } else {
         rs_path_close(path, false);
-        rs_lookup_answered(channel, accepted ? &card : NULL, &note);
+        rs_lookup_answered(channel, accepted ? &card : NULL, &data);
     }
 }
 
 /* The listener's side. */
 
-static void send_away(struct rs_incoming *incoming, bool graceful)
+static void hang_up(struct rs_incoming *incoming, bool graceful)
 {
     incoming->link->ops->close(incoming->link, graceful);
     incoming->link = NULL;
 }
 
 /* Nothing has been written to the link before, so it has room unless it is broken. */
-static bool answer_and_part(struct rs_incoming *incoming, enum rs_verdict verdict,
-                            const struct rs_card *card, const struct rs_conn_data *note)
+static bool answer_and_hang_up(struct rs_incoming *incoming, enum rs_verdict verdict,
+                               const struct rs_card *card, const struct rs_conn_data *data)
 {
     uint8_t frame[RS_FRAME_HEADER_SIZE + ANSWER_SIZE + RS_CONN_DATA_MOST];
-    struct iovec whole = {frame, RS_FRAME_HEADER_SIZE + ANSWER_SIZE + (note ? note->size : 0)};
+    struct iovec whole = {frame, RS_FRAME_HEADER_SIZE + ANSWER_SIZE + (data ? data->size : 0)};
     struct rs_writer writer = rs_writer_of(frame, whole.iov_len);
 
     if (!incoming->link)
         return false;
     rs_put_header(&writer, RS_FRAME_ANSWER, 0, whole.iov_len);
     rs_put_u8(&writer, (uint8_t)verdict);
-    put_introduction(&writer, card ? card : &no_card, note ? note : &no_note);
+    put_introduction(&writer, card ? card : &no_card, data ? data : &no_data);
 
     bool sent = incoming->link->ops->write(incoming->link, &whole, 1) == whole.iov_len;
-    send_away(incoming, sent);
+    hang_up(incoming, sent);
     return sent;
 }
 
 void rs_incoming_refuse(struct rs_incoming *incoming, enum rs_verdict verdict,
-                        const struct rs_conn_data *note)
+                        const struct rs_conn_data *data)
 {
-    answer_and_part(incoming, verdict, NULL, note);
+    answer_and_hang_up(incoming, verdict, NULL, data);
 }
 
 /* The answer leaves at the next settle, so the user hears of the connection before the caller. */
-static bool keep_visitors_link(struct rs_incoming *incoming, struct rs_channel *channel,
-                               const struct rs_conn_data *note)
+static bool keep_callers_link(struct rs_incoming *incoming, struct rs_channel *channel,
+                              const struct rs_conn_data *data)
 {
     struct rs_path *path =
         rs_path_new(rs_scheduler_of(channel), incoming->link, RS_PATH_AWAIT_STATUS);
@@ -223,16 +223,16 @@ static bool keep_visitors_link(struct rs_incoming *incoming, struct rs_channel *
     rs_list_append(&channel->session->paths, &path->in_owner);
 
     struct rs_writer writer = rs_output_control(path, RS_FRAME_ANSWER, RS_FLAG_KEEP,
-                                                ANSWER_SIZE + note->size + OPENING_SIZE);
+                                                ANSWER_SIZE + data->size + OPENING_SIZE);
     rs_put_u8(&writer, RS_VERDICT_ACCEPTED);
-    put_introduction(&writer, &channel->node->card, note);
+    put_introduction(&writer, &channel->node->card, data);
     put_opening(&writer, path);
     open_session_on(path, &incoming->opening);
     return true;
 }
 
 bool rs_incoming_accept(struct rs_incoming *incoming, struct rs_channel *channel,
-                        const struct rs_conn_data *note)
+                        const struct rs_conn_data *data)
 {
     struct rs_dialer *dialer = channel->node->dialer;
 
@@ -241,8 +241,8 @@ bool rs_incoming_accept(struct rs_incoming *incoming, struct rs_channel *channel
     rs_channel_vouch(channel, &incoming->ip);
     if (incoming->opening.session && dialer->take_over && worth_keeping(incoming->link) &&
         dialer->take_over(dialer, incoming->link) && rs_channel_demand(channel))
-        return keep_visitors_link(incoming, channel, note);
-    if (!answer_and_part(incoming, RS_VERDICT_ACCEPTED, &channel->node->card, note))
+        return keep_callers_link(incoming, channel, data);
+    if (!answer_and_hang_up(incoming, RS_VERDICT_ACCEPTED, &channel->node->card, data))
         return false;
     /* The caller dials as soon as it has our card. If that does not get through, we soon do. */
     rs_channel_await(channel);
@@ -251,7 +251,7 @@ bool rs_incoming_accept(struct rs_incoming *incoming, struct rs_channel *channel
 
 static void spoke_out_of_turn(void *owner, RS_UNUSED const void *bytes, RS_UNUSED size_t size)
 {
-    send_away(owner, false);
+    hang_up(owner, false);
 }
 
 static size_t no_landing(RS_UNUSED void *owner, RS_UNUSED struct iovec parts[RS_IOV_MOST])
@@ -265,10 +265,10 @@ static void has_room(RS_UNUSED void *owner)
 
 static void hung_up(void *owner, RS_UNUSED int error)
 {
-    send_away(owner, false);
+    hang_up(owner, false);
 }
 
-void rs_incoming_seat(struct rs_incoming *incoming)
+void rs_incoming_hold(struct rs_incoming *incoming)
 {
     static const struct rs_link_events events = {
         .received = spoke_out_of_turn,
@@ -284,13 +284,13 @@ void rs_incoming_seat(struct rs_incoming *incoming)
 static void hear_request(struct rs_request_handler *request_handler, struct rs_incoming *incoming,
                          unsigned flags, struct rs_reader *body)
 {
-    struct rs_conn_data note;
+    struct rs_conn_data data;
 
-    if (get_introduction(body, &incoming->card, &note) && !rs_card_fault(&incoming->card) &&
+    if (get_introduction(body, &incoming->card, &data) && !rs_card_fault(&incoming->card) &&
         (!(flags & RS_FLAG_KEEP) || get_opening(body, &incoming->opening)))
-        request_handler->inquired(request_handler, incoming, &note);
+        request_handler->inquired(request_handler, incoming, &data);
     else
-        send_away(incoming, false);
+        hang_up(incoming, false);
 }
 
 void rs_inquiry_heard(struct rs_path *path, unsigned flags, struct rs_reader *body)
@@ -304,13 +304,13 @@ void rs_inquiry_heard(struct rs_path *path, unsigned flags, struct rs_reader *bo
     incoming.ip = incoming.link->remote_ip;
     /* Where only cards lead, a dial without a secret gets not one byte. */
     if (error == EPROTO || (!resident && !request_handler))
-        send_away(&incoming, false);
+        hang_up(&incoming, false);
     else if (error)
         rs_incoming_refuse(&incoming, RS_VERDICT_VERSION, NULL);
     else if (is_request && request_handler)
         hear_request(request_handler, &incoming, flags, body);
     else if (!is_request && resident && !resident->closing)
-        answer_and_part(&incoming, RS_VERDICT_ACCEPTED, &resident->card, NULL);
+        answer_and_hang_up(&incoming, RS_VERDICT_ACCEPTED, &resident->card, NULL);
     else
         rs_incoming_refuse(&incoming, RS_VERDICT_NOBODY, NULL);
 }

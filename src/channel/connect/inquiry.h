@@ -23,7 +23,7 @@ struct rs_opening {
     uint32_t features;
 };
 
-/* A request for a connection that waits for its answer. It may be copied until it is seated. */
+/* A request for a connection that waits for its answer. It may be copied until it is held. */
 struct rs_incoming {
     struct rs_link *link; /* NULL once it has been answered, or has hung up */
     struct rs_card card;
@@ -33,20 +33,21 @@ struct rs_incoming {
 
 /* Whoever takes the requests that come through a dialer's listeners. */
 struct rs_request_handler {
-    /* Seats a copy of the incoming request or answers it, before returning. */
+    /* Holds a copy of the incoming request or answers it, before returning. */
     void (*inquired)(struct rs_request_handler *request_handler, struct rs_incoming *incoming,
-                     const struct rs_conn_data *note);
+                     const struct rs_conn_data *data);
 };
 
-void rs_incoming_seat(struct rs_incoming *incoming);
-/* Ends its link, if it still has one. `note` may be NULL. */
+/* Watches its link until it is answered. It must not move from now on. */
+void rs_incoming_hold(struct rs_incoming *incoming);
+/* Ends its link, if it still has one. `data` may be NULL. */
 void rs_incoming_refuse(struct rs_incoming *incoming, enum rs_verdict verdict,
-                        const struct rs_conn_data *note);
+                        const struct rs_conn_data *data);
 /* `channel` is a new one for the incoming request's card. It may be of another scheduler, and then
  * both locks are held. It is active on return if it has kept the link, and otherwise awaits the
  * incoming request's dial. False if the incoming request has gone. */
 bool rs_incoming_accept(struct rs_incoming *incoming, struct rs_channel *channel,
-                        const struct rs_conn_data *note);
+                        const struct rs_conn_data *data);
 
 /* Private to this layer: each takes a frame that is legal in the path's state. */
 

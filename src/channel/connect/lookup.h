@@ -1,7 +1,7 @@
 /* Peers that are known by socket address.
  *
  * A channel's lookup is such an address. While it is unbound, the channel's card is a stand-in that
- * leads there, it admits no operation, and its links only inquiry: they ask who is there. The
+ * leads there, it admits no operation, and its links only inquire: they ask who is there. The
  * answer is a card, which the channel takes before it connects in the usual way. A peer that dials
  * first binds the lookup that its own card names, and one that has left or failed is asked for
  * anew. */
@@ -22,7 +22,7 @@ struct rs_conn_data {
 struct rs_lookup {
     struct rs_channel *channel;
     struct rs_hashed in_node;
-    struct rs_ip_port place;
+    struct rs_ip_port ip_port;
     bool bound;
     const struct rs_conn_data *request;
 };
@@ -33,13 +33,14 @@ struct rs_ip_port rs_card_ip_port(const struct rs_card *card, const struct rs_ip
 
 /* Lets anyone who reaches the node's listeners learn its card. One node per dialer at most. */
 void rs_node_publish(struct rs_node *node, const struct rs_ip *ip);
-struct rs_channel *rs_node_find_lookup(const struct rs_node *node, const struct rs_ip_port *place);
+struct rs_channel *rs_node_find_lookup(const struct rs_node *node,
+                                       const struct rs_ip_port *ip_port);
 
 /* A card for a new channel that is about to get this lookup. */
-struct rs_card rs_lookup_stand_in(const struct rs_node *node, const struct rs_ip_port *place);
+struct rs_card rs_lookup_stand_in(const struct rs_node *node, const struct rs_ip_port *ip_port);
 /* Gives that channel its lookup, unbound. With a `request`, which must outlive the answer, it asks
  * a passive endpoint for a connection: at once, and for one answer. False without memory. */
-bool rs_lookup_attach(struct rs_channel *channel, const struct rs_ip_port *place,
+bool rs_lookup_attach(struct rs_channel *channel, const struct rs_ip_port *ip_port,
                       const struct rs_conn_data *request);
 /* The peer was at this address a moment ago, so refusals there mean that it is gone. */
 void rs_channel_vouch(struct rs_channel *channel, const struct rs_ip *ip);
@@ -47,7 +48,7 @@ void rs_channel_vouch(struct rs_channel *channel, const struct rs_ip *ip);
 /* The socket address by which the peer is known, or NULL. */
 static inline const struct rs_ip_port *rs_channel_ip_port(const struct rs_channel *channel)
 {
-    return channel->lookup ? &channel->lookup->place : NULL;
+    return channel->lookup ? &channel->lookup->ip_port : NULL;
 }
 
 static inline bool rs_channel_unbound(const struct rs_channel *channel)
@@ -70,7 +71,7 @@ void rs_lookup_bind(struct rs_channel *channel, const struct rs_card *card);
 /* An inquiry is over, and so is its link. `card` is NULL for a rejection. The channel may be gone
  * afterwards. */
 void rs_lookup_answered(struct rs_channel *channel, const struct rs_card *card,
-                        const struct rs_conn_data *note);
+                        const struct rs_conn_data *data);
 /* An inquiry has failed with an errno. */
 void rs_lookup_unanswered(struct rs_channel *channel, int error);
 

@@ -146,7 +146,7 @@ static enum rs_verdict take_request(struct rs_passive *passive, const struct rs_
         free(request);
         return RS_VERDICT_BUSY;
     }
-    rs_incoming_seat(&request->incoming);
+    rs_incoming_hold(&request->incoming);
     rs_list_append(&passive->requests, &request->in_passive);
     passive->request_count++;
     return RS_VERDICT_ACCEPTED;
