@@ -49,7 +49,7 @@ static const struct lie {
     {SCENE_READ, SCENE_LARGE, {RS_FRAME_GRANT, 0, 5, {3, SCENE_LARGE - 7, 8}, 0}, "does not fit"},
     {SCENE_READ, SCENE_LARGE, {RS_FRAME_GRANT, 0, 5, {3, UINT64_MAX - 3, 8}, 0}, "does not fit"},
     {SCENE_READ, SCENE_LARGE, {RS_FRAME_GRANT, 0, 4, {3, 0, 8}, 0}, "short frame"},
-    {SCENE_READ, SCENE_LARGE, {RS_FRAME_RETURN, RS_FLAG_TO_WRITE, 1, {3}, 0}, "not lent"},
+    {SCENE_READ, SCENE_LARGE, {RS_FRAME_RETURN, RS_FLAG_TO_WRITE, 1, {3}, 0}, "not shared"},
 };
 
 /* An honest peer can get these wrong too, so they cost only the request. */
