@@ -13,21 +13,25 @@ static struct node *open_receiver(struct node_options options)
     return receiver;
 }
 
-/* Sends twice what the first credit allows. The receiver calls nothing but `look`. */
+/* Sends twice what the first credit allows. The receiver calls nothing but `look`. These are not
+ * injects, which would be accepted in the end with no credit. */
 static void flood(const struct node *receiver, void (*look)(void *subject), void *subject)
 {
     struct node *sender = node_open(NULL);
     const uint8_t *out = buffer_patterned(SIZE, 1);
+    static struct op sends[MESSAGES];
     size_t sent = 0;
     node_insert(sender, &receiver->card);
+    for (size_t i = 0; i < MESSAGES; i++)
+        post_send(sender, FI_TAGGED, out, SIZE, 1, &sends[i]);
     for (double end = now() + PATIENCE; sent < MESSAGES;) {
-        ssize_t result = fi_tinject(sender->ep, out, SIZE, sender->peer, 1);
-        CHECK(result == 0 || result == -FI_EAGAIN);
-        sent += result == 0;
+        sent += poll_all();
         look(subject);
         if (now() > end)
             FAIL("the sender is stuck after %zu messages", sent);
     }
+    for (size_t i = 0; i < MESSAGES; i++)
+        FINISH(&sends[i]);
 }
 
 static void read_with_no_time(void *cq)
