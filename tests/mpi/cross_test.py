@@ -2,6 +2,7 @@
 
 RIPSTOP_TEST_INSTEAD is a command to put in the place of `ripstop run`, as in mpi_test.py.
 RIPSTOP_TEST_ONLY holds patterns that narrow the cross; see programs/cross.c.
+RIPSTOP_TEST_ALL, if set, makes the tests that take a sample try every combination.
 """
 
 import itertools
@@ -54,9 +55,16 @@ def check_program(mpi: Mpi, placement: Placement, name: str, *arguments: str) ->
     print(result.stdout, end="")
 
 
+def extent_of(mpi: Mpi, part: str, level: str) -> str:
+    """Threads only add locks, except that Open MPI 4 then has another component for windows."""
+    is_distinct = level == "single" or (mpi.name, part) == ("openmpi4", "windows")
+    return "all" if is_distinct or os.environ.get("RIPSTOP_TEST_ALL") else "sample"
+
+
 def check_cross(mpi: Mpi, placement: Placement, part: str, level: str) -> None:
     left_out = [f"!{fault}" for fault in faults_of(mpi, placement == ONE_HOST, level)]
-    check_program(mpi, placement, "cross", part, level, *left_out, *ONLY)
+    extent = extent_of(mpi, part, level)
+    check_program(mpi, placement, "cross", part, level, extent, *left_out, *ONLY)
 
 
 def add_test(name: str, check: Callable[..., None], *arguments: object) -> None:

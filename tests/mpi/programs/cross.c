@@ -1,6 +1,8 @@
 /* Crosses the ways to move data between two ranks with datatypes and sizes, and checks every byte.
  *
- *   cross messages|windows single|multiple [PATTERN]...
+ *   cross messages|windows single|multiple all|sample [PATTERN]...
+ *
+ * A sample has every value of every axis at each threshold, but not in every combination.
  *
  * Only combinations whose names match every shell pattern are tried. A pattern may start with ! to
  * negate it, and then with N+ to match from N bytes up. So '*seed=1234' repeats one that failed,
@@ -11,13 +13,14 @@
 
 int main(int argc, char **argv)
 {
-    if (argc < 3) {
-        fputs("usage: cross messages|windows single|multiple [PATTERN]...\n", stderr);
+    if (argc < 4) {
+        fputs("usage: cross messages|windows single|multiple all|sample [PATTERN]...\n", stderr);
         return 2;
     }
     start(strcmp(argv[2], "multiple") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
     require(ranks == 2);
-    patterns = argv + 3;
+    only_sample = strcmp(argv[3], "sample") == 0;
+    patterns = argv + 4;
     start_checks();
     if (strcmp(argv[1], "windows") == 0)
         cross_windows();

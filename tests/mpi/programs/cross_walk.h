@@ -42,11 +42,12 @@ static const struct threshold {
     {64 * KIB, 0},           /* the largest frame */
     {512 * KIB, 4},          /* a ring's arena */
     {MIB, 2},                /* a prepaid message, and a chunk, of TCP */
-    {4 * MIB, 1},            /* a loan, and the unacknowledged stream */
+    {4 * MIB, 1},            /* a grant, and the unacknowledged stream */
     {8 * MIB, 1},            /* the largest put of btl ofi */
 };
 
 /* From the command line; see cross.c. */
+static bool only_sample;
 static char **patterns;
 static int trials;
 
@@ -152,20 +153,30 @@ static inline void try_below(const struct cross *cross, int words)
         try_sample(cross, words - less);
 }
 
+static inline void try_around(const struct cross *cross, int limit, int samples)
+{
+    enum { SAMPLES_FOR_ALL = 4 };
+
+    if (samples == 0)
+        try_below(cross, limit);
+    if (only_sample && samples > 0) {
+        try_sample(cross, limit + 1);
+        return;
+    }
+    if (only_sample)
+        samples = SAMPLES_FOR_ALL;
+    for (int words = limit; words <= limit + 1; words++) {
+        if (samples == 0)
+            try_all(cross, words);
+        for (int sample = 0; sample < samples; sample++)
+            try_sample(cross, words);
+    }
+}
+
 static inline void walk(const struct cross *cross)
 {
-    for (int i = 0; i < COUNT(thresholds); i++) {
-        int limit = thresholds[i].bytes / (int)sizeof(word);
-
-        if (thresholds[i].samples == 0)
-            try_below(cross, limit);
-        for (int words = limit; words <= limit + 1; words++) {
-            if (thresholds[i].samples == 0)
-                try_all(cross, words);
-            for (int sample = 0; sample < thresholds[i].samples; sample++)
-                try_sample(cross, words);
-        }
-    }
+    for (int i = 0; i < COUNT(thresholds); i++)
+        try_around(cross, thresholds[i].bytes / (int)sizeof(word), thresholds[i].samples);
     strcpy(combination, "the end");
 }
 
