@@ -2,7 +2,7 @@
 
 JOBS ?= $(shell nproc)
 # Many tests spend their time waiting for a time-out.
-TEST_JOBS ?= $(shell expr 2 \* $(JOBS))
+TEST_JOBS ?= $(shell expr 4 \* $(JOBS))
 PREFIX ?= /usr/local
 PYTHON = PYTHONPATH=tests/rigs python3 -B
 PRESETS = release asan tsan
@@ -30,16 +30,20 @@ demo:
 	@$(MAKE) --no-print-directory all
 	@$(PYTHON) bench/demo.py
 
+# The last phase gives its own time, in the summary that ends the log.
 test:
-	@scripts/install-packages build sctp mpi hosts test package emulator
-	@scripts/install-mpis
-	@$(MAKE) --no-print-directory $(PRESETS)
-	ctest --preset asan --parallel $(TEST_JOBS)
-	ctest --preset tsan --parallel $(TEST_JOBS)
+	@scripts/phase "installing for the tests" \
+	  scripts/install-packages build sctp mpi hosts test package emulator
+	@scripts/phase "installing the MPIs" scripts/install-mpis
+	@scripts/phase "the release build" $(MAKE) --no-print-directory release
+	@scripts/phase "the asan build" $(MAKE) --no-print-directory asan
+	@scripts/phase "the tsan build" $(MAKE) --no-print-directory tsan
+	@scripts/phase "testing under asan" ctest --preset asan --parallel $(TEST_JOBS)
+	@scripts/phase "testing under tsan" ctest --preset tsan --parallel $(TEST_JOBS)
 	ctest --preset release --parallel $(TEST_JOBS)
 
 lint:
-	@scripts/install-packages build sctp mpi test lint
+	@scripts/phase "installing for lint" scripts/install-packages build sctp mpi test lint
 	@scripts/lint
 
 format:

@@ -17,6 +17,10 @@ string(REPLACE "-O3" "-O2 -g" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra)
 if(RIPSTOP_WERROR)
   add_compile_options(-Werror)
+  # With link-time optimisation these are found by the link, where -Wall means nothing.
+  add_link_options("$<$<C_COMPILER_ID:GNU>:-Werror;-Warray-bounds;-Wmaybe-uninitialized>"
+                   "$<$<C_COMPILER_ID:GNU>:-Wformat-overflow;-Wformat-truncation>"
+                   "$<$<C_COMPILER_ID:GNU>:-Wstringop-truncation;-Wrestrict;-Wnonnull>")
 endif()
 
 if(RIPSTOP_SANITIZE)

@@ -15,9 +15,7 @@ if(TARGET ripstop-fi)
     endforeach()
   endforeach()
   # Each of their many steps waits for a time slice, so busy neighbours slow them tenfold.
-  set_tests_properties(faults.memory.ten_thousand_local_clients_in_turn
-                       faults.memory.ten_thousand_remote_clients_in_turn PROPERTIES PROCESSORS 3)
+  ripstop_schedule(ten_thousand_.*_in_turn PROCESSORS 3 COST 15)
   # A crowd keeps its neighbours off the cores for seconds, which they report as trouble.
-  set_tests_properties(faults.crowds.eighty_ranks_have_sixty_four_descriptors_each
-                       faults.crowds.a_hundred_ephemeral_ports_are_enough PROPERTIES RUN_SERIAL ON)
+  ripstop_schedule("crowds.(eighty_ranks|a_hundred_ephemeral)" ${RIPSTOP_ALONE})
 endif()

@@ -71,9 +71,11 @@ def enter_cluster(cluster: Cluster) -> None:
     if in_cluster():
         return
     testhosts = str(RIGS / "testhosts")
-    trial = run([testhosts, "-n", "1", "true"])
-    if trial.status != 0:
-        raise Unavailable(f"cannot make test hosts out of namespaces: {trial.stderr.strip()}")
+    # The trial only tells a skip from a failure.
+    if not os.environ.get("RIPSTOP_NO_SKIP"):
+        trial = run([testhosts, "-n", "1", "true"])
+        if trial.status != 0:
+            raise Unavailable(f"cannot make test hosts out of namespaces: {trial.stderr.strip()}")
     shape = ["-n", str(cluster.hosts), "-r", str(cluster.rails), *cluster.options]
     sys.stdout.flush()
     os.execv(testhosts, [testhosts, *shape, sys.executable, *sys.orig_argv[1:]])

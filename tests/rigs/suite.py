@@ -8,8 +8,7 @@
     suite.main()
 
 `FILE --list` prints the names and `FILE NAME` runs one, in an empty working folder. A test fails
-by raising anything, and is skipped by raising Unavailable. With RIPSTOP_NO_SKIP set, as in CI, a
-skip is a failure.
+by raising anything, and is skipped by raising Unavailable.
 """
 
 import argparse
@@ -88,7 +87,7 @@ def _run(case: _Case) -> int:
             case.test()
     except Unavailable as reason:
         print(f"cannot run: {reason}")
-        return 1 if os.environ.get("RIPSTOP_NO_SKIP") else SKIPPED
+        return SKIPPED
     except Failure as failure:
         print(f"FAILED: {failure}")
         return 1

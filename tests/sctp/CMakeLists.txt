@@ -32,12 +32,13 @@ if(TARGET ripstop-fi AND USRSCTP_FOUND)
   ripstop_add_python_tests(sctp sctp_test.py)
 
   # An emulator is one thread, which polling neighbours would leave a fraction of a core. So these
-  # start first, and each takes the places of a whole core.
+  # start early, and each takes most of the places of a core. One boot for both would use one core.
   foreach(style one-to-many one-to-one)
     ripstop_add_test(sctp ${style}.kernel ${CMAKE_CURRENT_SOURCE_DIR}/on-kernel
                      ${PROJECT_BINARY_DIR} ${style})
-    set_tests_properties(sctp.${style}.kernel PROPERTIES COST 1000 PROCESSORS 2 TIMEOUT 960)
+    set_tests_properties(sctp.${style}.kernel PROPERTIES COST 100 PROCESSORS 3 TIMEOUT 960)
   endforeach()
+  ripstop_schedule([.]api$ COST 20)
 elseif(TARGET ripstop-fi)
   ripstop_add_test(sctp all sh -c "echo 'skipped: usrsctp was not found' && exit 77")
 endif()
