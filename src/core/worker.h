@@ -164,7 +164,7 @@ struct rs_listener {
 int rs_listener_open(struct rs_listener *listener, struct rs_worker *worker);
 /* The same at one address, or at any of a family. Its port may be 0. */
 int rs_listener_open_at(struct rs_listener *listener, struct rs_worker *worker,
-                        const struct rs_ip_port *place);
+                        const struct rs_ip_port *ip_port);
 /* The same at the address of a listener that has no channel and may be of another worker, whose
  * lock is held too. It takes the sockets that can move and binds the others anew. In any case `old`
  * can only be closed afterwards. */
