@@ -2,7 +2,7 @@
  *
  * A scheduler is all that one poll loop serves, a node is an endpoint's identity, and a channel
  * joins a node to one peer. This layer makes no system call and reads no clock: links, time and
- * randomness come from its host, which is the progress layer or the simulator. One lock covers a
+ * randomness come from its host, which is a worker or the simulator. One lock covers a
  * scheduler.
  *
  * Calls from above only note what is to be done, and never call back. Output, changes of state and
@@ -138,7 +138,7 @@ struct rs_node {
 };
 
 /* The stretch of a transfer that its sender has granted last; see channel/bulk/grant.h. */
-struct rs_borrowing {
+struct rs_stretch {
     struct rs_grant grant;
     size_t offset;
     size_t helped_from; /* where in it our own grant starts */
@@ -166,7 +166,7 @@ struct rs_transfer {
         struct {
             struct rs_hashed in_scheduler;
             struct rs_ranges received;
-            struct rs_borrowing borrowing;
+            struct rs_stretch stretch;
         } sink;
     };
 };

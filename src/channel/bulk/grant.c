@@ -165,7 +165,7 @@ static void take_back_source(struct rs_transfer *source, bool used)
 /* Has the sender write a part of the stretch, if that is in one piece here. */
 static void ask_for_help(struct rs_transfer *sink, size_t skip, size_t size)
 {
-    struct rs_borrowing *stretch = &sink->sink.borrowing;
+    struct rs_stretch *stretch = &sink->sink.stretch;
     struct rs_link *link = granting_link(sink->channel);
     struct iovec parts[RS_IOV_MOST];
 
@@ -181,7 +181,7 @@ static void ask_for_help(struct rs_transfer *sink, size_t skip, size_t size)
  * still in its cache. */
 static void share_work(struct rs_transfer *sink)
 {
-    size_t size = sink->sink.borrowing.grant.size;
+    size_t size = sink->sink.stretch.grant.size;
     size_t half = size / 2 / CACHE_LINE * CACHE_LINE;
 
     if (rs_channel_ranks_first(sink->channel))
@@ -192,7 +192,7 @@ static void share_work(struct rs_transfer *sink)
 
 static void read_part(struct rs_transfer *sink, size_t skip, size_t size)
 {
-    struct rs_borrowing *stretch = &sink->sink.borrowing;
+    struct rs_stretch *stretch = &sink->sink.stretch;
 
     stretch->sound = stretch->sound && copy(sink, RS_GRANT_TO_READ, &stretch->grant, skip,
                                             stretch->offset + skip, size);
@@ -200,15 +200,15 @@ static void read_part(struct rs_transfer *sink, size_t skip, size_t size)
 
 static void finish_stretch(struct rs_transfer *sink)
 {
-    const struct rs_borrowing *stretch = &sink->sink.borrowing;
+    const struct rs_stretch *stretch = &sink->sink.stretch;
 
     give_back(sink->channel, 0, sink->id, stretch->sound);
     if (stretch->sound)
         rs_sink_filled(sink, stretch->offset, stretch->offset + stretch->grant.size);
 }
 
-static const char *borrow(struct rs_channel *channel, unsigned flags, uint64_t id, uint64_t offset,
-                          const struct rs_grant *grant)
+static const char *take_stretch(struct rs_channel *channel, unsigned flags, uint64_t id,
+                                uint64_t offset, const struct rs_grant *grant)
 {
     struct rs_transfer *sink = rs_sink_find(channel, id);
 
@@ -219,11 +219,11 @@ static const char *borrow(struct rs_channel *channel, unsigned flags, uint64_t i
     if (sink->granted > 0 || grant->size == 0 || !lies_within(offset, grant->size, sink->size) ||
         grant->size > RS_CHUNK_MOST)
         return "it shared memory that does not fit its transfer";
-    sink->sink.borrowing = (struct rs_borrowing){.grant = *grant, .offset = offset, .sound = true};
+    sink->sink.stretch = (struct rs_stretch){.grant = *grant, .offset = offset, .sound = true};
     if (!(flags & RS_FLAG_BUSY))
         share_work(sink);
 
-    size_t helped_from = sink->sink.borrowing.helped_from;
+    size_t helped_from = sink->sink.stretch.helped_from;
     if (helped_from > 0)
         read_part(sink, 0, helped_from);
     else
@@ -236,7 +236,7 @@ static const char *borrow(struct rs_channel *channel, unsigned flags, uint64_t i
 static void take_back_sink(struct rs_transfer *sink, bool used)
 {
     if (!used)
-        read_part(sink, sink->sink.borrowing.helped_from, sink->granted);
+        read_part(sink, sink->sink.stretch.helped_from, sink->granted);
     sink->granted = 0;
     finish_stretch(sink);
 }
@@ -255,7 +255,7 @@ static const char *on_grant(struct rs_channel *channel, unsigned flags, struct r
     if (body->overrun)
         return "it sent a short frame";
     return flags & RS_FLAG_TO_WRITE ? help(channel, id, offset, &grant)
-                                    : borrow(channel, flags, id, offset, &grant);
+                                    : take_stretch(channel, flags, id, offset, &grant);
 }
 
 /* The transfer may have stopped meanwhile. */
