@@ -27,7 +27,7 @@ RS_INLINE void put_payload(void *to, const struct iovec *iov, size_t count, uint
 {
     struct rs_packer *packer = flags & RS_PACKED ? iov->iov_base : NULL;
 
-    if (!packer)
+    if (!(flags & RS_PACKED))
         rs_iov_gather(to, iov, count);
     else if (iov->iov_len > 0)
         packer->pack(packer, 0, to, iov->iov_len);
