@@ -152,7 +152,7 @@ static void a_wrong_key_or_range_is_refused(void **state RS_UNUSED)
     }
 }
 
-static unsigned grants_to_a_peer_with(uint32_t features)
+static unsigned grants_to_a_peer_with(uint32_t features, enum rs_copy_choice ours)
 {
     uint8_t welcome[RS_FRAME_HEADER_SIZE + 38 + RS_LABEL_SIZE] = {0};
     struct rs_writer writer = rs_writer_of(welcome, sizeof welcome);
@@ -162,8 +162,8 @@ static unsigned grants_to_a_peer_with(uint32_t features)
     rs_put_u64(&writer, 1);
     rs_put_span(&writer, writer.left - sizeof features);
     rs_put_u32(&writer, features);
-    scene_open(
-        (struct scene_options){.local = true, .victim_dials = true, .steps = SCENE_JOIN_SENT});
+    scene_open((struct scene_options){
+        .local = true, .victim_dials = true, .steps = SCENE_JOIN_SENT, .copy = ours});
     scene_say(welcome, sizeof welcome);
     say(&(struct frame){RS_FRAME_LANE, 0, 1, {0}, 0});
     scene_post(SCENE_SEND, SCENE_LARGE);
@@ -177,8 +177,9 @@ static unsigned grants_to_a_peer_with(uint32_t features)
 
 static void a_session_uses_shared_features_and_ignores_unknown_ones(void **state RS_UNUSED)
 {
-    assert_int_not_equal(grants_to_a_peer_with(UINT32_MAX), 0);
-    assert_int_equal(grants_to_a_peer_with(~(uint32_t)RS_FEATURE_GRANTS), 0);
+    assert_int_not_equal(grants_to_a_peer_with(UINT32_MAX, RS_COPY_DIRECT), 0);
+    assert_int_equal(grants_to_a_peer_with(UINT32_MAX, RS_COPY_RING), 0);
+    assert_int_equal(grants_to_a_peer_with(~(uint32_t)RS_FEATURE_GRANTS, RS_COPY_DIRECT), 0);
 }
 
 static void a_caller_of_another_version_is_named(void **state RS_UNUSED)

@@ -462,6 +462,7 @@ void scene_open(struct scene_options options)
     scene.now = RS_SECOND;
     scene.last_reply = -1;
     rs_settings_default(&scene.settings);
+    scene.settings.copy = options.copy;
     for (enum role role = 0; role < ROLES; role++)
         open_party(role);
     expose(&scene.open, SCENE_OPEN_KEY, FI_REMOTE_READ | FI_REMOTE_WRITE);
