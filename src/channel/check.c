@@ -70,6 +70,9 @@ static const char *check_session(const struct rs_session *session)
     }
     if (up != session->paths_up || (up == 0) != rs_list_empty(&session->in_linked))
         return "a session miscounts its links";
+    if (session->life.stalled_at && !rs_session_progressed(session) &&
+        session->bulk.transfers == 0 && !rs_session_owes(session))
+        return "a stall has outlasted all that was to be delivered";
     rs_list_each(member, &session->bulk.sources) {
         const struct rs_transfer *source =
             rs_container_of(member, struct rs_transfer, source.in_queue);

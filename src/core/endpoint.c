@@ -51,15 +51,15 @@ void rs_engine_publish(struct rs_engine *engine, const struct rs_listener *liste
 struct rs_peer *rs_engine_peer_named(struct rs_engine *engine, const struct rs_name_table *table,
                                      const union rs_name *name)
 {
-    return table->holds_places ? rs_engine_peer_at(engine, &name->place, NULL)
-                               : rs_engine_peer(engine, &name->card);
+    return table->holds_ip_ports ? rs_engine_peer_at(engine, &name->ip_port, NULL)
+                                 : rs_engine_peer(engine, &name->card);
 }
 
 bool rs_engine_has_met(const struct rs_engine *engine, const struct rs_name_table *table,
                        const union rs_name *name)
 {
-    return table->holds_places ? rs_node_find_lookup(&engine->node, &name->place)
-                               : rs_node_find(&engine->node, &name->card);
+    return table->holds_ip_ports ? rs_node_find_lookup(&engine->node, &name->ip_port)
+                                 : rs_node_find(&engine->node, &name->card);
 }
 
 /* By socket address, a peer may be listed where it was found, or under the address that it calls
@@ -67,7 +67,7 @@ bool rs_engine_has_met(const struct rs_engine *engine, const struct rs_name_tabl
 fi_addr_t rs_engine_number_of(const struct rs_engine *engine, const struct rs_name_table *table,
                               const struct rs_card *card)
 {
-    if (!table->holds_places)
+    if (!table->holds_ip_ports)
         return rs_name_table_find(table, card);
 
     const struct rs_channel *channel = rs_node_find(&engine->node, card);

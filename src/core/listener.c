@@ -33,7 +33,7 @@ static void prefer_loopback(const struct rs_listener *listener, struct rs_ip *ip
 {
     const struct rs_ifaces *ifaces = &listener->ifaces;
 
-    if (listener->placed || !rs_ifaces_find(ifaces, ip))
+    if (listener->bound || !rs_ifaces_find(ifaces, ip))
         return;
     for (size_t i = 0; i < ifaces->count; i++) {
         const struct rs_ip *own = &ifaces->entries[i].ip;
@@ -79,7 +79,7 @@ static const struct rs_ip *naming_ip(const struct rs_listener *listener)
         return &listener->ip;
     for (size_t i = 0; i < listener->ifaces.count; i++) {
         const struct rs_ip *ip = &listener->ifaces.entries[i].ip;
-        if (!listener->placed || rs_ip_is_v4(ip) == rs_ip_is_v4(&listener->ip))
+        if (!listener->bound || rs_ip_is_v4(ip) == rs_ip_is_v4(&listener->ip))
             return ip;
     }
     return NULL;
@@ -164,7 +164,7 @@ static int find_port(struct rs_listener *listener, uint16_t wanted)
     if (result == -EADDRINUSE && first && !wanted)
         rs_say("every port of FI_RIPSTOP_PORTS=%u-%u is taken; each endpoint needs one", first,
                last);
-    else if (result && listener->placed)
+    else if (result && listener->bound)
         rs_say("cannot listen at %s: %s", rs_ip_text(&listener->ip, wanted, address),
                rs_errno_text(-result));
     else if (result)
@@ -251,7 +251,7 @@ static int prepare_at(struct rs_listener *listener, struct rs_worker *worker,
     int result = prepare(listener, worker);
 
     listener->ip = *ip;
-    listener->placed = true;
+    listener->bound = true;
     return result ? result : check_address(listener);
 }
 

@@ -3,22 +3,22 @@
 
 #include "core/worker.h"
 
-static bool is_at(const struct rs_listener *listener, const struct rs_ip_port *place)
+static bool is_at(const struct rs_listener *listener, const struct rs_ip_port *ip_port)
 {
     struct rs_ip_port name = rs_listener_name(listener);
 
-    return place->port == name.port &&
-           (rs_ip_equal(&place->ip, &listener->ip) || rs_ip_equal(&place->ip, &name.ip));
+    return ip_port->port == name.port &&
+           (rs_ip_equal(&ip_port->ip, &listener->ip) || rs_ip_equal(&ip_port->ip, &name.ip));
 }
 
 int rs_listener_move(struct rs_listener **listener, struct rs_worker *worker,
-                     const struct rs_ip_port *place)
+                     const struct rs_ip_port *ip_port)
 {
-    if (*listener && is_at(*listener, place))
+    if (*listener && is_at(*listener, ip_port))
         return 0;
 
     struct rs_listener *moved = malloc(sizeof *moved);
-    int result = moved ? rs_listener_open_at(moved, worker, place) : -FI_ENOMEM;
+    int result = moved ? rs_listener_open_at(moved, worker, ip_port) : -FI_ENOMEM;
     if (result < 0) {
         free(moved);
         return result;
@@ -64,8 +64,8 @@ int rs_worker_listener(struct rs_worker *worker, const struct rs_ip *ip,
     }
 
     struct common_listener *common = malloc(sizeof *common);
-    const struct rs_ip_port place = {.ip = *ip};
-    int result = common ? rs_listener_open_at(&common->listener, worker, &place) : -FI_ENOMEM;
+    const struct rs_ip_port ip_port = {.ip = *ip};
+    int result = common ? rs_listener_open_at(&common->listener, worker, &ip_port) : -FI_ENOMEM;
     if (result < 0) {
         free(common);
         return result;

@@ -22,7 +22,7 @@ void rs_name_table_destroy(struct rs_name_table *name_table)
 static uint32_t *bucket_of(const struct rs_name_table *name_table, const union rs_name *name)
 {
     uint64_t hash =
-        name_table->holds_places ? rs_ip_port_hash(&name->place) : rs_card_hash(&name->card);
+        name_table->holds_ip_ports ? rs_ip_port_hash(&name->ip_port) : rs_card_hash(&name->card);
 
     return &name_table->buckets[hash & (name_table->bucket_count - 1)];
 }
@@ -113,7 +113,7 @@ const struct rs_card *rs_name_table_card(const struct rs_name_table *name_table,
 {
     const union rs_name *name = rs_name_table_name(name_table, number);
 
-    return name && !name_table->holds_places ? &name->card : NULL;
+    return name && !name_table->holds_ip_ports ? &name->card : NULL;
 }
 
 const struct rs_ip_port *rs_name_table_ip_port(const struct rs_name_table *name_table,
@@ -121,14 +121,14 @@ const struct rs_ip_port *rs_name_table_ip_port(const struct rs_name_table *name_
 {
     const union rs_name *name = rs_name_table_name(name_table, number);
 
-    return name && name_table->holds_places ? &name->place : NULL;
+    return name && name_table->holds_ip_ports ? &name->ip_port : NULL;
 }
 
 static bool same(const struct rs_name_table *name_table, const union rs_name *a,
                  const union rs_name *b)
 {
-    return name_table->holds_places ? rs_ip_port_equal(&a->place, &b->place)
-                                    : rs_card_same_endpoint(&a->card, &b->card);
+    return name_table->holds_ip_ports ? rs_ip_port_equal(&a->ip_port, &b->ip_port)
+                                      : rs_card_same_endpoint(&a->card, &b->card);
 }
 
 static fi_addr_t find(const struct rs_name_table *name_table, const union rs_name *name)
@@ -145,13 +145,13 @@ static fi_addr_t find(const struct rs_name_table *name_table, const union rs_nam
 
 fi_addr_t rs_name_table_find(const struct rs_name_table *name_table, const struct rs_card *card)
 {
-    return name_table->holds_places ? FI_ADDR_NOTAVAIL
-                                    : find(name_table, &(union rs_name){.card = *card});
+    return name_table->holds_ip_ports ? FI_ADDR_NOTAVAIL
+                                      : find(name_table, &(union rs_name){.card = *card});
 }
 
 fi_addr_t rs_name_table_find_ip_port(const struct rs_name_table *name_table,
-                                     const struct rs_ip_port *place)
+                                     const struct rs_ip_port *ip_port)
 {
-    return name_table->holds_places ? find(name_table, &(union rs_name){.place = *place})
-                                    : FI_ADDR_NOTAVAIL;
+    return name_table->holds_ip_ports ? find(name_table, &(union rs_name){.ip_port = *ip_port})
+                                      : FI_ADDR_NOTAVAIL;
 }

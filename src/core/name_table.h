@@ -10,7 +10,7 @@
 
 union rs_name {
     struct rs_card card;
-    struct rs_ip_port place;
+    struct rs_ip_port ip_port;
 };
 
 struct rs_name_table {
@@ -20,7 +20,7 @@ struct rs_name_table {
     size_t capacity;
     size_t end;           /* no entry from here on has ever been used */
     size_t first_vacancy; /* all entries before it are in use */
-    bool holds_places;    /* and not cards; set while it is empty */
+    bool holds_ip_ports;  /* and not cards; set while it is empty */
 };
 
 void rs_name_table_destroy(struct rs_name_table *name_table);
@@ -38,9 +38,9 @@ const struct rs_card *rs_name_table_card(const struct rs_name_table *name_table,
 const struct rs_ip_port *rs_name_table_ip_port(const struct rs_name_table *name_table,
                                                fi_addr_t number);
 
-/* The lowest number of this card's endpoint, or of this place, or else FI_ADDR_NOTAVAIL. */
+/* The lowest number of this card's endpoint, or of this socket address, or FI_ADDR_NOTAVAIL. */
 fi_addr_t rs_name_table_find(const struct rs_name_table *name_table, const struct rs_card *card);
 fi_addr_t rs_name_table_find_ip_port(const struct rs_name_table *name_table,
-                                     const struct rs_ip_port *place);
+                                     const struct rs_ip_port *ip_port);
 
 #endif

@@ -154,8 +154,8 @@ struct rs_listener {
     struct rs_driver *drivers[RS_LINK_KINDS];
     struct rs_tls_filter *filter; /* NULL without a job key */
     struct rs_ifaces ifaces;
-    struct rs_ip ip; /* to which it is bound; all zero unless it was opened at a place */
-    bool placed;
+    struct rs_ip ip; /* to which it is bound; all zero unless it was opened at an address */
+    bool bound;
     struct rs_card card; /* where it listens, with no secret */
 };
 
@@ -183,7 +183,7 @@ void rs_listener_new_card(const struct rs_listener *listener, struct rs_card *ca
 
 /* Replaces one, or NULL, by one that listens at this address. After an error it is as it was. */
 int rs_listener_move(struct rs_listener **listener, struct rs_worker *worker,
-                     const struct rs_ip_port *place);
+                     const struct rs_ip_port *ip_port);
 /* Makes its successor, as rs_listener_succeed does. */
 int rs_listener_hand_over(struct rs_listener *listener, struct rs_worker *worker,
                           struct rs_listener **heir);

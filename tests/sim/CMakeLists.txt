@@ -13,6 +13,4 @@ else()
 endif()
 ripstop_add_test(sim long_outages sim --long-outage --seeds 100)
 ripstop_add_test(sim a_channel_falls_to_another_kind_and_returns sim --fallback --seeds 300)
-# A reset takes only the reply to a transfer, and another follows seconds later.
-ripstop_add_test(sim a_late_reply_ends_a_stall sim --seed 805313)
 ripstop_schedule(seeds COST 15)

@@ -79,16 +79,25 @@ static void report_late(struct rs_session *session)
     }
 }
 
+static uint64_t progress_of(const struct rs_session *session)
+{
+    return rs_lane_acknowledged(&session->channel->lane) + session->bulk.progress;
+}
+
+bool rs_session_progressed(const struct rs_session *session)
+{
+    return progress_of(session) != session->life.progress;
+}
+
 void rs_paths_review(struct rs_session *session, rs_time now)
 {
     struct rs_channel *channel = session->channel;
     bool unsettled = session->bulk.unassigned > 0;
     bool fell_silent = false;
-    uint64_t progress = rs_lane_acknowledged(&channel->lane) + session->bulk.progress;
 
-    if (progress != session->life.progress)
+    if (rs_session_progressed(session))
         session->life.stalled_at = 0;
-    session->life.progress = progress;
+    session->life.progress = progress_of(session);
     rs_list_each(member, &session->paths)
         if (review_path(rs_path_entry(member), now, &fell_silent))
             unsettled = true;

@@ -116,6 +116,8 @@ void rs_session_warn(struct rs_session *session, const char *what, rs_time age, 
 /* The least time for which a link must be unanswered to count as silent. */
 #define RS_SILENCE RS_SECOND
 
+/* Whether links have delivered anything since the last review. */
+bool rs_session_progressed(const struct rs_session *session);
 void rs_paths_review(struct rs_session *session, rs_time now);
 
 /* rails.c */

@@ -3,12 +3,12 @@
 #include "base/iov.h"
 #include "front/ofi/object.h"
 
-int rs_conn_data_set(struct rs_conn_data *note, const void *data, size_t size)
+int rs_conn_data_set(struct rs_conn_data *conn_data, const void *data, size_t size)
 {
     if (size > RS_CONN_DATA_MOST || (size > 0 && !data))
         return -FI_EINVAL;
-    note->size = size;
-    rs_copy(note->bytes, data, size);
+    conn_data->size = size;
+    rs_copy(conn_data->bytes, data, size);
     return 0;
 }
 

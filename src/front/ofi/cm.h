@@ -7,7 +7,7 @@
 #include "core/core.h"
 
 /* From the arguments of fi_connect, fi_accept or fi_reject. Returns 0 or -FI_EINVAL. */
-int rs_conn_data_set(struct rs_conn_data *note, const void *data, size_t size);
+int rs_conn_data_set(struct rs_conn_data *conn_data, const void *data, size_t size);
 /* FI_OPT_CM_DATA_SIZE, for fi_getopt. */
 int rs_conn_data_get_option(int level, int name, void *value, size_t *size);
 

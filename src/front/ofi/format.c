@@ -63,7 +63,7 @@ static const char *take_node(const char *text, char node[NI_MAXHOST])
 }
 
 /* SCHEME://[NODE][:SERVICE][/FIELDS][?KEYS], of which the last two mean nothing to us. */
-static const char *read_text(const char *text, int family, int flags, struct rs_ip_port *place)
+static const char *read_text(const char *text, int family, int flags, struct rs_ip_port *ip_port)
 {
     const struct scheme *scheme = scheme_of(text);
     char node[NI_MAXHOST], service[NI_MAXSERV] = "";
@@ -79,16 +79,16 @@ static const char *read_text(const char *text, int family, int flags, struct rs_
         return "it is not of the form fi_sockaddr://HOST:PORT";
     return rs_ip_port_resolve(*node ? node : NULL, *service ? service : "0",
                               family == AF_UNSPEC ? scheme->family : family, flags | AI_PASSIVE,
-                              place);
+                              ip_port);
 }
 
 const char *rs_format_resolve(const char *node, const char *service, int family, int flags,
-                              struct rs_ip_port *place)
+                              struct rs_ip_port *ip_port)
 {
     if (!node || !strstr(node, "://"))
-        return rs_ip_port_resolve(node, service, family, flags, place);
+        return rs_ip_port_resolve(node, service, family, flags, ip_port);
     return service ? "an address in text form takes no separate service"
-                   : read_text(node, family, flags, place);
+                   : read_text(node, family, flags, ip_port);
 }
 
 static int family_at(const void *bytes)
@@ -100,7 +100,7 @@ static int family_at(const void *bytes)
 }
 
 const char *rs_format_read(uint32_t format, const void *bytes, size_t size,
-                           struct rs_ip_port *place)
+                           struct rs_ip_port *ip_port)
 {
     int family = rs_format_family(format);
 
@@ -108,13 +108,14 @@ const char *rs_format_read(uint32_t format, const void *bytes, size_t size,
         return "it is a null pointer";
     if (format == FI_ADDR_STR)
         return size == SIZE_MAX || strnlen(bytes, size) < size
-                   ? read_text(bytes, AF_UNSPEC, 0, place)
+                   ? read_text(bytes, AF_UNSPEC, 0, ip_port)
                    : "its text has no end";
     if (size < sizeof(struct sockaddr_in))
         return "it is too short";
     if (family != AF_UNSPEC && family != family_at(bytes))
         return family == AF_INET ? "its family is not AF_INET" : "its family is not AF_INET6";
-    return rs_ip_port_from_sockaddr(bytes, size, place) ? NULL : "it is no whole IP socket address";
+    return rs_ip_port_from_sockaddr(bytes, size, ip_port) ? NULL
+                                                          : "it is no whole IP socket address";
 }
 
 size_t rs_format_stride(uint32_t format, const void *bytes)
@@ -126,44 +127,46 @@ size_t rs_format_stride(uint32_t format, const void *bytes)
     return family == AF_INET6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in);
 }
 
-static size_t write_text(const struct rs_ip_port *place, char text[RS_FORMATTED_SIZE])
+static size_t write_text(const struct rs_ip_port *ip_port, char text[RS_FORMATTED_SIZE])
 {
     char ip[RS_ADDRESS_TEXT_SIZE], scope[sizeof "%4294967295"] = "";
 
-    rs_ip_text(&place->ip, 0, ip);
-    if (place->scope)
-        snprintf(scope, sizeof scope, "%%%u", place->scope);
-    if (rs_ip_is_v4(&place->ip))
-        snprintf(text, RS_FORMATTED_SIZE, "fi_sockaddr_in://%s:%u", ip, place->port);
+    rs_ip_text(&ip_port->ip, 0, ip);
+    if (ip_port->scope)
+        snprintf(scope, sizeof scope, "%%%u", ip_port->scope);
+    if (rs_ip_is_v4(&ip_port->ip))
+        snprintf(text, RS_FORMATTED_SIZE, "fi_sockaddr_in://%s:%u", ip, ip_port->port);
     else
-        snprintf(text, RS_FORMATTED_SIZE, "fi_sockaddr_in6://[%s%s]:%u", ip, scope, place->port);
+        snprintf(text, RS_FORMATTED_SIZE, "fi_sockaddr_in6://[%s%s]:%u", ip, scope, ip_port->port);
     return strlen(text) + 1;
 }
 
-size_t rs_format_write(uint32_t format, const struct rs_ip_port *place,
+size_t rs_format_write(uint32_t format, const struct rs_ip_port *ip_port,
                        char bytes[RS_FORMATTED_SIZE])
 {
     union rs_sockaddr address;
     size_t size;
 
     if (format == FI_ADDR_STR)
-        return write_text(place, bytes);
-    size = rs_ip_port_to_sockaddr(place, rs_format_family(format), &address);
+        return write_text(ip_port, bytes);
+    size = rs_ip_port_to_sockaddr(ip_port, rs_format_family(format), &address);
     memcpy(bytes, &address, size);
     return size;
 }
 
-int rs_format_copy_out(uint32_t format, const struct rs_ip_port *place, void *to, size_t *room)
+int rs_format_copy_out(uint32_t format, const struct rs_ip_port *ip_port, void *to, size_t *room)
 {
     char bytes[RS_FORMATTED_SIZE];
 
-    return room ? rs_copy_out(to, room, bytes, rs_format_write(format, place, bytes)) : -FI_EINVAL;
+    return room ? rs_copy_out(to, room, bytes, rs_format_write(format, ip_port, bytes))
+                : -FI_EINVAL;
 }
 
-bool rs_format_store(uint32_t format, const struct rs_ip_port *place, void **address, size_t *size)
+bool rs_format_store(uint32_t format, const struct rs_ip_port *ip_port, void **address,
+                     size_t *size)
 {
     char bytes[RS_FORMATTED_SIZE];
-    size_t length = rs_format_write(format, place, bytes);
+    size_t length = rs_format_write(format, ip_port, bytes);
     void *copy = malloc(length);
 
     if (!copy)

@@ -10,8 +10,8 @@
 uint32_t rs_name_format(const struct fi_info *info);
 /* `call` names the function whose argument it is. */
 int rs_name_read(uint32_t format, const void *bytes, size_t size, const char *call,
-                 struct rs_ip_port *place);
+                 struct rs_ip_port *ip_port);
 /* The source address, or without one, any address of the format's family. */
-int rs_name_source(const struct fi_info *info, struct rs_ip_port *place);
+int rs_name_source(const struct fi_info *info, struct rs_ip_port *ip_port);
 
 #endif

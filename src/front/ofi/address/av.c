@@ -114,7 +114,7 @@ static int insert_range(struct fid_av *fid, const char *node, size_t node_count,
     int result;
 
     /* A card holds a secret, so no host name or port resolves to one. */
-    if (!call.av->name_table.holds_places)
+    if (!call.av->name_table.holds_ip_ports)
         return -FI_ENOSYS;
     if (!node || __builtin_mul_overflow(node_count, service_count, &call.count))
         return -FI_EINVAL;
@@ -180,8 +180,8 @@ static int look_up(struct fid_av *fid, fi_addr_t address, void *name, size_t *si
         return -FI_EINVAL;
     rs_worker_enter_control(&av->domain->worker);
     stored = rs_name_table_name(&av->name_table, address);
-    if (stored && av->name_table.holds_places)
-        rs_format_copy_out(av->domain->address_format, &stored->place, name, size);
+    if (stored && av->name_table.holds_ip_ports)
+        rs_format_copy_out(av->domain->address_format, &stored->ip_port, name, size);
     else if (stored)
         rs_copy_out(name, size, &stored->card, sizeof stored->card);
     rs_worker_leave_control(&av->domain->worker);
@@ -208,14 +208,14 @@ static void describe_card(const struct rs_card *card, char text[TEXT_SIZE])
                   rs_ip_text(&ips[i], rs_card_port(card), address));
 }
 
-static void describe_place(uint32_t format, const void *name, char text[TEXT_SIZE])
+static void describe_ip_port(uint32_t format, const void *name, char text[TEXT_SIZE])
 {
-    struct rs_ip_port place;
+    struct rs_ip_port ip_port;
 
-    if (rs_format_read(format, name, SIZE_MAX, &place))
+    if (rs_format_read(format, name, SIZE_MAX, &ip_port))
         snprintf(text, TEXT_SIZE, "fi_sockaddr://invalid");
     else
-        rs_format_write(FI_ADDR_STR, &place, text);
+        rs_format_write(FI_ADDR_STR, &ip_port, text);
 }
 
 static const char *name_to_text(struct fid_av *fid, const void *name, char *buffer, size_t *size)
@@ -223,8 +223,8 @@ static const char *name_to_text(struct fid_av *fid, const void *name, char *buff
     const struct rs_av *av = rs_av_of(&fid->fid);
     char text[TEXT_SIZE];
 
-    if (av->name_table.holds_places)
-        describe_place(av->domain->address_format, name, text);
+    if (av->name_table.holds_ip_ports)
+        describe_ip_port(av->domain->address_format, name, text);
     else
         describe_card(name, text);
     *size = (size_t)snprintf(buffer, buffer ? *size : 0, "%s", text) + 1;
@@ -290,7 +290,7 @@ int rs_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av
         return -FI_ENOMEM;
     av->fid = (struct fid_av){{FI_CLASS_AV, context, &object_ops}, &av_ops};
     av->domain = rs_domain_of(domain);
-    av->name_table.holds_places = rs_format_holds_ip_ports(av->domain->address_format);
+    av->name_table.holds_ip_ports = rs_format_holds_ip_ports(av->domain->address_format);
     av->context_bits = (unsigned)attr->rx_ctx_bits;
     av->reports_events = attr->flags & FI_EVENT;
     rs_list_init(&av->watchers);

@@ -24,7 +24,7 @@ struct event {
     const struct fid *subject; /* NULL if the program wrote the event */
     struct fi_info *info;
     size_t size;
-    size_t note_size; /* of the bytes after the entry, which a reader need not have room for */
+    size_t conn_data_size; /* of the bytes after the entry, which a reader need not have room for */
     unsigned char entry[];
 };
 
@@ -39,19 +39,19 @@ static bool is_empty(const struct rs_eq *eq)
 }
 
 static int add_event(struct rs_eq *eq, const struct event *header, const void *entry,
-                     const struct rs_conn_data *note)
+                     const struct rs_conn_data *conn_data)
 {
-    size_t note_size = note ? note->size : 0;
+    size_t conn_data_size = conn_data ? conn_data->size : 0;
     struct event *event =
-        header->size <= PTRDIFF_MAX ? malloc(sizeof *event + header->size + note_size) : NULL;
+        header->size <= PTRDIFF_MAX ? malloc(sizeof *event + header->size + conn_data_size) : NULL;
 
     if (!event)
         return -FI_ENOMEM;
     *event = *header;
-    event->note_size = note_size;
+    event->conn_data_size = conn_data_size;
     memcpy(event->entry, entry, header->size);
-    if (note)
-        memcpy(event->entry + header->size, note->bytes, note_size);
+    if (conn_data)
+        memcpy(event->entry + header->size, conn_data->bytes, conn_data_size);
     pthread_mutex_lock(&eq->mutex);
     if (eq->bell >= 0 && is_empty(eq))
         rs_fd_signal(eq->bell);
@@ -83,22 +83,22 @@ int rs_eq_post_error(struct rs_eq *eq, const struct fi_eq_entry *entry, int erro
 }
 
 int rs_eq_post_connection(struct rs_eq *eq, uint32_t type, struct fid *subject,
-                          struct fi_info *info, const struct rs_conn_data *note)
+                          struct fi_info *info, const struct rs_conn_data *conn_data)
 {
     const struct fi_eq_cm_entry entry = {.fid = subject, .info = info};
     const struct event header = {
         .type = type, .subject = subject, .info = info, .size = sizeof entry};
 
-    return add_event(eq, &header, &entry, note);
+    return add_event(eq, &header, &entry, conn_data);
 }
 
 int rs_eq_post_refusal(struct rs_eq *eq, struct fid *subject, int error,
-                       const struct rs_conn_data *note)
+                       const struct rs_conn_data *conn_data)
 {
     const struct fi_eq_entry entry = {.fid = subject, .context = subject->context};
     const struct event header = {.error = error, .subject = subject, .size = sizeof entry};
 
-    return add_event(eq, &header, &entry, note);
+    return add_event(eq, &header, &entry, conn_data);
 }
 
 static void forget_among(struct rs_eq *eq, const struct rs_list *list, const struct fid *subject)
@@ -199,7 +199,7 @@ static ssize_t take_event(struct rs_eq *eq, uint32_t *type, void *entry, size_t 
     /* With no buffer at all, the caller wants the type alone. */
     if (entry ? room < event->size : room > 0)
         return -FI_ETOOSMALL;
-    size = rs_min(room, event->size + event->note_size);
+    size = rs_min(room, event->size + event->conn_data_size);
     if (type)
         *type = event->type;
     if (entry)
@@ -231,7 +231,7 @@ static void report_error_data(struct rs_eq *eq, const struct event *event,
                               struct fi_eq_err_entry *report)
 {
     bool has_size = rs_fabric_speaks(eq->fabric, 1, 5);
-    size_t size = event->note_size;
+    size_t size = event->conn_data_size;
 
     if (has_size && report->err_data_size > 0 && report->err_data)
         size = rs_min(size, report->err_data_size);

@@ -45,12 +45,12 @@ void rs_eq_release(struct rs_eq *eq);
 int rs_eq_post(struct rs_eq *eq, uint32_t type, const struct fi_eq_entry *entry);
 int rs_eq_post_error(struct rs_eq *eq, const struct fi_eq_entry *entry, int error);
 
-/* An fi_eq_cm_entry, and an error about a connection. `info` and `note` may be NULL. On success the
- * queue owns `info` until the event is read. */
+/* An fi_eq_cm_entry, and an error about a connection. `info` and `conn_data` may be NULL. On
+ * success the queue owns `info` until the event is read. */
 int rs_eq_post_connection(struct rs_eq *eq, uint32_t type, struct fid *subject,
-                          struct fi_info *info, const struct rs_conn_data *note);
+                          struct fi_info *info, const struct rs_conn_data *conn_data);
 int rs_eq_post_refusal(struct rs_eq *eq, struct fid *subject, int error,
-                       const struct rs_conn_data *note);
+                       const struct rs_conn_data *conn_data);
 /* Drops the unread entries about an object that is closing. */
 void rs_eq_forget(struct rs_eq *eq, const struct fid *subject);
 

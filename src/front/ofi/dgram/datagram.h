@@ -7,8 +7,8 @@
 #include "base/net/inbox.h"
 #include "base/net/outbox.h"
 
-/* Returns a socket bound to the place, and fills in its port. One bound to :: serves IPv4 too. */
-int rs_udp_open(struct rs_ip_port *place, const struct rs_settings *settings);
+/* Returns a socket bound to the address, and fills in its port. One bound to :: serves IPv4 too. */
+int rs_udp_open(struct rs_ip_port *ip_port, const struct rs_settings *settings);
 /* Returns a socket that hears the group once it has joined. Other sockets may do the same. */
 int rs_udp_open_for_group(const struct rs_ip_port *group, const struct rs_settings *settings);
 /* `interface` is an index, or 0 to leave the choice to the routing table. */

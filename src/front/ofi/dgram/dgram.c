@@ -9,9 +9,9 @@
 #include "front/ofi/format.h"
 
 bool rs_dgram_read_ip_port(const struct rs_dgram *dgram, const char *call, const void *bytes,
-                           size_t size, struct rs_ip_port *place)
+                           size_t size, struct rs_ip_port *ip_port)
 {
-    const char *fault = rs_format_read(dgram->format, bytes, size, place);
+    const char *fault = rs_format_read(dgram->format, bytes, size, ip_port);
 
     if (fault)
         rs_say("%s: the address is unusable: %s", call, fault);
@@ -19,38 +19,38 @@ bool rs_dgram_read_ip_port(const struct rs_dgram *dgram, const char *call, const
 }
 
 /* Without a port of the program's choice, it takes one that the settings allow. */
-static int open_socket(struct rs_ip_port *place, const struct rs_settings *settings)
+static int open_socket(struct rs_ip_port *ip_port, const struct rs_settings *settings)
 {
     int fd = -FI_EADDRINUSE;
 
-    if (place->port != 0 || settings->first_port == 0)
-        return rs_udp_open(place, settings);
+    if (ip_port->port != 0 || settings->first_port == 0)
+        return rs_udp_open(ip_port, settings);
     for (unsigned port = settings->first_port; port <= settings->last_port && fd == -FI_EADDRINUSE;
          port++) {
-        place->port = (uint16_t)port;
-        fd = rs_udp_open(place, settings);
+        ip_port->port = (uint16_t)port;
+        fd = rs_udp_open(ip_port, settings);
     }
     return fd;
 }
 
 /* After an error the endpoint is as it was. */
-static int bind_to(struct rs_dgram *dgram, struct rs_ip_port place)
+static int bind_to(struct rs_dgram *dgram, struct rs_ip_port ip_port)
 {
     const struct rs_settings *settings = &dgram->endpoint.worker->settings;
     char text[RS_ADDRESS_TEXT_SIZE];
     struct rs_ip_port best;
-    int fd = open_socket(&place, settings);
+    int fd = open_socket(&ip_port, settings);
 
     if (fd < 0) {
-        rs_say("cannot bind a datagram endpoint to %s: %s", rs_ip_text(&place.ip, place.port, text),
-               rs_errno_text(-fd));
+        rs_say("cannot bind a datagram endpoint to %s: %s",
+               rs_ip_text(&ip_port.ip, ip_port.port, text), rs_errno_text(-fd));
         return fd;
     }
     rs_fd_close(&dgram->own.watch.fd);
     dgram->own.watch.fd = fd;
-    dgram->bound = dgram->name = place;
-    if (rs_ip_is_any(&place.ip) &&
-        rs_ip_port_best(settings->ifaces, rs_ip_port_family(&place), &best))
+    dgram->bound = dgram->name = ip_port;
+    if (rs_ip_is_any(&ip_port.ip) &&
+        rs_ip_port_best(settings->ifaces, rs_ip_port_family(&ip_port), &best))
         dgram->name.ip = best.ip;
     return 0;
 }
@@ -63,16 +63,16 @@ static int ensure_bound(struct rs_dgram *dgram)
 static int set_name(fid_t fid, void *name, size_t size)
 {
     struct rs_dgram *dgram = rs_dgram_of(fid);
-    struct rs_ip_port place;
+    struct rs_ip_port ip_port;
     int result = 0;
 
-    if (!rs_dgram_read_ip_port(dgram, "fi_setname", name, size, &place))
+    if (!rs_dgram_read_ip_port(dgram, "fi_setname", name, size, &ip_port))
         return -FI_EINVAL;
     rs_worker_enter_control(dgram->endpoint.worker);
     if (dgram->endpoint.usable)
         result = -FI_EOPBADSTATE;
-    else if (dgram->own.watch.fd < 0 || !rs_ip_port_equal(&place, &dgram->bound))
-        result = bind_to(dgram, place);
+    else if (dgram->own.watch.fd < 0 || !rs_ip_port_equal(&ip_port, &dgram->bound))
+        result = bind_to(dgram, ip_port);
     rs_worker_leave_control(dgram->endpoint.worker);
     return result;
 }
@@ -149,7 +149,7 @@ static int enable_dgram(struct rs_endpoint *endpoint)
 
     if (!endpoint->av)
         return -FI_ENOAV;
-    if (!endpoint->av->name_table.holds_places) {
+    if (!endpoint->av->name_table.holds_ip_ports) {
         rs_say("a datagram endpoint needs a domain whose addr_format is one of socket addresses");
         return -FI_EINVAL;
     }

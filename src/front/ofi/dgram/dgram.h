@@ -47,7 +47,7 @@ static inline struct rs_dgram *rs_dgram_of(struct fid *fid)
 
 /* Reads the argument of a call, with or without the lock. False, having told the user why. */
 bool rs_dgram_read_ip_port(const struct rs_dgram *dgram, const char *call, const void *bytes,
-                           size_t size, struct rs_ip_port *place);
+                           size_t size, struct rs_ip_port *ip_port);
 
 /* dgram_traffic.c */
 
@@ -79,6 +79,6 @@ extern struct fi_ops_msg rs_dgram_calls;
 int rs_multicast_join(struct fid_ep *fid, const void *address, uint64_t flags,
                       struct fid_mc **opened, void *context);
 /* Where a send to this multicast address goes. Returns 0 or a negative FI_E* code. */
-int rs_multicast_find(struct rs_dgram *dgram, fi_addr_t address, const struct rs_ip_port **place);
+int rs_multicast_find(struct rs_dgram *dgram, fi_addr_t address, const struct rs_ip_port **ip_port);
 
 #endif

@@ -13,7 +13,7 @@ struct multicast_group {
     struct fid_mc fid;
     struct rs_dgram *dgram;
     struct rs_list in_dgram;
-    struct rs_ip_port place;
+    struct rs_ip_port ip_port;
     unsigned interface;
     uint64_t access; /* FI_SEND and FI_RECV, as far as they were achieved */
     struct rs_socket_poller socket_poller;
@@ -24,11 +24,11 @@ static struct multicast_group *group_entry(struct rs_list *member)
     return rs_container_of(member, struct multicast_group, in_dgram);
 }
 
-int rs_multicast_find(struct rs_dgram *dgram, fi_addr_t address, const struct rs_ip_port **place)
+int rs_multicast_find(struct rs_dgram *dgram, fi_addr_t address, const struct rs_ip_port **ip_port)
 {
     rs_list_each(member, &dgram->groups) {
         if (group_entry(member)->fid.fi_addr == address) {
-            *place = &group_entry(member)->place;
+            *ip_port = &group_entry(member)->ip_port;
             return group_entry(member)->access & FI_SEND ? 0 : -FI_EACCES;
         }
     }
@@ -40,27 +40,27 @@ static bool uses_own_socket(const struct multicast_group *group)
 {
     const struct rs_ip_port *bound = &group->dgram->bound;
 
-    return rs_ip_is_any(&bound->ip) && bound->port == group->place.port;
+    return rs_ip_is_any(&bound->ip) && bound->port == group->ip_port.port;
 }
 
 static int start_hearing(struct multicast_group *group)
 {
     struct rs_dgram *dgram = group->dgram;
-    struct rs_ip_port place = group->place;
+    struct rs_ip_port ip_port = group->ip_port;
     int result;
 
     rs_list_each(member, &dgram->groups)
         if ((group_entry(member)->access & FI_RECV) &&
-            rs_ip_port_equal(&group_entry(member)->place, &place))
+            rs_ip_port_equal(&group_entry(member)->ip_port, &ip_port))
             return -FI_EADDRINUSE;
     if (uses_own_socket(group))
-        return rs_udp_join(dgram->own.watch.fd, &place, group->interface);
-    place.scope = group->interface;
-    result = rs_udp_open_for_group(&place, &dgram->endpoint.worker->settings);
+        return rs_udp_join(dgram->own.watch.fd, &ip_port, group->interface);
+    ip_port.scope = group->interface;
+    result = rs_udp_open_for_group(&ip_port, &dgram->endpoint.worker->settings);
     if (result < 0)
         return result;
     group->socket_poller.watch.fd = result;
-    result = rs_udp_join(group->socket_poller.watch.fd, &place, group->interface);
+    result = rs_udp_join(group->socket_poller.watch.fd, &ip_port, group->interface);
     return result < 0 ? result : rs_socket_poller_listen(&group->socket_poller);
 }
 
@@ -81,11 +81,11 @@ static int enter_group(struct multicast_group *group, uint64_t access)
     int family = rs_ip_port_family(&dgram->bound);
     int result = 0;
 
-    if (!rs_ip_port_is_group(&group->place) || rs_ip_port_family(&group->place) != family)
+    if (!rs_ip_port_is_group(&group->ip_port) || rs_ip_port_family(&group->ip_port) != family)
         return -FI_EINVAL;
-    if (group->place.port == 0)
-        group->place.port = dgram->bound.port;
-    group->interface = group->place.scope ? group->place.scope : own_interface(dgram);
+    if (group->ip_port.port == 0)
+        group->ip_port.port = dgram->bound.port;
+    group->interface = group->ip_port.scope ? group->ip_port.scope : own_interface(dgram);
     if (access & FI_SEND)
         result = rs_udp_send_groups_through(dgram->own.watch.fd, family, own_interface(dgram));
     if (result == 0 && (access & FI_RECV))
@@ -98,7 +98,7 @@ static int enter_group(struct multicast_group *group, uint64_t access)
 static void free_group(struct multicast_group *group)
 {
     if ((group->access & FI_RECV) && uses_own_socket(group))
-        rs_udp_leave(group->dgram->own.watch.fd, &group->place, group->interface);
+        rs_udp_leave(group->dgram->own.watch.fd, &group->ip_port, group->interface);
     rs_eq_forget(group->dgram->endpoint.eq, &group->fid.fid);
     rs_list_remove(&group->in_dgram);
     atomic_fetch_sub(&group->dgram->endpoint.users, 1);
@@ -129,13 +129,13 @@ static int report(struct multicast_group *group, int outcome)
 
     if (outcome == 0)
         return rs_eq_post(eq, FI_JOIN_COMPLETE, &event);
-    rs_say("cannot join %s: %s", rs_ip_text(&group->place.ip, group->place.port, text),
+    rs_say("cannot join %s: %s", rs_ip_text(&group->ip_port.ip, group->ip_port.port, text),
            outcome == -FI_EINVAL ? "it is no multicast group of the endpoint's address family"
                                  : rs_errno_text(-outcome));
     return rs_eq_post_error(eq, &event, -outcome);
 }
 
-static int join(struct rs_dgram *dgram, const struct rs_ip_port *place, uint64_t access,
+static int join(struct rs_dgram *dgram, const struct rs_ip_port *ip_port, uint64_t access,
                 struct fid_mc **opened, void *context)
 {
     struct multicast_group *group = calloc(1, sizeof *group);
@@ -146,7 +146,7 @@ static int join(struct rs_dgram *dgram, const struct rs_ip_port *place, uint64_t
     group->fid.fid = (struct fid){FI_CLASS_MC, context, &object_ops};
     group->fid.fi_addr = FIRST_GROUP_ADDRESS + dgram->groups_joined++;
     group->dgram = dgram;
-    group->place = *place;
+    group->ip_port = *ip_port;
     rs_socket_poller_init(&group->socket_poller, dgram, -1);
     rs_list_append(&dgram->groups, &group->in_dgram);
     atomic_fetch_add(&dgram->endpoint.users, 1);
@@ -164,7 +164,7 @@ int rs_multicast_join(struct fid_ep *fid, const void *address, uint64_t flags,
     struct rs_dgram *dgram = rs_dgram_of(&fid->fid);
     const struct rs_endpoint *endpoint = &dgram->endpoint;
     uint64_t possible = endpoint->caps & (FI_SEND | FI_RECV);
-    struct rs_ip_port place;
+    struct rs_ip_port ip_port;
     int result;
 
     if (!endpoint->eq)
@@ -175,10 +175,10 @@ int rs_multicast_join(struct fid_ep *fid, const void *address, uint64_t flags,
         return -FI_EBADFLAGS;
     if (!(endpoint->caps & FI_MULTICAST) || (flags & ~possible))
         return -FI_EOPNOTSUPP;
-    if (!opened || !rs_dgram_read_ip_port(dgram, "fi_join", address, SIZE_MAX, &place))
+    if (!opened || !rs_dgram_read_ip_port(dgram, "fi_join", address, SIZE_MAX, &ip_port))
         return -FI_EINVAL;
     rs_worker_enter_control(endpoint->worker);
-    result = join(dgram, &place, flags ? flags : possible, opened, context);
+    result = join(dgram, &ip_port, flags ? flags : possible, opened, context);
     rs_worker_leave_control(endpoint->worker);
     return result;
 }

@@ -29,10 +29,10 @@ static void tune(int fd, int family, const struct rs_settings *settings)
     }
 }
 
-static int open_bound(struct rs_ip_port *place, const struct rs_settings *settings, bool shared)
+static int open_bound(struct rs_ip_port *ip_port, const struct rs_settings *settings, bool shared)
 {
     union rs_sockaddr address;
-    socklen_t length = rs_ip_port_to_sockaddr(place, AF_UNSPEC, &address);
+    socklen_t length = rs_ip_port_to_sockaddr(ip_port, AF_UNSPEC, &address);
     int fd = rs_fd_socket(address.any.sa_family, SOCK_DGRAM, 0);
 
     if (fd < 0)
@@ -45,20 +45,20 @@ static int open_bound(struct rs_ip_port *place, const struct rs_settings *settin
         rs_fd_close(&fd);
         return -error;
     }
-    place->port = ntohs(address.v4.sin_port);
+    ip_port->port = ntohs(address.v4.sin_port);
     return fd;
 }
 
-int rs_udp_open(struct rs_ip_port *place, const struct rs_settings *settings)
+int rs_udp_open(struct rs_ip_port *ip_port, const struct rs_settings *settings)
 {
-    return open_bound(place, settings, false);
+    return open_bound(ip_port, settings, false);
 }
 
 int rs_udp_open_for_group(const struct rs_ip_port *group, const struct rs_settings *settings)
 {
-    struct rs_ip_port place = *group;
+    struct rs_ip_port ip_port = *group;
 
-    return open_bound(&place, settings, true);
+    return open_bound(&ip_port, settings, true);
 }
 
 static int change_membership(int fd, int change, const struct rs_ip_port *group, unsigned interface)

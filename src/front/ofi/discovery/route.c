@@ -6,7 +6,7 @@
 
 /* One end of a route, while it is worked out. */
 struct end {
-    struct rs_ip_port place;
+    struct rs_ip_port ip_port;
     bool known;
 };
 
@@ -21,8 +21,8 @@ static bool settle(struct end *end, int *family)
 {
     end->known = true;
     if (*family == AF_UNSPEC)
-        *family = rs_ip_port_family(&end->place);
-    return *family == rs_ip_port_family(&end->place);
+        *family = rs_ip_port_family(&end->ip_port);
+    return *family == rs_ip_port_family(&end->ip_port);
 }
 
 static bool read_hint(uint32_t format, const void *address, size_t size, struct end *end,
@@ -34,7 +34,7 @@ static bool read_hint(uint32_t format, const void *address, size_t size, struct 
     if (format == FI_FORMAT_UNSPEC && size > sizeof(union rs_sockaddr) &&
         size != sizeof(struct sockaddr_storage))
         return false;
-    return !rs_format_read(format, address, size, &end->place) && settle(end, family);
+    return !rs_format_read(format, address, size, &end->ip_port) && settle(end, family);
 }
 
 /* fi_getinfo can only answer "No data available", so the cause goes to stderr. */
@@ -42,7 +42,8 @@ static bool resolve(const struct rs_query *query, struct end *end, int *family)
 {
     int flags = (query->flags & FI_SOURCE ? AI_PASSIVE : 0) |
                 (query->flags & FI_NUMERICHOST ? AI_NUMERICHOST : 0);
-    const char *fault = rs_format_resolve(query->node, query->service, *family, flags, &end->place);
+    const char *fault =
+        rs_format_resolve(query->node, query->service, *family, flags, &end->ip_port);
 
     if (!fault && !settle(end, family))
         fault = "its address family is not that of the hints";
@@ -78,9 +79,9 @@ static struct rs_ip_port choose_source(const struct end *destination, const char
                                        int family)
 {
     struct rs_ip_port source;
-    bool routed = destination->known && (!*filter || rs_ip_is_loopback(&destination->place.ip));
+    bool routed = destination->known && (!*filter || rs_ip_is_loopback(&destination->ip_port.ip));
 
-    if ((routed && rs_ip_port_toward(&destination->place, &source)) ||
+    if ((routed && rs_ip_port_toward(&destination->ip_port, &source)) ||
         rs_ip_port_best(filter, family, &source))
         return source;
     return rs_ip_port_any(family == AF_UNSPEC ? AF_INET : family);
@@ -97,9 +98,9 @@ bool rs_route_find(const struct rs_query *query, const char *filter, struct rs_e
     if (!read_ends(query, &source, &destination, &family))
         return false;
     if (!source.known)
-        source.place = choose_source(&destination, filter, family);
+        source.ip_port = choose_source(&destination, filter, family);
     if (format == FI_FORMAT_UNSPEC)
-        format = rs_ip_is_v4(&source.place.ip) ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6;
-    *ends = (struct rs_ends){format, source.place, destination.place, destination.known};
+        format = rs_ip_is_v4(&source.ip_port.ip) ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6;
+    *ends = (struct rs_ends){format, source.ip_port, destination.ip_port, destination.known};
     return true;
 }

@@ -240,7 +240,7 @@ static int bind_scalable(struct fid *fid, struct fid *other, RS_UNUSED uint64_t 
     struct scalable *scalable = scalable_of(fid);
 
     if (!rs_object_is(other, FI_CLASS_AV) || scalable->av ||
-        rs_av_of(other)->name_table.holds_places)
+        rs_av_of(other)->name_table.holds_ip_ports)
         return -FI_EINVAL;
     if (rs_av_of(other)->domain != scalable->domain)
         return -FI_EDOMAIN;

@@ -54,12 +54,12 @@ int rs_conn_request_claim(struct fid *handle, struct rs_claim *claim)
 }
 
 bool rs_conn_request_accept(struct rs_conn_request *request, struct rs_peer *peer,
-                            const struct rs_conn_data *note)
+                            const struct rs_conn_data *conn_data)
 {
     struct rs_worker *worker = &request->passive->worker;
 
     rs_worker_enter(worker);
-    bool heard = rs_peer_accept(peer, &request->incoming, note);
+    bool heard = rs_peer_accept(peer, &request->incoming, conn_data);
     end_request(request);
     rs_worker_leave(worker);
     return heard;
@@ -80,17 +80,17 @@ void rs_conn_request_let_go(struct rs_conn_request *request)
 int rs_conn_request_reject(struct fid_pep *fid, fid_t handle, const void *data, size_t size)
 {
     struct rs_passive *passive = rs_container_of(fid, struct rs_passive, fid);
-    struct rs_conn_data note;
+    struct rs_conn_data conn_data;
     int result = -FI_EINVAL;
 
-    if (rs_conn_data_set(&note, data, size) < 0)
+    if (rs_conn_data_set(&conn_data, data, size) < 0)
         return -FI_EINVAL;
     rs_worker_enter(&passive->worker);
     rs_list_each(member, &passive->requests) {
         struct rs_conn_request *request = request_entry(member);
         if (&request->fid != handle)
             continue;
-        rs_incoming_refuse(&request->incoming, RS_VERDICT_REJECTED, &note);
+        rs_incoming_refuse(&request->incoming, RS_VERDICT_REJECTED, &conn_data);
         if (!request->claimed)
             end_request(request);
         result = 0;
@@ -113,7 +113,7 @@ static struct fi_ops request_ops = RS_OBJECT_OPS(close_request, rs_no_bind, rs_n
 
 /* False without memory. */
 static bool announce(struct rs_passive *passive, struct rs_conn_request *request,
-                     const struct rs_conn_data *note)
+                     const struct rs_conn_data *conn_data)
 {
     struct fi_info *info = fi_dupinfo(passive->info);
     struct rs_ip_port caller = caller_of(request);
@@ -123,7 +123,7 @@ static bool announce(struct rs_passive *passive, struct rs_conn_request *request
         if (rs_format_store(info->addr_format, &passive->name, &info->src_addr,
                             &info->src_addrlen) &&
             rs_format_store(info->addr_format, &caller, &info->dest_addr, &info->dest_addrlen) &&
-            rs_eq_post_connection(passive->eq, FI_CONNREQ, &passive->fid.fid, info, note) == 0)
+            rs_eq_post_connection(passive->eq, FI_CONNREQ, &passive->fid.fid, info, conn_data) == 0)
             return true;
     }
     fi_freeinfo(info);
@@ -131,7 +131,7 @@ static bool announce(struct rs_passive *passive, struct rs_conn_request *request
 }
 
 static enum rs_verdict take_request(struct rs_passive *passive, const struct rs_incoming *incoming,
-                                    const struct rs_conn_data *note)
+                                    const struct rs_conn_data *conn_data)
 {
     if (passive->stage != RS_PASSIVE_LISTENING)
         return RS_VERDICT_NOBODY;
@@ -142,7 +142,7 @@ static enum rs_verdict take_request(struct rs_passive *passive, const struct rs_
         return RS_VERDICT_BUSY;
     *request = (struct rs_conn_request){
         .fid = {FI_CLASS_CONNREQ, NULL, &request_ops}, .passive = passive, .incoming = *incoming};
-    if (!announce(passive, request, note)) {
+    if (!announce(passive, request, conn_data)) {
         free(request);
         return RS_VERDICT_BUSY;
     }
@@ -153,10 +153,10 @@ static enum rs_verdict take_request(struct rs_passive *passive, const struct rs_
 }
 
 void rs_conn_request_inquired(struct rs_request_handler *request_handler,
-                              struct rs_incoming *incoming, const struct rs_conn_data *note)
+                              struct rs_incoming *incoming, const struct rs_conn_data *conn_data)
 {
     enum rs_verdict verdict = take_request(
-        rs_container_of(request_handler, struct rs_passive, request_handler), incoming, note);
+        rs_container_of(request_handler, struct rs_passive, request_handler), incoming, conn_data);
 
     if (verdict != RS_VERDICT_ACCEPTED)
         rs_incoming_refuse(incoming, verdict, NULL);

@@ -23,7 +23,7 @@ int rs_conn_request_claim(struct fid *handle, struct rs_claim *claim);
 /* Each ends a claim. Accepting is as rs_incoming_accept, and returns false if the caller has gone
  * or has been rejected. After the other, the request can still be rejected, or claimed again. */
 bool rs_conn_request_accept(struct rs_conn_request *request, struct rs_peer *peer,
-                            const struct rs_conn_data *note);
+                            const struct rs_conn_data *conn_data);
 void rs_conn_request_let_go(struct rs_conn_request *request);
 
 /* fi_reject. */
@@ -31,7 +31,7 @@ int rs_conn_request_reject(struct fid_pep *fid, fid_t handle, const void *data, 
 
 /* These two need the lock. The first serves the passive endpoint's request handler. */
 void rs_conn_request_inquired(struct rs_request_handler *request_handler,
-                              struct rs_incoming *incoming, const struct rs_conn_data *note);
+                              struct rs_incoming *incoming, const struct rs_conn_data *conn_data);
 /* None is claimed. Their callers are turned away. */
 void rs_conn_request_end_all(struct rs_passive *passive);
 

@@ -28,8 +28,8 @@ struct connected {
     struct rs_listener *own_listener; /* NULL if it uses one of its domain's */
     struct rs_claim claim;            /* of the request that it has yet to accept, if any */
     struct rs_peer *peer;
-    struct rs_peer *usable_peer; /* the table of peers: that one, while it is connected */
-    struct rs_conn_data note;    /* ours while asking, and then the answer's */
+    struct rs_peer *usable_peer;   /* the table of peers: that one, while it is connected */
+    struct rs_conn_data conn_data; /* ours while asking, and then the answer's */
     struct rs_eq_source source;
 };
 
@@ -64,38 +64,40 @@ static void check_posted(int result)
 }
 
 /* Receives end first, so that whoever reads the event finds their entries. */
-static void fail_to_connect(struct connected *connected, int error, const struct rs_conn_data *note)
+static void fail_to_connect(struct connected *connected, int error,
+                            const struct rs_conn_data *conn_data)
 {
     struct rs_endpoint *endpoint = &connected->endpoint;
 
     enter(connected, OVER);
     rs_engine_flush_receives(&connected->engine, FI_ECANCELED, "the connection was not made");
-    check_posted(rs_eq_post_refusal(endpoint->eq, &endpoint->fid.fid, error, note));
+    check_posted(rs_eq_post_refusal(endpoint->eq, &endpoint->fid.fid, error, conn_data));
 }
 
-static void post_event(struct connected *connected, uint32_t type, const struct rs_conn_data *note)
+static void post_event(struct connected *connected, uint32_t type,
+                       const struct rs_conn_data *conn_data)
 {
     struct rs_endpoint *endpoint = &connected->endpoint;
 
-    check_posted(rs_eq_post_connection(endpoint->eq, type, &endpoint->fid.fid, NULL, note));
+    check_posted(rs_eq_post_connection(endpoint->eq, type, &endpoint->fid.fid, NULL, conn_data));
 }
 
-static void answered(struct rs_peer *peer, bool accepted, const struct rs_conn_data *note)
+static void answered(struct rs_peer *peer, bool accepted, const struct rs_conn_data *conn_data)
 {
     struct connected *connected = owner_of(peer);
 
     if (!accepted) {
-        fail_to_connect(connected, FI_ECONNREFUSED, note);
+        fail_to_connect(connected, FI_ECONNREFUSED, conn_data);
         return;
     }
-    connected->note = *note;
+    connected->conn_data = *conn_data;
     enter(connected, MEETING);
 }
 
 static void become_connected(struct connected *connected)
 {
     enter(connected, CONNECTED);
-    post_event(connected, FI_CONNECTED, &connected->note);
+    post_event(connected, FI_CONNECTED, &connected->conn_data);
 }
 
 /* A caller may make its next request as soon as it is connected, and servers count on hearing of
@@ -131,12 +133,12 @@ static const struct rs_peer_events peer_events = {
     .ended = ended,
 };
 
-static int ask(struct connected *connected, const struct rs_ip_port *place)
+static int ask(struct connected *connected, const struct rs_ip_port *ip_port)
 {
-    connected->peer = rs_engine_peer_at(&connected->engine, place, &connected->note);
+    connected->peer = rs_engine_peer_at(&connected->engine, ip_port, &connected->conn_data);
     if (!connected->peer)
         return -FI_ENOMEM;
-    connected->peer_name = *place;
+    connected->peer_name = *ip_port;
     enter(connected, ASKING);
     return 0;
 }
@@ -144,25 +146,25 @@ static int ask(struct connected *connected, const struct rs_ip_port *place)
 static int connect_to(struct fid_ep *fid, const void *name, const void *data, size_t size)
 {
     struct connected *connected = connected_of(rs_endpoint_of(fid));
-    struct rs_ip_port place;
-    int result = rs_name_read(connected->format, name, SIZE_MAX, "fi_connect", &place);
+    struct rs_ip_port ip_port;
+    int result = rs_name_read(connected->format, name, SIZE_MAX, "fi_connect", &ip_port);
 
-    if (result < 0 || place.port == 0)
+    if (result < 0 || ip_port.port == 0)
         return -FI_EINVAL;
     rs_worker_enter_control(connected->endpoint.worker);
     if (connected->stage != FRESH || connected->claim.request)
         result = -FI_EOPBADSTATE;
     if (result == 0)
-        result = rs_conn_data_set(&connected->note, data, size);
+        result = rs_conn_data_set(&connected->conn_data, data, size);
     if (result == 0)
         result = rs_endpoint_enable(&connected->endpoint);
     if (result == 0)
-        result = ask(connected, &place);
+        result = ask(connected, &ip_port);
     rs_worker_leave_control(connected->endpoint.worker);
     return result;
 }
 
-static int answer(struct connected *connected, const struct rs_conn_data *note)
+static int answer(struct connected *connected, const struct rs_conn_data *conn_data)
 {
     struct rs_conn_request *request = connected->claim.request;
 
@@ -171,7 +173,7 @@ static int answer(struct connected *connected, const struct rs_conn_data *note)
         return -FI_ENOMEM;
     connected->claim.request = NULL;
     connected->accepted = true;
-    if (!rs_conn_request_accept(request, connected->peer, note))
+    if (!rs_conn_request_accept(request, connected->peer, conn_data))
         fail_to_connect(connected, FI_ECONNABORTED, NULL);
     else if (rs_peer_is_up(connected->peer))
         become_connected(connected);
@@ -183,15 +185,15 @@ static int answer(struct connected *connected, const struct rs_conn_data *note)
 static int accept_request(struct fid_ep *fid, const void *data, size_t size)
 {
     struct connected *connected = connected_of(rs_endpoint_of(fid));
-    struct rs_conn_data note;
-    int result = rs_conn_data_set(&note, data, size);
+    struct rs_conn_data conn_data;
+    int result = rs_conn_data_set(&conn_data, data, size);
 
     if (result < 0)
         return result;
     rs_worker_enter_control(connected->endpoint.worker);
     result = connected->claim.request ? rs_endpoint_enable(&connected->endpoint) : -FI_EOPBADSTATE;
     if (result == 0)
-        result = answer(connected, &note);
+        result = answer(connected, &conn_data);
     rs_worker_leave_control(connected->endpoint.worker);
     return result;
 }
@@ -220,14 +222,15 @@ static int shut_down(struct fid_ep *fid, uint64_t flags)
 
 /* Only a name with a port needs listeners of its own. */
 static int find_listener(struct connected *connected, struct rs_domain *domain,
-                         const struct rs_ip_port *place, struct rs_listener **listener)
+                         const struct rs_ip_port *ip_port, struct rs_listener **listener)
 {
-    int result = place->port ? rs_listener_move(&connected->own_listener, &domain->worker, place)
-                             : rs_worker_listener(&domain->worker, &place->ip, listener);
+    int result = ip_port->port
+                     ? rs_listener_move(&connected->own_listener, &domain->worker, ip_port)
+                     : rs_worker_listener(&domain->worker, &ip_port->ip, listener);
 
     if (result < 0)
         return result;
-    if (place->port)
+    if (ip_port->port)
         *listener = connected->own_listener;
     else
         rs_listener_drop(&connected->own_listener);
@@ -239,14 +242,14 @@ static int set_name(fid_t fid, void *name, size_t size)
 {
     struct connected *connected = rs_container_of(fid, struct connected, endpoint.fid.fid);
     struct rs_listener *listener = NULL;
-    struct rs_ip_port place;
-    int result = rs_name_read(connected->format, name, size, "fi_setname", &place);
+    struct rs_ip_port ip_port;
+    int result = rs_name_read(connected->format, name, size, "fi_setname", &ip_port);
 
     if (result < 0)
         return result;
     rs_worker_enter_control(connected->endpoint.worker);
     result = connected->stage == FRESH && !connected->claim.request
-                 ? find_listener(connected, connected->endpoint.domain, &place, &listener)
+                 ? find_listener(connected, connected->endpoint.domain, &ip_port, &listener)
                  : -FI_EOPBADSTATE;
     if (result == 0)
         rs_engine_move(&connected->engine, listener);

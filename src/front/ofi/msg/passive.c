@@ -18,9 +18,9 @@ static struct rs_passive *passive_of(struct fid *fid)
 /* Its address. The socket listens as soon as it is bound, which keeps the port ours, but requests
  * are turned away until fi_listen. */
 
-static int bind_address(struct rs_passive *passive, const struct rs_ip_port *place)
+static int bind_address(struct rs_passive *passive, const struct rs_ip_port *ip_port)
 {
-    int result = rs_listener_move(&passive->listener, &passive->worker, place);
+    int result = rs_listener_move(&passive->listener, &passive->worker, ip_port);
 
     if (result < 0)
         return result;
@@ -33,13 +33,13 @@ static int bind_address(struct rs_passive *passive, const struct rs_ip_port *pla
 static int set_name(fid_t fid, void *name, size_t size)
 {
     struct rs_passive *passive = passive_of(fid);
-    struct rs_ip_port place;
-    int result = rs_name_read(passive->info->addr_format, name, size, "fi_setname", &place);
+    struct rs_ip_port ip_port;
+    int result = rs_name_read(passive->info->addr_format, name, size, "fi_setname", &ip_port);
 
     if (result < 0)
         return result;
     rs_worker_enter(&passive->worker);
-    result = passive->stage <= RS_PASSIVE_BOUND ? bind_address(passive, &place) : -FI_EOPBADSTATE;
+    result = passive->stage <= RS_PASSIVE_BOUND ? bind_address(passive, &ip_port) : -FI_EOPBADSTATE;
     rs_worker_leave(&passive->worker);
     return result;
 }

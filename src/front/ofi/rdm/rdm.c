@@ -27,7 +27,7 @@ static struct rs_endpoint *owner_of(struct rs_engine *engine)
     return &rs_container_of(engine, struct rdm, engine)->endpoint;
 }
 
-static bool uses_places(const struct rs_domain *domain)
+static bool uses_ip_ports(const struct rs_domain *domain)
 {
     return rs_format_holds_ip_ports(domain->address_format);
 }
@@ -61,9 +61,9 @@ static struct rs_peer *peer_named(struct rs_endpoint *endpoint, const union rs_n
 }
 
 /* Nothing can be dialled at these, though an address vector may hold them for datagrams. */
-static bool is_unreachable(const struct rs_ip_port *place)
+static bool is_unreachable(const struct rs_ip_port *ip_port)
 {
-    return place->port == 0 || place->scope || rs_ip_port_is_group(place);
+    return ip_port->port == 0 || ip_port->scope || rs_ip_port_is_group(ip_port);
 }
 
 static int find_peer(struct rs_endpoint *endpoint, fi_addr_t address)
@@ -71,7 +71,7 @@ static int find_peer(struct rs_endpoint *endpoint, fi_addr_t address)
     const union rs_name *name = rs_name_table_name(&endpoint->av->name_table, address);
     struct rs_peer *peer;
 
-    if (!name || (uses_places(endpoint->domain) && is_unreachable(&name->place)))
+    if (!name || (uses_ip_ports(endpoint->domain) && is_unreachable(&name->ip_port)))
         return -FI_EINVAL;
     if (address >= endpoint->peer_count && !grow_peers(endpoint))
         return -FI_ENOMEM;
@@ -118,7 +118,7 @@ static fi_addr_t remaining_address(struct rs_endpoint *endpoint, const struct rs
     fi_addr_t address = identify(endpoint->engine, rs_peer_card(peer));
 
     /* Only this table knows a third socket address that leads to the peer. */
-    if (address == FI_ADDR_NOTAVAIL && uses_places(endpoint->domain) && peer->references > 1)
+    if (address == FI_ADDR_NOTAVAIL && uses_ip_ports(endpoint->domain) && peer->references > 1)
         for (size_t i = 0; i < endpoint->peer_count; i++)
             if (endpoint->peers[i] == peer)
                 return i;
@@ -151,9 +151,9 @@ static int enable_rdm(struct rs_endpoint *endpoint)
         return -FI_ENOAV;
     rs_list_append(&endpoint->av->watchers, &rdm->watcher.in_av);
     /* Also without FI_SOURCE, where it is cheap: it tells whose failure is worth remembering. */
-    if (endpoint->caps & FI_SOURCE || !uses_places(endpoint->domain))
+    if (endpoint->caps & FI_SOURCE || !uses_ip_ports(endpoint->domain))
         rdm->engine.identify = identify;
-    if (uses_places(endpoint->domain))
+    if (uses_ip_ports(endpoint->domain))
         rs_engine_publish(&rdm->engine, rdm->listener);
     return 0;
 }
@@ -177,28 +177,28 @@ static int get_name(fid_t fid, void *name, size_t *size)
 
     if (!size)
         return -FI_EINVAL;
-    if (!uses_places(domain))
+    if (!uses_ip_ports(domain))
         return rs_copy_out(name, size, rs_engine_card(&rdm->engine), sizeof(struct rs_card));
 
-    struct rs_ip_port place = rs_listener_name(rdm->listener);
-    return rs_format_copy_out(domain->address_format, &place, name, size);
+    struct rs_ip_port ip_port = rs_listener_name(rdm->listener);
+    return rs_format_copy_out(domain->address_format, &ip_port, name, size);
 }
 
 static int set_name(fid_t fid, void *name, size_t size)
 {
     struct rdm *rdm = rs_container_of(fid, struct rdm, endpoint.fid.fid);
     struct rs_domain *domain = rdm->endpoint.domain;
-    struct rs_ip_port place;
+    struct rs_ip_port ip_port;
 
-    if (!uses_places(domain))
+    if (!uses_ip_ports(domain))
         return -FI_ENOSYS;
 
-    int result = rs_name_read(domain->address_format, name, size, "fi_setname", &place);
+    int result = rs_name_read(domain->address_format, name, size, "fi_setname", &ip_port);
     if (result < 0)
         return result;
     rs_worker_enter_control(&domain->worker);
     result = rdm->endpoint.usable ? -FI_EOPBADSTATE
-                                  : rs_listener_move(&rdm->listener, &domain->worker, &place);
+                                  : rs_listener_move(&rdm->listener, &domain->worker, &ip_port);
     if (result == 0)
         rs_engine_move(&rdm->engine, rdm->listener);
     rs_worker_leave_control(&domain->worker);
@@ -221,13 +221,13 @@ static struct fi_ops_cm connection_calls = {
 static int open_listener(struct rs_domain *domain, const struct fi_info *info,
                          struct rs_listener *listener)
 {
-    struct rs_ip_port place;
+    struct rs_ip_port ip_port;
 
-    if (!uses_places(domain))
+    if (!uses_ip_ports(domain))
         return rs_listener_open(listener, &domain->worker);
 
-    int result = rs_name_source(info, &place);
-    return result < 0 ? result : rs_listener_open_at(listener, &domain->worker, &place);
+    int result = rs_name_source(info, &ip_port);
+    return result < 0 ? result : rs_listener_open_at(listener, &domain->worker, &ip_port);
 }
 
 /* It listens from the start, because programs ask for its name before they enable it. */
