@@ -290,4 +290,3 @@ void rs_node_destroy(struct rs_node *node)
     rs_hash_clear(&node->channels);
     rs_hash_clear(&node->lookups);
 }
-

@@ -61,4 +61,3 @@ struct rs_channel *rs_node_find(const struct rs_node *node, const struct rs_card
     }
     return NULL;
 }
-

@@ -9,7 +9,7 @@
  * A part may read any other's struct, but writes only its own and calls only those below. It
  * reports upward by what it returns, or by asking here for a review, in which the parts above see
  * what has changed. On top, input.c hands them what arrives, and scheduler.c runs the reviews.
- * scripts/check-channel holds all this to be so. */
+ * scripts/check_channel.py holds all this to be so. */
 #ifndef RS_CHANNEL_SESSION_H
 #define RS_CHANNEL_SESSION_H
 

@@ -66,8 +66,7 @@ void rs_start_prepare(bool threaded)
     /* The provider must not yield inside the MPI's lock. Open MPI can, outside it. */
     if (threaded && !has_value("FI_RIPSTOP_IDLE", "spin"))
         setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
-    /* btl ofi crashes if two threads meet one peer for the first time, so all are met at the start.
-     */
+    /* btl ofi crashes if two threads first meet a peer at once, so all are met at the start. */
     if (threaded)
         setenv("OMPI_MCA_mpi_add_procs_cutoff", "2147483647", 0);
     choose_one_sided_components(threaded);

@@ -1,5 +1,5 @@
-/* Every rank counts up one cell of rank 0's by compare-and-swap, each try in an epoch of its own. So
- * the target meets new requests while it answers an earlier one. */
+/* Every rank counts up one cell of rank 0's by compare-and-swap, each try in an epoch of its own.
+ * So the target meets new requests while it answers an earlier one. */
 #include "common.h"
 
 enum { EACH = 20 };

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Check that the parts of src/channel keep to their order, and write only their own structs.
 
-check-channel [SOURCE_FOLDER]
+check_channel.py [SOURCE_FOLDER]
 """
 
 import os
