@@ -138,6 +138,11 @@ def contended_compare_and_swap(mpi: Mpi) -> None:
     check_program(mpi, "swaps", (2, 2))
 
 
+@suite.for_each_mpi(mpis=["openmpi5"])
+def window_memory_freed_early(mpi: Mpi) -> None:
+    check_program(mpi, "freed_early", TWO_HOSTS)
+
+
 @suite.for_each_mpi()
 def threads_one_host(mpi: Mpi) -> None:
     check_program(mpi, "threads", ONE_HOST)
