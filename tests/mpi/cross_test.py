@@ -11,13 +11,15 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from launch import ONE_HOST, TWO_HOSTS, Mpi, Placement, ripstop_run, run
+from launch import ONE_HOST, TWO_HOSTS, Cluster, Mpi, Placement, ripstop_run, run
 from suite import Suite
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 INSTEAD = shlex.split(os.environ.get("RIPSTOP_TEST_INSTEAD", ""))
 ONLY = shlex.split(os.environ.get("RIPSTOP_TEST_ONLY", ""))
 PLACEMENTS = {"one_host": ONE_HOST, "two_hosts": TWO_HOSTS}
+# Large frames make the gigabytes a fifth cheaper, and TCP hides their size from Ripstop.
+CLUSTER = Cluster(options=("-m", "65000"))
 
 suite = Suite()
 
@@ -72,7 +74,7 @@ def add_test(name: str, check: Callable[..., None], *arguments: object) -> None:
         check(mpi, *arguments)
 
     test.__name__ = name
-    suite.for_each_mpi()(test)
+    suite.for_each_mpi(CLUSTER)(test)
 
 
 for where, hosts in PLACEMENTS.items():
