@@ -141,18 +141,18 @@ TEST(a_name_can_be_set_until_the_endpoint_is_enabled)
 
 TEST(only_an_endpoint_with_a_socket_address_tells_who_it_is)
 {
-    uint8_t knock[16];
-    start_knock(knock, sizeof knock, false);
+    uint8_t inquiry[16];
+    start_inquiry(inquiry, sizeof inquiry, false);
     struct node *node = open_at(HOST, SERVICE);
-    CHECK(await_hang_up(call_and_say(PORT, knock, sizeof knock)) > 48);
+    CHECK(await_hang_up(call_and_say(PORT, inquiry, sizeof inquiry)) > 48);
     node_close(node);
 
     set_setting("PORTS", "7000-7000");
     node = node_open(NULL);
-    CHECK_EQ(await_hang_up(call_and_say(PORT, knock, sizeof knock)), 0);
+    CHECK_EQ(await_hang_up(call_and_say(PORT, inquiry, sizeof inquiry)), 0);
     /* Its port goes to the listeners that a domain has for its connected endpoints. */
     node_renew(node, NULL);
-    CHECK_EQ(await_hang_up(call_and_say(PORT, knock, sizeof knock)), 0);
+    CHECK_EQ(await_hang_up(call_and_say(PORT, inquiry, sizeof inquiry)), 0);
 }
 
 TEST(shared_memory_alone_reaches_no_socket_address)

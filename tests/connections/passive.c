@@ -208,7 +208,7 @@ static void make_request(uint8_t frame[REQUEST_SIZE])
     const struct sockaddr_in claimed = address_of(FOREIGN_HOST, 0);
     memset(frame, 0, REQUEST_SIZE);
     uint8_t *in_frame =
-        memcpy(frame + start_knock(frame, REQUEST_SIZE, true), card.bytes, card.size);
+        memcpy(frame + start_inquiry(frame, REQUEST_SIZE, true), card.bytes, card.size);
     memcpy(in_frame + 16, &claimed.sin_addr, sizeof claimed.sin_addr);
 }
 
@@ -267,7 +267,7 @@ TEST(malformed_and_idle_callers_cost_only_themselves)
     CHECK_EQ(await_hang_up(call_and_say(PORT, frame, sizeof frame)), 0);
     frame[REQUEST_SIZE - 1] = 1; /* more than this one has */
     CHECK_EQ(await_hang_up(call_and_say(PORT, frame, sizeof frame)), 0);
-    start_knock(frame, UINT32_MAX, true);
+    start_inquiry(frame, UINT32_MAX, true);
     CHECK_EQ(await_hang_up(call_and_say(PORT, frame, sizeof frame)), 0);
     CHECK(!has_event(listener.eq));
 

@@ -49,26 +49,13 @@ size_t await_hang_up(int fd)
     return total;
 }
 
-size_t start_knock(uint8_t *frame, uint32_t size, bool is_request)
+size_t start_inquiry(uint8_t *frame, uint32_t size, bool is_request)
 {
-    enum { INQUIRY = 11 };
+    enum { INQUIRY = 11, PROTOCOL_VERSION = 2 };
     const uint8_t start[] = {
-        INQUIRY,
-        is_request,
-        0,
-        0,
-        size & 0xff,
-        size >> 8 & 0xff,
-        size >> 16 & 0xff,
-        size >> 24,
-        'R',
-        'P',
-        'S',
-        'T',
-        1,
-        0,
-        0,
-        0,
+        INQUIRY,           is_request, 0,   0,   size & 0xff, size >> 8 & 0xff,
+        size >> 16 & 0xff, size >> 24, 'R', 'P', 'S',         'T',
+        PROTOCOL_VERSION,  0,          0,   0,
     };
     memcpy(frame, start, sizeof start);
     return sizeof start;

@@ -32,6 +32,6 @@ size_t count_tcp_ends(void);
 void reset_a_tcp_connection(void);
 
 /* The start of a INQUIRY frame of this size, as this version sends it. Returns how much that is. */
-size_t start_knock(uint8_t *frame, uint32_t size, bool is_request);
+size_t start_inquiry(uint8_t *frame, uint32_t size, bool is_request);
 
 #endif
