@@ -127,7 +127,7 @@ def mpi_that_is_started_through_dlsym(mpi: Mpi) -> None:
 @suite.for_each_mpi(mpis=["openmpi4"])
 def open_mpi_4_gets_its_own_components_under_any_launcher(mpi: Mpi) -> None:
     cross = mpi.build(HERE.parent / "mpi/programs/cross.c")
-    rank = script("", cross, "windows", "single", "bytes=4 *call=get_accumulate*")
+    rank = script("", cross, "windows", "single", "all", "bytes=4 *call=get_accumulate*")
     hidden: Command = ["env", "-u", "OMPI_MCA_orte_launch", *ripstop_run(), *rank]
     run(mpi.launch(TWO_HOSTS, hidden), timeout=60).check("cross ok")
 
