@@ -31,7 +31,7 @@ void await_link(size_t ends);
 size_t count_tcp_ends(void);
 void reset_a_tcp_connection(void);
 
-/* The start of a INQUIRY frame of this size, as this version sends it. Returns how much that is. */
+/* The start of an INQUIRY frame of this size, as this version sends it. Returns its length. */
 size_t start_inquiry(uint8_t *frame, uint32_t size, bool is_request);
 
 #endif
