@@ -173,15 +173,15 @@ void rs_report_rail(const struct rs_session *session, const struct rs_known_rail
     char address[RS_ADDRESS_TEXT_SIZE];
     char line[RS_LINE_SIZE];
 
-    if (!scheduler->settings->verbose)
-        return;
     name_peer(session->channel, line);
     rs_append(line, sizeof line, " rail %s: %s %s", rail->down ? "lost" : "taken back",
               rs_link_kind_name(rail->kind),
               rs_ip_text(&rail->remote_ip, rs_card_port(&session->channel->card), address));
     if (rail->down)
         rs_append(line, sizeof line, " (%s)", cause_of_loss(rail->error));
-    scheduler->host->say(scheduler, line);
+    scheduler->host->record(scheduler, line);
+    if (scheduler->settings->verbose)
+        scheduler->host->say(scheduler, line);
 }
 
 void rs_report_relief(const struct rs_session *session, rs_time now)

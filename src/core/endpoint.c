@@ -1,5 +1,6 @@
 #include "core/endpoint.h"
 
+/* Another thread may serve the worker while we sleep, and nothing tells us when a close is over. */
 #define CLOSE_CHECK_INTERVAL (2 * RS_MILLISECOND)
 
 void rs_engine_open(struct rs_engine *engine, struct rs_listener *listener,

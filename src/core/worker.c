@@ -262,11 +262,16 @@ static RS_NOINLINE bool sweep(struct rs_worker *worker)
     return moved;
 }
 
+static RS_NOINLINE void send_output(struct rs_scheduler *scheduler)
+{
+    rs_scheduler_release(scheduler);
+    rs_scheduler_settle(scheduler);
+}
+
 static RS_NOINLINE void run_hook(struct rs_worker *worker)
 {
     worker->after_poll(worker);
-    rs_scheduler_release(&worker->scheduler);
-    rs_scheduler_settle(&worker->scheduler);
+    send_output(&worker->scheduler);
 }
 
 /* A program that polls between small pieces of work would spend its time in empty reads. One that
@@ -296,8 +301,7 @@ RS_INLINE bool move_everything(struct rs_worker *worker)
     if (rs_unlikely(--worker->until_sweep == 0))
         moved |= sweep(worker);
     if (rs_scheduler_has_output(scheduler)) {
-        rs_scheduler_release(scheduler);
-        rs_scheduler_settle(scheduler);
+        send_output(scheduler);
         moved = true;
     }
     if (rs_unlikely(worker->after_poll))
@@ -359,7 +363,6 @@ bool rs_worker_serve(struct rs_worker *worker)
         if (!move_everything(worker) && rs_worker_quiesce(worker))
             return true;
     } while (!rs_lock_contended(&worker->lock) && rs_now() < end);
-    rs_scheduler_release(&worker->scheduler);
-    rs_scheduler_settle(&worker->scheduler);
+    send_output(&worker->scheduler);
     return false;
 }

@@ -150,7 +150,7 @@ static bool find_other_provider(char cause[RS_LINE_SIZE])
         snprintf(cause, RS_LINE_SIZE, "after 'ripstop run', MPIR_CVAR_CH4_NETMOD was set to \"%s\"",
                  netmod ? netmod : "");
     else
-        snprintf(cause, RS_LINE_SIZE, "its MPI has started on another transport");
+        snprintf(cause, RS_LINE_SIZE, "its MPI has opened no Ripstop endpoint");
     return true;
 }
 

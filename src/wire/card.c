@@ -16,6 +16,7 @@ enum {
     V6_SIZE = 16,
 };
 
+_Static_assert((1 << RS_LINK_KINDS) - 1 <= LINKS_MASK, "each kind of link has a bit");
 _Static_assert(sizeof(struct rs_card) == RS_CARD_SIZE, "a card has no padding");
 
 static size_t v6_count(const struct rs_card *card)

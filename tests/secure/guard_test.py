@@ -182,6 +182,16 @@ def static_program() -> None:
 
 
 @suite.test
+def launcher_in_place_of_the_program() -> None:
+    build_plain_program()
+    for name, warns in ("mpirun.openmpi", True), ("srun", True), ("mpirunner", False):
+        Path(name).symlink_to("plain")
+        result = run([RIPSTOP, "run", f"./{name}"])
+        result.check("ran")
+        result.require(("goes after the launcher" in result.stderr) == warns, name)
+
+
+@suite.test
 def sanitized_program_accepts_the_guard() -> None:
     build_plain_program("-fsanitize=address")
     run(["env", "ASAN_OPTIONS=detect_leaks=0", RIPSTOP, "run", "./plain"]).check("ran")

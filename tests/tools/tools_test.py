@@ -100,7 +100,7 @@ def usage() -> None:
         ("info --links pigeon", "--links"),
         ("check --svg", "needs a value"),
         ("check --timeout never", "a duration"),
-        ("check", "from 2 to 1024 members, not 1"),
+        ("check", "from 2 to 1024 ranks, not 1"),
         ("bench", "needs 2 members"),
         ("bench --max-size 2GiB", "a size from 1"),
         ("bench --min-size 9 --max-size 8", "larger than"),

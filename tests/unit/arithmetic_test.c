@@ -182,6 +182,9 @@ static void reading_does_not_write(RS_UNUSED void **state)
     assert_ptr_not_equal(page, MAP_FAILED);
     for (unsigned type = 0; type < CLASSIC_TYPES; type++)
         rs_arithmetic_apply(type, FI_ATOMIC_READ, page, NULL, NULL, result, 1);
+    /* The page holds zeros, which are the lesser here and the greater there. */
+    rs_arithmetic_apply(FI_INT32, FI_MIN, page, &(int32_t){1}, NULL, result, 1);
+    rs_arithmetic_apply(FI_LONG_DOUBLE, FI_MAX, page, &(long double){-1}, NULL, result, 1);
     munmap(page, LARGEST);
 }
 

@@ -2,9 +2,12 @@
  *
  * state.c decides every change of state. The other files find the events that it decides on:
  *
- *   a reconnect  reconnect.c hears that a link broke, or health.c that it fell silent. outage.c
- *                sets `lost_at`, on which connect/ dials. Then reconnect.c hears that a link is up
- *                and moves the lane to it, or outage.c gives the peer up.
+ *   a reconnect  1. A driver's `broken` (../input.c) leads by rs_path_break to rs_path_lost in
+ *                   reconnect.c. Or health.c finds that a link has fallen silent.
+ *                2. outage.c sets `lost_at`, so the next review (../scheduler.c) has
+ *                   rs_connect_review dial.
+ *                3. reconnect.c hears that a link is up, and rs_lane_choose_path repeats on it what
+ *                   was not acknowledged. Or outage.c gives the peer up.
  *   a close      close.c */
 #ifndef RS_CHANNEL_LIFE_LIFE_H
 #define RS_CHANNEL_LIFE_LIFE_H

@@ -91,6 +91,8 @@ static void note_need(struct rs_session *session, rs_time now)
 
 static void begin_outage(struct rs_session *session, rs_time now)
 {
+    if (session->channel->state == RS_STATE_ACTIVE)
+        rs_record(session->channel, "no link answers; recovering");
     session->life.lost_at = now;
     session->life.alive_at = now;
     session->life.needed_since = 0;

@@ -16,10 +16,9 @@ static void move_lane(struct rs_session *session)
     if (!rs_lane_choose_path(session))
         return;
     if (life->announced)
-        rs_record(session->channel, "messages go on over link %llu, from byte %llu of %llu",
+        rs_record(session->channel, "messages go on over link %llu, with %llu bytes to catch up",
                   (unsigned long long)lane->path->number,
-                  (unsigned long long)rs_lane_acknowledged(lane),
-                  (unsigned long long)lane->stream.end);
+                  (unsigned long long)(lane->stream.end - rs_lane_acknowledged(lane)));
     if (!life->announced || lane->kind != old_kind || life->interrupted)
         rs_report_link(session, life->announced && life->interrupted);
     life->announced = true;
@@ -135,7 +134,7 @@ void rs_reconnect_choose_links(struct rs_session *session)
         struct rs_path *path = rs_path_entry(member);
         if (superseded(session, path)) {
             session->life.interrupted |= path->silent && path == session->channel->lane.path;
-            rs_record_link(path, "is given up for another", 0);
+            rs_record_link(path, "is closed, since another link serves", 0);
             rs_path_drop(path);
         }
     }

@@ -275,7 +275,7 @@ const char *const rs_state_names[RS_STATES] = {
 };
 
 const char *const rs_event_names[RS_EVENTS] = {
-    [RS_EVENT_DEMAND] = "it is needed",
+    [RS_EVENT_DEMAND] = "we send to it or wait for it",
     [RS_EVENT_LINK_UP] = "a link is up",
     [RS_EVENT_LINKS_LOST] = "the last link is lost",
     [RS_EVENT_RETIRED] = "the last link was closed by agreement",

@@ -248,7 +248,7 @@ int rs_tool_bench(char **argv)
     if (ripstop_job_size(job) == 2)
         status = run(job, &arguments, &abandoned) ? RS_EXIT_OK : RS_EXIT_FAILURE;
     else if (ripstop_job_rank(job) == 0)
-        rs_cli_say("bench needs 2 members, not %d, as in 'mpirun -n 2 ripstop bench'",
+        rs_cli_say("bench needs 2 ranks, not %d, as in 'mpirun -n 2 ripstop bench'",
                    ripstop_job_size(job));
     fflush(stdout);
     /* To end without leaving stops the other member, whereas leaving would wait for it. */

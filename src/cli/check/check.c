@@ -127,7 +127,7 @@ static int run(struct ripstop_job *job, const struct check_arguments *arguments)
 
     if (size < 2 || size > RS_SURVEY_MEMBERS_MOST) {
         if (ripstop_job_rank(job) == 0)
-            rs_cli_say("check needs from 2 to %d members, not %d, as in 'mpirun --host a,b ripstop "
+            rs_cli_say("check needs from 2 to %d ranks, not %d, as in 'mpirun --host a,b ripstop "
                        "check'",
                        RS_SURVEY_MEMBERS_MOST, size);
         return RS_EXIT_USAGE;

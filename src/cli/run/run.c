@@ -94,6 +94,20 @@ static bool can_be_judged(const struct run_arguments *arguments, bool keyed)
     return !keyed;
 }
 
+/* A launcher passes on only some of its environment to other hosts. */
+static void warn_of_a_launcher(const char *program)
+{
+    static const char *const launchers[] = {"mpirun", "mpiexec", "srun"};
+    const char *name = basename(program);
+    size_t length = strcspn(name, ".");
+
+    for (size_t i = 0; i < rs_countof(launchers); i++)
+        if (strlen(launchers[i]) == length && strncmp(name, launchers[i], length) == 0)
+            rs_cli_say("'ripstop run' goes after the launcher, as in '%s -n 2 ripstop run ./app'; "
+                       "before it, ranks on other hosts may not get Ripstop",
+                       launchers[i]);
+}
+
 static int become(char **command)
 {
     char path[PATH_MAX];
@@ -125,6 +139,8 @@ int rs_cli_run(char **argv)
         rs_cli_say("run needs a program, as in 'mpirun -n 2 ripstop run ./app'");
         return RS_EXIT_USAGE;
     }
+
+    warn_of_a_launcher(arguments.command[0]);
 
     bool keyed = settings.key_file[0] != '\0';
     if (!rs_path_of_provider_folder(folder) || !can_be_judged(&arguments, keyed) ||

@@ -84,9 +84,9 @@ static int judge(const struct status_arguments *arguments, const json_t *process
     if (json_array_size(processes) > 0)
         return RS_EXIT_OK;
     if (arguments->pid)
-        rs_cli_say("process %d is not yours, or has no Ripstop domain open", arguments->pid);
+        rs_cli_say("process %d is not yours, or is not using Ripstop", arguments->pid);
     else
-        rs_cli_say("none of your processes on this host has a Ripstop domain open");
+        rs_cli_say("none of your processes on this host is using Ripstop");
     return RS_EXIT_FAILURE;
 }
 

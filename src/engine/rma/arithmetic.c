@@ -152,6 +152,7 @@ bool rs_arithmetic_compares(unsigned op)
 static bool update(const struct element_op *step, union element *value)
 {
     const struct datatype *type = step->type;
+    const union element old = *value;
 
     if (step->op <= FI_BXOR)
         type->reducers[step->op](value, value, &step->operand, type->size);
@@ -162,7 +163,7 @@ static bool update(const struct element_op *step, union element *value)
         *value = step->operand;
     else
         return false;
-    return true;
+    return (step->op != FI_MIN && step->op != FI_MAX) || memcmp(value, &old, type->size) != 0;
 }
 
 static void load(const void *target, size_t size, union element *value)

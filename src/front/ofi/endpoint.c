@@ -14,8 +14,6 @@
 #include "front/ofi/extras/shared.h"
 #include "front/ofi/extras/trigger.h"
 
-/* Another thread may serve the worker while we sleep, and nothing tells us when a close is over. */
-
 #define COUNTED_FLAGS (FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
 
 static const uint64_t counted_flag[RS_COUNTS] = {
