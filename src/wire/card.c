@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/config/settings.h"
 #include "base/hash.h"
 #include "wire/codec.h"
 
