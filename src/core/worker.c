@@ -262,7 +262,7 @@ static RS_NOINLINE bool sweep(struct rs_worker *worker)
     return moved;
 }
 
-static RS_NOINLINE void send_output(struct rs_scheduler *scheduler)
+static RS_NOINLINE void release_and_settle(struct rs_scheduler *scheduler)
 {
     rs_scheduler_release(scheduler);
     rs_scheduler_settle(scheduler);
@@ -271,7 +271,7 @@ static RS_NOINLINE void send_output(struct rs_scheduler *scheduler)
 static RS_NOINLINE void run_hook(struct rs_worker *worker)
 {
     worker->after_poll(worker);
-    send_output(&worker->scheduler);
+    release_and_settle(&worker->scheduler);
 }
 
 /* A program that polls between small pieces of work would spend its time in empty reads. One that
@@ -301,7 +301,7 @@ RS_INLINE bool move_everything(struct rs_worker *worker)
     if (rs_unlikely(--worker->until_sweep == 0))
         moved |= sweep(worker);
     if (rs_scheduler_has_output(scheduler)) {
-        send_output(scheduler);
+        release_and_settle(scheduler);
         moved = true;
     }
     if (rs_unlikely(worker->after_poll))
@@ -363,6 +363,6 @@ bool rs_worker_serve(struct rs_worker *worker)
         if (!move_everything(worker) && rs_worker_quiesce(worker))
             return true;
     } while (!rs_lock_contended(&worker->lock) && rs_now() < end);
-    send_output(&worker->scheduler);
+    release_and_settle(&worker->scheduler);
     return false;
 }

@@ -8,6 +8,7 @@
 #include "base/config/rank.h"
 #include "base/guard.h"
 #include "guard/bypass.h"
+#include "guard/registrations.h"
 #include "guard/symbol.h"
 
 struct ripstop_guard ripstop_guard;
@@ -70,6 +71,7 @@ void rs_start_prepare(bool threaded)
     if (threaded)
         setenv("OMPI_MCA_mpi_add_procs_cutoff", "2147483647", 0);
     choose_one_sided_components(threaded);
+    rs_registrations_prepare();
 }
 
 void rs_start_reject(const char *cause)

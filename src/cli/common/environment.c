@@ -23,11 +23,6 @@ static const struct variable common[] = {
     {"OMPI_MCA_pml", "ob1"},
     {"OMPI_MCA_btl", "self,ofi"},
     {"OMPI_MCA_btl_ofi_mode", "2"}, /* messages as well as RMA */
-    /* Its hooks in munmap end a program that frees a window's memory before the window. They serve
-     * a cache of registrations, and ours pin nothing. To turn the cache off by name would give
-     * large messages more round trips, and to turn it on would now be an error. */
-    {"OMPI_MCA_memory", "^patcher"},
-    {"OMPI_MCA_mpi_leave_pinned", "auto"},
     {"OMPI_MCA_opal_common_ofi_provider_include", "ripstop"},
     {"OMPI_MCA_opal_common_ofi_provider_exclude", NULL},
     {"OMPI_MCA_mtl_ofi_provider_include", NULL},
