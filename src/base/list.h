@@ -35,6 +35,11 @@ static inline void rs_list_append(struct rs_list *head, struct rs_list *member)
     head->prev = member;
 }
 
+static inline void rs_list_prepend(struct rs_list *head, struct rs_list *member)
+{
+    rs_list_append(head->next, member);
+}
+
 /* Leaves the member's own pointers stale. */
 static inline void rs_list_unlink(struct rs_list *member)
 {

@@ -102,6 +102,8 @@ struct rs_link_ops {
     unsigned flags;                    /* of enum rs_link_flag */
     /* Sizes that suit it: the largest payload worth copying into a frame, and a chunk's payload. */
     size_t eager_size, chunk_size;
+    /* The bytes of chunks to offer in one write, where longer writes are cheaper; may be 0. */
+    size_t long_write_size;
     /* The largest payload for which a round trip costs more than the risk of a copy; may be 0. */
     size_t prepaid_size;
 };

@@ -152,6 +152,7 @@ static void choose_sizes(struct rs_link_ops *ops)
     ops->eager_size = sim_one_in(16) ? RS_PAYLOAD_MOST : sim_spread(64, 8192);
     ops->chunk_size = sim_spread(sim_plan.largest / 32, sim_plan.largest);
     largest_chunk = rs_max(largest_chunk, ops->chunk_size);
+    ops->long_write_size = sim_one_in(3) ? 0 : 2 * sim_plan.largest;
     ops->prepaid_size = sim_one_in(3) ? 0 : sim_plan.largest;
 }
 

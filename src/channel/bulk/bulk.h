@@ -38,6 +38,9 @@ struct rs_transfer *rs_sink_find(struct rs_channel *channel, uint64_t id);
 void rs_sink_filled(struct rs_transfer *sink, size_t start, size_t end);
 /* Gives a path its next chunk, if it should have one. */
 struct rs_chunk *rs_chunk_assign(struct rs_path *path);
+/* Undoes that for the unwritten chunks beyond the first `keep` bytes, which are more than 0. They
+ * must be the last that were cut, and none of them one that is being sent again. */
+void rs_chunks_put_back(struct rs_path *path, size_t keep);
 /* The peer has the oldest chunks of a path. */
 void rs_chunks_release(struct rs_path *path, uint64_t count);
 /* A path is closing, and its chunks must go another way. */

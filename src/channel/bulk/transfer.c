@@ -320,6 +320,7 @@ struct rs_chunk *rs_chunk_assign(struct rs_path *path)
         rs_session_watch(session);
         return NULL;
     }
+    chunk->unconfirmed_before = path->out.unconfirmed;
 
     struct rs_writer writer = rs_writer_of(chunk->header, sizeof chunk->header);
     unsigned flags = wants_confirmation(path, chunk->size) ? RS_FLAG_CONFIRM : 0;
@@ -332,6 +333,37 @@ struct rs_chunk *rs_chunk_assign(struct rs_path *path)
     session->bulk.sent += chunk->size;
     rs_stripe_sent(path, chunk->size);
     return chunk;
+}
+
+static void put_back(struct rs_path *path, struct rs_chunk *chunk)
+{
+    struct rs_bulk *bulk = &path->channel->session->bulk;
+    struct rs_transfer *source = chunk->source;
+
+    if (source->source.assigned == source->size)
+        rs_list_prepend(&bulk->sources, &source->source.in_queue);
+    source->source.assigned = chunk->offset;
+    bulk->unassigned += chunk->size;
+    bulk->sent -= chunk->size;
+    path->pace.in_flight -= chunk->size;
+    path->out.unconfirmed = chunk->unconfirmed_before;
+    free_chunk(path->scheduler, chunk);
+}
+
+void rs_chunks_put_back(struct rs_path *path, size_t keep)
+{
+    struct rs_list *unwritten = &path->out.unwritten, *last_kept = unwritten;
+
+    for (size_t kept = 0; kept < keep && last_kept->next != unwritten;) {
+        last_kept = last_kept->next;
+        kept += rs_chunk_entry(last_kept)->size;
+    }
+    for (struct rs_list *member = unwritten->prev; member != last_kept;) {
+        struct rs_chunk *chunk = rs_chunk_entry(member);
+
+        member = member->prev;
+        put_back(path, chunk);
+    }
 }
 
 void rs_chunks_release(struct rs_path *path, uint64_t count)

@@ -1,7 +1,8 @@
 /* Forming batches and writing them to a link. */
 #include "channel/session.h"
 
-enum { BATCH_CHUNKS_MOST = 16, PARTS_MOST = 160 };
+enum { BATCH_CHUNKS_MOST = 16, LONG_BATCH_CHUNKS_MOST = 64 };
+enum { PARTS_MOST = 2 * LONG_BATCH_CHUNKS_MOST + 32 };
 /* With less than this to report, a message travels alone, as one plain buffer. */
 enum { WORTH_REPORTING = 8 * RS_KIB };
 
@@ -70,11 +71,25 @@ static void add_control(struct rs_path *path, bool company)
         put_number(path, RS_FRAME_DROP, session->drops[--session->drop_count]);
 }
 
-static void add_chunks(struct rs_path *path)
+/* A long batch offers a link more than it may take, which raises the yardstick's bw-1m between
+ * hosts. What is left is cut down to a short batch: more would hold the lane up, and with less a
+ * busy lane would starve the transfers. Among several links, the chunks are shared out by speed. */
+static bool suits_long_batch(const struct rs_path *path)
 {
+    const struct rs_session *session = path->channel->session;
+
+    return session->bulk.unassigned > 0 && path->link->ops->long_write_size > 0 &&
+           session->paths_up == 1 && rs_list_empty(&session->bulk.resend);
+}
+
+static void add_chunks(struct rs_path *path, bool is_long)
+{
+    const struct rs_link_ops *ops = path->link->ops;
+    unsigned most_chunks = is_long ? LONG_BATCH_CHUNKS_MOST : BATCH_CHUNKS_MOST;
+    size_t most_bytes = is_long ? ops->long_write_size : ops->chunk_size;
     size_t bytes = 0;
 
-    for (unsigned i = 0; i < BATCH_CHUNKS_MOST && bytes < path->link->ops->chunk_size; i++) {
+    for (unsigned i = 0; i < most_chunks && bytes < most_bytes; i++) {
         struct rs_chunk *chunk = rs_chunk_assign(path);
         if (!chunk)
             return;
@@ -82,7 +97,7 @@ static void add_chunks(struct rs_path *path)
     }
 }
 
-static void form_batch(struct rs_path *path)
+static void form_batch(struct rs_path *path, bool is_long)
 {
     struct rs_session *session = path->channel->session;
     struct rs_output *out = &path->out;
@@ -90,7 +105,7 @@ static void form_batch(struct rs_path *path)
     if (path == session->channel->lane.path && path->retirement <= RS_RETIRE_FLUSH)
         out->lane_left = rs_lane_expose(&path->channel->lane) - out->lane_position;
     if (session->bulk.unassigned > 0 && path->retirement == RS_RETIRE_NONE)
-        add_chunks(path);
+        add_chunks(path, is_long);
     if (path->retirement == RS_RETIRE_FLUSH && out->lane_left == 0)
         path->retirement = RS_RETIRE_ANNOUNCE;
     add_control(path, !rs_output_idle(path));
@@ -182,13 +197,19 @@ static void write_batch(struct rs_path *path)
 
 void rs_output_pump(struct rs_path *path)
 {
+    bool is_long = false;
+
     while (!path->out.blocked) {
-        if (rs_output_idle(path) && path->state == RS_PATH_UP)
-            form_batch(path);
+        if (rs_output_idle(path) && path->state == RS_PATH_UP) {
+            is_long = suits_long_batch(path);
+            form_batch(path, is_long);
+        }
         if (rs_output_idle(path))
             break;
         write_batch(path);
     }
+    if (is_long && !rs_list_empty(&path->out.unwritten))
+        rs_chunks_put_back(path, path->link->ops->chunk_size);
     if (path->retirement == RS_RETIRE_FINISHED && path->peer_retired && rs_output_idle(path))
         rs_path_close(path, true);
 }

@@ -39,6 +39,7 @@ struct rs_chunk {
     size_t offset, size;
     size_t written; /* of header and payload */
     void *orphan;   /* a copy of the payload, if the source stopped while it was half written */
+    size_t unconfirmed_before; /* the path's count, to restore if the chunk is put back */
     uint8_t header[RS_CHUNK_HEADER_SIZE];
 };
 

@@ -274,6 +274,7 @@ static const struct rs_link_ops link_ops = {
     .move = move_link,
     .eager_size = 48 * RS_KIB,
     .chunk_size = RS_MIB,
+    .long_write_size = 8 * RS_MIB,
     .prepaid_size = RS_MIB,
 };
 
