@@ -273,7 +273,7 @@ def nothing_to_show_and_misuse() -> None:
     status("--help").check("Examples:")
     for arguments, code, phrase in [
         ((), 1, "none of your processes"),
-        (("1",), 1, "process 1 is not yours, or has no Ripstop domain"),
+        (("1",), 1, "process 1 is not yours, or is not using Ripstop"),
         (("1", "2"), 2, "unexpected argument 2"),
         (("--interval",), 2, "--interval"),
     ]:

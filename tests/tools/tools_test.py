@@ -101,7 +101,7 @@ def usage() -> None:
         ("check --svg", "needs a value"),
         ("check --timeout never", "a duration"),
         ("check", "from 2 to 1024 ranks, not 1"),
-        ("bench", "needs 2 members"),
+        ("bench", "needs 2 ranks"),
         ("bench --max-size 2GiB", "a size from 1"),
         ("bench --min-size 9 --max-size 8", "larger than"),
     ]:
