@@ -29,7 +29,9 @@ static void flood(struct sim_process *process, struct sim_process *to)
     for (uint64_t left = sim_below(FLOOD_MOST); left > 0; left--) {
         size_t size = rs_min(sim_plan.largest, RS_INJECT_SIZE) - sim_below(100);
 
-        for (rs_time waited = 0; !sim_send(process, to, size); waited = sim_wait_longer(waited))
+        /* It may be killed while it waits. */
+        for (rs_time waited = 0; process->life == SIM_RUNNING && !sim_send(process, to, size);
+             waited = sim_wait_longer(waited))
             sim_check(sim_now < deadline, "p%u is blocked for good", process->number);
     }
     to->scheduler.sleepers--;
