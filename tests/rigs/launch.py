@@ -282,12 +282,16 @@ class Job:
         )
         return Result(self._command, self._process.poll(), stdout, stderr)
 
-    def wait_for(self, text: str) -> None:
-        """Waits until the text is on its standard output."""
-        while self.running and text not in self.so_far().stdout:
+    def wait_for(self, text: str, on_stderr: bool = False) -> None:
+        """Waits until it has printed the text."""
+
+        def has_printed(result: Result) -> bool:
+            return text in (result.stderr if on_stderr else result.stdout)
+
+        while self.running and not has_printed(self.so_far()):
             time.sleep(self._POLL_SECONDS)
         result = self.so_far()
-        result.require(text in result.stdout, f"it never printed {text!r}")
+        result.require(has_printed(result), f"it never printed {text!r}")
 
     def finish(self) -> Result:
         """Waits until it ends or is out of time."""

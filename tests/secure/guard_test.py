@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from keyed import captured, keygen
-from launch import RIPSTOP, TWO_HOSTS, Command, Mpi, Result, ripstop_run, run
+from launch import RIPSTOP, TWO_HOSTS, Command, Job, Mpi, Result, ripstop_run, run
 from suite import Suite
 
 HERE = Path(__file__).resolve().parent
@@ -45,6 +45,10 @@ def check_clear(mpi: Mpi, rank: Command, cause: str | None) -> None:
     """Without a key the job runs and the capture shows its text. One line gives any cause."""
     result, packets = watch(mpi, "none", rank)
     result.check("marker ok")
+    check_exposed(result, packets, cause)
+
+
+def check_exposed(result: Result, packets: bytes, cause: str | None) -> None:
     result.require(MARKER in packets, "the capture missed the text")
     lines = [line for line in result.stderr.splitlines() if NOT_CARRIED in line]
     result.require(len(lines) == (cause is not None), f"{len(lines)} lines say {NOT_CARRIED!r}")
@@ -136,7 +140,18 @@ def open_mpi_4_gets_its_own_components_under_any_launcher(mpi: Mpi) -> None:
 def script_hides_an_mpi_without_libfabric(mpi: Mpi) -> None:
     # Its UCX is held to the one interface that both test hosts can reach.
     rank = script("export UCX_TLS=tcp,self UCX_NET_DEVICES=eth0", marker(mpi))
-    check_bypass(mpi, rank, "built without libfabric")
+    cause = "built without libfabric"
+
+    # With or without Ripstop, this MPI sometimes never returns from MPI_Finalize over UCX's TCP.
+    def run_until_finalize() -> Result:
+        wrapper = ripstop_run("--verbose", "--key-file", "none")
+        with Job(mpi.launch(TWO_HOSTS, [*wrapper, *rank])) as job:
+            job.wait_for("marker ok")
+            job.wait_for(cause, on_stderr=True)
+            return job.so_far()
+
+    check_exposed(*captured(run_until_finalize), cause)
+    check_refused(mpi, rank, REFUSED, cause)
 
 
 @suite.for_each_mpi(mpis=["openmpi4"])

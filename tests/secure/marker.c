@@ -32,6 +32,7 @@ int main(int argc, char **argv)
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 1)
         puts("marker ok");
+    fflush(stdout);
     MPI_Finalize();
     return 0;
 }
