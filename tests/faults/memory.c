@@ -101,7 +101,9 @@ static void gain_idle_peers(struct duo duo, size_t count)
 
 static void measure_idle_peers(const char *host, const char *what, double most)
 {
-    enum { WARM_UP = 16, PEERS = 128 };
+    /* What is paid once must not count: the warm-up fills the ring of events, and a stray page of
+     * code or stack is lost among so many peers. */
+    enum { WARM_UP = 128, PEERS = 512 };
     skip_if_sanitized();
     raise_descriptor_limit();
     struct duo duo = duo_open(host);
