@@ -1,6 +1,7 @@
 /* Groups: joining and leaving, and the queue of calls that each runs through. */
 #include "coll/group.h"
 
+#include "channel/connect/lookup.h"
 #include "channel/connect/proof.h"
 #include "channel/describe.h"
 
@@ -66,6 +67,9 @@ static void end_call(struct rs_collective_group *group, int error, const char *t
     group->running = false;
     if (group->sequence == 0)
         await_all(group, false);
+    /* Any member may now go without taking what we sent it, and our close would wait for that. */
+    for (uint32_t rank = 0; error && rank < group->size; rank++)
+        rs_channel_suspect(&group->members[rank].peer->channel);
     if (group->sequence++ > 0)
         report(group->engine, call, error, text);
     else if (error != FI_ECANCELED)

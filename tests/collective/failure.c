@@ -116,6 +116,24 @@ TEST(closed_endpoint_fails_this_call_the_next_and_a_join)
     team_close(&team);
 }
 
+/* A join links only members whose ranks differ by a power of two, so member 2 has never reached the
+ * last, and has a message for it when the call fails. */
+TEST(closed_endpoint_never_reached_does_not_hold_up_a_close)
+{
+    set_setting("PEER_TIMEOUT", "20");
+    struct team team = team_open(MEMBERS, NULL);
+    struct call call = {FI_ALLTOALL, .count = 1};
+
+    team_join(&team);
+    member_close(&team.members[LAST]);
+    call_prepare(&call, MEMBERS, 1);
+    for (size_t i = 0; i < LAST; i++)
+        call_post(&call, &team.members[(2 + i) % LAST], (2 + i) % LAST);
+    check_fails(&call, LAST, FI_ECONNABORTED, "member 5");
+    team_close(&team);
+    CHECK_EQ(log_count("FI_RIPSTOP_PEER_TIMEOUT"), 0);
+}
+
 TEST(member_that_has_finished_may_go_at_once)
 {
     for (enum fi_collective_op kind = 0; kind < KINDS; kind++) {

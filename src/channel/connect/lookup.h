@@ -44,6 +44,9 @@ bool rs_lookup_attach(struct rs_channel *channel, const struct rs_ip_port *ip_po
                       const struct rs_conn_data *request);
 /* The peer was at this address a moment ago, so refusals there mean that it is gone. */
 void rs_channel_vouch(struct rs_channel *channel, const struct rs_ip *ip);
+/* There is other reason to think that the peer may be gone. If it has yet to be reached, refusals
+ * at its first address now settle that. */
+void rs_channel_suspect(struct rs_channel *channel);
 
 /* The socket address by which the peer is known, or NULL. */
 static inline const struct rs_ip_port *rs_channel_ip_port(const struct rs_channel *channel)

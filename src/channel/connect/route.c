@@ -93,6 +93,12 @@ void rs_channel_vouch(struct rs_channel *channel, const struct rs_ip *ip)
             channel->vouched_routes = rs_route_bit(best_kind(channel, kinds), i);
 }
 
+void rs_channel_suspect(struct rs_channel *channel)
+{
+    if (channel->state == RS_STATE_CONNECTING && !channel->vouched_routes)
+        rs_channel_vouch(channel, &(struct rs_ip){0});
+}
+
 struct rs_target rs_route_target(const struct rs_channel *channel, const struct rs_route *route)
 {
     struct rs_target target = {.port = rs_card_port(&channel->card), .ordinal = route->address};
