@@ -113,3 +113,22 @@ TEST(an_alias_can_make_every_operation_a_triggered_one)
     FINISH(&ops[1]);
     CHECK_PATTERN(window, SMALL, 1);
 }
+
+TEST(an_alias_made_before_its_endpoint_is_bound_follows_it)
+{
+    struct pair pair = pair_open(NULL);
+    struct fid_ep *ep;
+    CHECK_OK(fi_endpoint(pair.a->domain, pair.a->info, &ep, NULL));
+    struct fid_ep *first = alias_of(ep, FI_TRANSMIT), *second = alias_of(first, FI_RECV);
+    uint8_t *out = buffer_patterned(SMALL, 1);
+    struct op send;
+    CHECK_OK(fi_close(&first->fid));
+    CHECK_EQ(fi_tsend(second, out, SMALL, NULL, pair.a->peer, 1, &send), -FI_EOPBADSTATE);
+    CHECK_OK(fi_ep_bind(second, &pair.a->av->fid, 0));
+    CHECK_OK(fi_ep_bind(ep, &pair.a->cq->fid, FI_TRANSMIT | FI_RECV));
+    CHECK_OK(fi_enable(second));
+    POST(fi_tsend(second, out, SMALL, NULL, pair.a->peer, 1, expect(&send)));
+    FINISH(&send);
+    CHECK_OK(fi_close(&second->fid));
+    CHECK_OK(fi_close(&ep->fid));
+}

@@ -30,17 +30,10 @@ static struct rs_endpoint *endpoint_of(struct fid *fid)
     return rs_container_of(fid, struct rs_endpoint, fid.fid);
 }
 
-static void set_defaults(struct rs_side *side, uint64_t defaults)
-{
-    side->defaults = defaults;
-    side->flags = defaults | side->forced;
-}
-
 static void attach_cq(struct rs_side *side, struct rs_cq *cq, uint64_t flags)
 {
     side->cq = cq;
-    side->forced = flags & FI_SELECTIVE_COMPLETION ? 0 : FI_COMPLETION;
-    set_defaults(side, side->defaults);
+    rs_side_set(side, side->defaults, flags & FI_SELECTIVE_COMPLETION ? 0 : FI_COMPLETION);
     atomic_fetch_add(&cq->users, 1);
 }
 
@@ -117,7 +110,7 @@ static int bind_object(struct rs_endpoint *endpoint, struct fid *other, uint64_t
 
 static int bind_endpoint(struct fid *fid, struct fid *other, uint64_t flags)
 {
-    struct rs_endpoint *endpoint = endpoint_of(fid);
+    struct rs_endpoint *endpoint = rs_origin_of(fid);
     int result;
 
     rs_worker_enter_control(endpoint->worker);
@@ -161,6 +154,7 @@ int rs_endpoint_enable(struct rs_endpoint *endpoint)
         start_engine(endpoint);
     endpoint->usable = endpoint->caps & ~(endpoint->engine ? 0 : FI_SEND | FI_RECV);
     rs_shared_start(endpoint);
+    rs_ep_alias_enable_all(endpoint);
     return 0;
 }
 
@@ -190,10 +184,30 @@ static int set_default_flags(struct rs_endpoint *endpoint, const uint64_t *flags
 
     if (!side)
         return -FI_EINVAL;
+    if (endpoint != endpoint->origin)
+        allowed |= endpoint->caps & (FI_TRIGGER | (side == &endpoint->transmit ? FI_FENCE : 0));
     if (*flags & ~(allowed | FI_TRANSMIT | FI_RECV))
         return -FI_EBADFLAGS;
-    set_defaults(side, *flags & allowed);
+    rs_side_set(side, *flags & allowed, side->forced);
     return 0;
+}
+
+static int open_alias(const struct rs_endpoint *model, const struct fi_alias *request)
+{
+    /* A shared context is bound to endpoints, which need the context itself. */
+    if (!model->engine || model->fid.fid.fclass == FI_CLASS_SRX_CTX)
+        return -FI_ENOSYS;
+    if (!request || !request->fid)
+        return -FI_EINVAL;
+
+    struct rs_endpoint *alias = rs_ep_alias_new(model);
+    int result = alias ? set_default_flags(alias, &request->flags) : -FI_ENOMEM;
+
+    if (result == 0)
+        *request->fid = &alias->fid.fid;
+    else if (alias)
+        rs_ep_alias_free(alias);
+    return result;
 }
 
 int rs_endpoint_control(struct fid *fid, int command, void *argument)
@@ -203,13 +217,13 @@ int rs_endpoint_control(struct fid *fid, int command, void *argument)
 
     rs_worker_enter_control(endpoint->worker);
     if (command == FI_ENABLE)
-        result = rs_endpoint_enable(endpoint);
+        result = rs_endpoint_enable(endpoint->origin);
     else if (command == FI_GETOPSFLAG)
         result = get_default_flags(endpoint, argument);
     else if (command == FI_SETOPSFLAG)
         result = set_default_flags(endpoint, argument);
     else if (command == FI_ALIAS)
-        result = rs_ep_alias_open(endpoint, argument);
+        result = open_alias(endpoint, argument);
     rs_worker_leave_control(endpoint->worker);
     return result;
 }
@@ -237,6 +251,12 @@ static int close_endpoint(struct fid *fid)
 
     if (rs_worker_inherited(last.worker))
         return 0;
+    if (last.origin != endpoint_of(fid)) {
+        rs_worker_enter_control(last.worker);
+        rs_ep_alias_free(endpoint_of(fid));
+        rs_worker_leave_control(last.worker);
+        return 0;
+    }
     if (atomic_load(&last.users) > 0)
         return -FI_EBUSY;
     rs_worker_enter_control(last.worker);
@@ -251,7 +271,7 @@ static int close_endpoint(struct fid *fid)
 
 static ssize_t cancel(fid_t fid, void *context)
 {
-    struct rs_endpoint *endpoint = endpoint_of(fid);
+    struct rs_endpoint *endpoint = rs_origin_of(fid);
     int result;
 
     /* Operations without a context have no name to be cancelled by. */
@@ -269,7 +289,7 @@ static ssize_t cancel(fid_t fid, void *context)
 
 static int get_option(fid_t fid, int level, int name, void *value, size_t *size)
 {
-    struct rs_endpoint *endpoint = endpoint_of(fid);
+    struct rs_endpoint *endpoint = rs_origin_of(fid);
     size_t least;
 
     if (name == FI_OPT_CM_DATA_SIZE && endpoint->kind == &rs_connected_kind)
@@ -287,7 +307,7 @@ static int get_option(fid_t fid, int level, int name, void *value, size_t *size)
 /* Possible at any time: MPICH sets its option after fi_enable. */
 static int set_option(fid_t fid, int level, int name, const void *value, size_t size)
 {
-    struct rs_endpoint *endpoint = endpoint_of(fid);
+    struct rs_endpoint *endpoint = rs_origin_of(fid);
 
     if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV || !endpoint->engine)
         return -FI_ENOPROTOOPT;
@@ -388,11 +408,11 @@ static void apply_info(struct rs_endpoint *endpoint, const struct fi_info *info)
     endpoint->caps = rs_kind_grant(endpoint->kind, info->caps);
     endpoint->source_mask = endpoint->caps & FI_DIRECTED_RECV ? 0 : FI_ADDR_UNSPEC;
     if (info->tx_attr) {
-        set_defaults(&endpoint->transmit, transmit_defaults(info->tx_attr));
+        rs_side_set(&endpoint->transmit, transmit_defaults(info->tx_attr), 0);
         endpoint->transmit.size = info->tx_attr->size;
     }
     if (info->rx_attr) {
-        set_defaults(&endpoint->receive, info->rx_attr->op_flags);
+        rs_side_set(&endpoint->receive, info->rx_attr->op_flags, 0);
         endpoint->receive.size = info->rx_attr->size;
     }
 }
@@ -401,6 +421,8 @@ void rs_endpoint_init(struct rs_endpoint *endpoint, const struct rs_endpoint_kin
                       struct rs_domain *domain, const struct fi_info *info, void *context)
 {
     endpoint->kind = kind;
+    endpoint->origin = endpoint;
+    rs_list_init(&endpoint->aliases);
     endpoint->domain = domain;
     endpoint->worker = &domain->worker;
     set_calls(&endpoint->fid, context);

@@ -62,6 +62,10 @@ struct rs_endpoint {
     struct rs_cntr *cntrs[RS_COUNTS];
     atomic_size_t users; /* objects that must be closed before it */
     struct rs_shared_receive *shared_receive;
+
+    struct rs_endpoint *origin; /* itself, unless it is an alias */
+    struct rs_list aliases;
+    struct rs_peer *found; /* by rs_post_find_peer: all the `peers` of one that lists none */
 };
 
 int rs_endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **opened,
@@ -78,6 +82,19 @@ int rs_endpoint_enable(struct rs_endpoint *endpoint);
 static inline struct rs_endpoint *rs_endpoint_of(struct fid_ep *fid)
 {
     return rs_container_of(fid, struct rs_endpoint, fid);
+}
+
+/* An alias serves for what every operation reads. All else is its origin's. */
+static inline struct rs_endpoint *rs_origin_of(struct fid *fid)
+{
+    return rs_container_of(fid, struct rs_endpoint, fid.fid)->origin;
+}
+
+static inline void rs_side_set(struct rs_side *side, uint64_t defaults, uint64_t forced)
+{
+    side->defaults = defaults;
+    side->forced = forced;
+    side->flags = defaults | forced;
 }
 
 #endif

@@ -26,9 +26,9 @@ static int close_fabric(struct fid *fid)
 static int try_wait_on(struct fid *fid)
 {
     if (rs_object_is(fid, FI_CLASS_CQ))
-        return rs_cq_try_wait(rs_cq_of(fid));
+        return rs_waiter_try(&rs_cq_of(fid)->waiter);
     if (rs_object_is(fid, FI_CLASS_CNTR))
-        return rs_cntr_try_wait(rs_cntr_of(fid));
+        return rs_waiter_try(&rs_cntr_of(fid)->waiter);
     if (rs_object_is(fid, FI_CLASS_EQ))
         return rs_eq_try_wait(rs_eq_of(fid));
     if (rs_object_is(fid, FI_CLASS_WAIT))

@@ -63,7 +63,7 @@ static int admit_all(const struct insertion *call)
         if (errors)
             errors[i] = error;
         event.data = i;
-        if (error && av->reports_events && rs_eq_post_error(av->eq, &event, error) < 0)
+        if (error && av->reports_events && rs_eq_post_error(av->eq, &event, error, NULL) < 0)
             return -FI_ENOMEM;
     }
     event.data = (uint64_t)inserted;

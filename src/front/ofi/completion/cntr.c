@@ -118,32 +118,15 @@ static int wait_for_count(struct fid_cntr *fid, uint64_t threshold, int timeout)
     return result;
 }
 
-static bool take_news(void *subject)
+static bool take_news(struct rs_waiter *waiter)
 {
-    struct rs_cntr *cntr = subject;
+    struct rs_cntr *cntr = rs_container_of(waiter, struct rs_cntr, waiter);
     bool news = cntr->successes_seen != cntr->counter.successes ||
                 cntr->errors_seen != cntr->counter.errors;
 
     cntr->successes_seen = cntr->counter.successes;
     cntr->errors_seen = cntr->counter.errors;
     return news;
-}
-
-int rs_cntr_try_wait(struct rs_cntr *cntr)
-{
-    int result;
-
-    rs_worker_enter(&cntr->domain->worker);
-    result = rs_waiter_arm(&cntr->waiter);
-    if (result == 0 && take_news(cntr))
-        result = -FI_EAGAIN;
-    rs_worker_leave(&cntr->domain->worker);
-    return result;
-}
-
-static enum rs_readiness look_for_set(struct fid *fid)
-{
-    return rs_waiter_look(&rs_cntr_of(fid)->waiter, take_news, rs_cntr_of(fid));
 }
 
 static int control_cntr(struct fid *fid, int command, void *argument)
@@ -199,7 +182,8 @@ int rs_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fi
     if (!cntr)
         return -FI_ENOMEM;
     cntr->domain = rs_domain_of(domain);
-    result = rs_waiter_open(&cntr->waiter, &cntr->domain->worker, attr->wait_obj);
+    result = rs_waiter_open(&cntr->waiter, &cntr->domain->worker, attr->wait_obj, attr->wait_set,
+                            take_news);
     if (result < 0) {
         free(cntr);
         return result;
@@ -209,11 +193,6 @@ int rs_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fi
     cntr->fid = (struct fid_cntr){{FI_CLASS_CNTR, context, &object_ops}, &cntr_ops};
     cntr->counter.notifier = rs_cntr_sleepers(cntr);
     atomic_fetch_add(&cntr->domain->users, 1);
-    if (attr->wait_obj == FI_WAIT_SET)
-        result = rs_waiter_join_set(&cntr->waiter, attr->wait_set, &cntr->fid.fid, look_for_set);
-    if (result < 0)
-        close_cntr(&cntr->fid.fid);
-    else
-        *opened = &cntr->fid;
-    return result;
+    *opened = &cntr->fid;
+    return 0;
 }

@@ -22,7 +22,6 @@ struct rs_cntr {
 
 int rs_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **opened,
                  void *context);
-int rs_cntr_try_wait(struct rs_cntr *cntr);
 
 /* Whom the counter tells of a change, apart from triggered operations. It may be NULL. */
 static inline struct rs_notifier *rs_cntr_sleepers(struct rs_cntr *cntr)

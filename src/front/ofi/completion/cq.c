@@ -246,26 +246,9 @@ static const char *describe_error(RS_UNUSED struct fid_cq *fid, int error, const
     return rs_error_text(error, error_data, buffer, size);
 }
 
-int rs_cq_try_wait(struct rs_cq *cq)
+static bool has_entries(struct rs_waiter *waiter)
 {
-    int result;
-
-    rs_worker_enter(&cq->domain->worker);
-    result = rs_queue_first(&cq->queue) ? -FI_EAGAIN : rs_waiter_arm(&cq->waiter);
-    if (result == 0 && rs_queue_first(&cq->queue))
-        result = -FI_EAGAIN;
-    rs_worker_leave(&cq->domain->worker);
-    return result;
-}
-
-static bool has_entries(void *queue)
-{
-    return rs_queue_first(queue);
-}
-
-static enum rs_readiness look_for_set(struct fid *fid)
-{
-    return rs_waiter_look(&rs_cq_of(fid)->waiter, has_entries, &rs_cq_of(fid)->queue);
+    return rs_queue_first(&rs_container_of(waiter, struct rs_cq, waiter)->queue);
 }
 
 static int control_cq(struct fid *fid, int command, void *argument)
@@ -328,7 +311,8 @@ int rs_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq
     if (!cq)
         return -FI_ENOMEM;
     cq->domain = rs_domain_of(domain);
-    result = rs_waiter_open(&cq->waiter, &cq->domain->worker, attr->wait_obj);
+    result = rs_waiter_open(&cq->waiter, &cq->domain->worker, attr->wait_obj, attr->wait_set,
+                            has_entries);
     if (result < 0) {
         free(cq);
         return result;
@@ -341,11 +325,6 @@ int rs_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq
     if (cq->waiter.kind == FI_WAIT_FD)
         cq->queue.notifier = &cq->waiter.notifier;
     atomic_fetch_add(&cq->domain->users, 1);
-    if (attr->wait_obj == FI_WAIT_SET)
-        result = rs_waiter_join_set(&cq->waiter, attr->wait_set, &cq->fid.fid, look_for_set);
-    if (result < 0)
-        close_cq(&cq->fid.fid);
-    else
-        *opened = &cq->fid;
-    return result;
+    *opened = &cq->fid;
+    return 0;
 }

@@ -22,7 +22,6 @@ struct rs_cq {
 
 int rs_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **opened,
                void *context);
-int rs_cq_try_wait(struct rs_cq *cq);
 /* FI_SOURCE_ERR: makes the sender's address the error data of an FI_EADDRNOTAVAIL entry. */
 void rs_cq_note_stranger(struct rs_completion *completion, const struct rs_ip_port *sender);
 

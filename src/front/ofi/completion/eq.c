@@ -75,11 +75,12 @@ int rs_eq_post(struct rs_eq *eq, uint32_t type, const struct fi_eq_entry *entry)
     return add_event(eq, &header, entry, NULL);
 }
 
-int rs_eq_post_error(struct rs_eq *eq, const struct fi_eq_entry *entry, int error)
+int rs_eq_post_error(struct rs_eq *eq, const struct fi_eq_entry *entry, int error,
+                     const struct rs_conn_data *conn_data)
 {
     const struct event header = {.error = error, .subject = entry->fid, .size = sizeof *entry};
 
-    return add_event(eq, &header, entry, NULL);
+    return add_event(eq, &header, entry, conn_data);
 }
 
 int rs_eq_post_connection(struct rs_eq *eq, uint32_t type, struct fid *subject,
@@ -88,15 +89,6 @@ int rs_eq_post_connection(struct rs_eq *eq, uint32_t type, struct fid *subject,
     const struct fi_eq_cm_entry entry = {.fid = subject, .info = info};
     const struct event header = {
         .type = type, .subject = subject, .info = info, .size = sizeof entry};
-
-    return add_event(eq, &header, &entry, conn_data);
-}
-
-int rs_eq_post_refusal(struct rs_eq *eq, struct fid *subject, int error,
-                       const struct rs_conn_data *conn_data)
-{
-    const struct fi_eq_entry entry = {.fid = subject, .context = subject->context};
-    const struct event header = {.error = error, .subject = subject, .size = sizeof entry};
 
     return add_event(eq, &header, &entry, conn_data);
 }
@@ -327,9 +319,9 @@ int rs_eq_try_wait(struct rs_eq *eq)
     return empty ? 0 : -FI_EAGAIN;
 }
 
-static enum rs_readiness look_for_set(struct fid *fid)
+static enum rs_readiness look_for_set(struct rs_wait_member *member)
 {
-    return rs_eq_try_wait(rs_eq_of(fid)) == 0 ? RS_QUIET : RS_NEWS;
+    return rs_eq_try_wait(rs_container_of(member, struct rs_eq, member)) == 0 ? RS_QUIET : RS_NEWS;
 }
 
 int rs_eq_bind(struct rs_eq **slot, struct fid *fid)
@@ -349,19 +341,7 @@ void rs_eq_release(struct rs_eq *eq)
 
 static int control_eq(struct fid *fid, int command, void *argument)
 {
-    struct rs_eq *eq = rs_eq_of(fid);
-
-    if (command != FI_GETWAIT && command != FI_GETWAITOBJ)
-        return -FI_ENOSYS;
-    if (!argument)
-        return -FI_EINVAL;
-    if (command == FI_GETWAITOBJ)
-        *(enum fi_wait_obj *)argument = eq->wait_kind;
-    else if (eq->wait_kind == FI_WAIT_FD)
-        *(int *)argument = eq->bell;
-    else
-        return -FI_ENODATA;
-    return 0;
+    return rs_wait_object_control(rs_eq_of(fid)->wait_kind, rs_eq_of(fid)->bell, command, argument);
 }
 
 static int close_eq(struct fid *fid)
@@ -431,8 +411,7 @@ int rs_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq
     rs_list_init(&eq->errors);
     rs_list_init(&eq->sources);
     atomic_fetch_add(&eq->fabric->users, 1);
-    eq->member = (struct rs_wait_member){
-        .fid = &eq->fid.fid, .look = look_for_set, .bell = eq->bell, .worker_fd = -1};
+    eq->member = (struct rs_wait_member){.look = look_for_set, .bell = eq->bell, .worker_fd = -1};
     if (attr->wait_obj == FI_WAIT_SET)
         result = rs_wait_set_join(attr->wait_set, &eq->member);
     if (result < 0)

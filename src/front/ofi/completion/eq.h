@@ -41,16 +41,13 @@ int rs_eq_bind(struct rs_eq **slot, struct fid *fid);
 /* The queue may be NULL. */
 void rs_eq_release(struct rs_eq *eq);
 
-/* These return 0 or -FI_ENOMEM. `error` is a positive FI_E* code. */
+/* These return 0 or -FI_ENOMEM. `error` is a positive FI_E* code, and `conn_data` may be NULL. */
 int rs_eq_post(struct rs_eq *eq, uint32_t type, const struct fi_eq_entry *entry);
-int rs_eq_post_error(struct rs_eq *eq, const struct fi_eq_entry *entry, int error);
-
-/* An fi_eq_cm_entry, and an error about a connection. `info` and `conn_data` may be NULL. On
- * success the queue owns `info` until the event is read. */
+int rs_eq_post_error(struct rs_eq *eq, const struct fi_eq_entry *entry, int error,
+                     const struct rs_conn_data *conn_data);
+/* An fi_eq_cm_entry. On success the queue owns `info`, which may be NULL, until it is read. */
 int rs_eq_post_connection(struct rs_eq *eq, uint32_t type, struct fid *subject,
                           struct fi_info *info, const struct rs_conn_data *conn_data);
-int rs_eq_post_refusal(struct rs_eq *eq, struct fid *subject, int error,
-                       const struct rs_conn_data *conn_data);
 /* Drops the unread entries about an object that is closing. */
 void rs_eq_forget(struct rs_eq *eq, const struct fid *subject);
 

@@ -17,21 +17,6 @@ static void changed(struct rs_notifier *notifier)
     waiter->armed = false;
 }
 
-int rs_waiter_open(struct rs_waiter *waiter, struct rs_worker *worker, enum fi_wait_obj kind)
-{
-    *waiter = (struct rs_waiter){
-        .notifier = {changed},
-        .worker = worker,
-        .kind = rs_own_wait_kind(kind),
-        .outer_set = -1,
-        .outer_bell = -1,
-    };
-
-    int result = rs_bell_open(&waiter->bell, waiter->kind == FI_WAIT_FD);
-    return kind == FI_WAIT_NONE || kind == FI_WAIT_YIELD || waiter->kind == FI_WAIT_FD ? result
-                                                                                       : -FI_ENOSYS;
-}
-
 void rs_waiter_close(struct rs_waiter *waiter)
 {
     rs_wait_set_leave(&waiter->member);
@@ -80,21 +65,11 @@ static int open_outer_set(struct rs_waiter *waiter)
     return result;
 }
 
-int rs_waiter_join_set(struct rs_waiter *waiter, struct fid_wait *set, struct fid *fid,
-                       enum rs_readiness (*look)(struct fid *fid))
+/* Returns 0 if the descriptor will report all changes from now on, or else a negative FI_E* code.
+ * A test for news must follow under the same lock. */
+static int arm(struct rs_waiter *waiter)
 {
     int result = open_outer_bell(waiter);
-
-    waiter->member = (struct rs_wait_member){.fid = fid,
-                                             .look = look,
-                                             .bell = waiter->outer_bell,
-                                             .worker_fd = rs_worker_fd(waiter->worker)};
-    return result < 0 ? result : rs_wait_set_join(set, &waiter->member);
-}
-
-int rs_waiter_arm(struct rs_waiter *waiter)
-{
-    int result = waiter->kind == FI_WAIT_FD ? open_outer_bell(waiter) : -FI_EINVAL;
 
     if (result < 0)
         return result;
@@ -108,48 +83,78 @@ int rs_waiter_arm(struct rs_waiter *waiter)
     return -FI_EAGAIN;
 }
 
-enum rs_readiness rs_waiter_look(struct rs_waiter *waiter, bool (*take_news)(void *subject),
-                                 void *subject)
+int rs_waiter_try(struct rs_waiter *waiter)
 {
+    if (waiter->kind != FI_WAIT_FD)
+        return -FI_EINVAL;
+    rs_worker_enter(waiter->worker);
+
+    int result = waiter->take_news(waiter) ? -FI_EAGAIN : arm(waiter);
+    if (result == 0 && waiter->take_news(waiter))
+        result = -FI_EAGAIN;
+    rs_worker_leave(waiter->worker);
+    return result;
+}
+
+static enum rs_readiness look(struct rs_wait_member *member)
+{
+    struct rs_waiter *waiter = rs_container_of(member, struct rs_waiter, member);
     enum rs_readiness readiness = RS_NEWS;
 
     rs_worker_enter_control(waiter->worker);
 
     bool moved = rs_worker_poll(waiter->worker);
-    if (!take_news(subject)) {
+    if (!waiter->take_news(waiter)) {
         /* Each poll ends the last look's sleep before timers run, so they see only this count. */
         if (!moved)
             rs_worker_count_empty_poll(waiter->worker);
-        readiness = rs_waiter_arm(waiter) == 0 ? RS_QUIET : RS_RESTLESS;
-        if (take_news(subject))
+        readiness = arm(waiter) == 0 ? RS_QUIET : RS_RESTLESS;
+        if (waiter->take_news(waiter))
             readiness = RS_NEWS;
     }
     rs_worker_leave_control(waiter->worker);
     return readiness;
 }
 
-static int get_descriptor(struct rs_waiter *waiter, int *fd)
+static int join_set(struct rs_waiter *waiter, struct fid_wait *set)
 {
-    int result;
+    int result = open_outer_bell(waiter);
 
-    if (waiter->kind != FI_WAIT_FD)
-        return -FI_ENODATA;
-    rs_worker_enter_control(waiter->worker);
-    result = open_outer_set(waiter);
-    if (result == 0)
-        *fd = waiter->outer_set;
-    rs_worker_leave_control(waiter->worker);
+    waiter->member = (struct rs_wait_member){
+        .look = look, .bell = waiter->outer_bell, .worker_fd = rs_worker_fd(waiter->worker)};
+    return result < 0 ? result : rs_wait_set_join(set, &waiter->member);
+}
+
+int rs_waiter_open(struct rs_waiter *waiter, struct rs_worker *worker, enum fi_wait_obj kind,
+                   struct fid_wait *set, bool (*take_news)(struct rs_waiter *waiter))
+{
+    *waiter = (struct rs_waiter){
+        .notifier = {changed},
+        .worker = worker,
+        .kind = rs_own_wait_kind(kind),
+        .take_news = take_news,
+        .outer_set = -1,
+        .outer_bell = -1,
+    };
+    if (kind != FI_WAIT_NONE && kind != FI_WAIT_YIELD && waiter->kind != FI_WAIT_FD)
+        return -FI_ENOSYS;
+
+    int result = rs_bell_open(&waiter->bell, waiter->kind == FI_WAIT_FD);
+    if (result < 0 || kind != FI_WAIT_SET)
+        return result;
+    result = join_set(waiter, set);
+    if (result < 0)
+        rs_waiter_close(waiter);
     return result;
 }
 
 int rs_waiter_control(struct rs_waiter *waiter, int command, void *argument)
 {
-    if (command != FI_GETWAIT && command != FI_GETWAITOBJ)
-        return -FI_ENOSYS;
-    if (!argument)
-        return -FI_EINVAL;
-    if (command == FI_GETWAIT)
-        return get_descriptor(waiter, argument);
-    *(enum fi_wait_obj *)argument = waiter->kind;
-    return 0;
+    rs_worker_enter_control(waiter->worker);
+
+    int result = command == FI_GETWAIT && waiter->kind == FI_WAIT_FD ? open_outer_set(waiter) : 0;
+    if (result == 0)
+        result = rs_wait_object_control(waiter->kind, waiter->outer_set, command, argument);
+    rs_worker_leave_control(waiter->worker);
+    return result;
 }

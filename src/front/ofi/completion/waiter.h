@@ -9,7 +9,8 @@
 struct rs_waiter {
     struct rs_notifier notifier; /* for the queue or counter, if `kind` is FI_WAIT_FD */
     struct rs_worker *worker;
-    enum fi_wait_obj kind; /* FI_WAIT_NONE, FI_WAIT_YIELD or FI_WAIT_FD */
+    enum fi_wait_obj kind;                       /* FI_WAIT_NONE, FI_WAIT_YIELD or FI_WAIT_FD */
+    bool (*take_news)(struct rs_waiter *waiter); /* whether the program has something to read */
 
     struct rs_bell bell; /* for threads that sleep inside our calls */
 
@@ -22,13 +23,11 @@ struct rs_waiter {
 /* When a timeout in milliseconds ends. A negative one never does. */
 rs_time rs_deadline_after(int timeout);
 
-/* These two need no lock. Opening returns 0 or a negative FI_E* code. */
-int rs_waiter_open(struct rs_waiter *waiter, struct rs_worker *worker, enum fi_wait_obj kind);
+/* These two need no lock. Opening returns 0 or a negative FI_E* code. `set` is for FI_WAIT_SET, and
+ * may call `take_news` at once. */
+int rs_waiter_open(struct rs_waiter *waiter, struct rs_worker *worker, enum fi_wait_obj kind,
+                   struct fid_wait *set, bool (*take_news)(struct rs_waiter *waiter));
 void rs_waiter_close(struct rs_waiter *waiter);
-
-/* For the last step of opening an object with FI_WAIT_SET, with no lock held. See wait_set.h. */
-int rs_waiter_join_set(struct rs_waiter *waiter, struct fid_wait *set, struct fid *fid,
-                       enum rs_readiness (*look)(struct fid *fid));
 
 /* Serves the worker until `ready` holds, giving up the lock meanwhile. Returns 0, -FI_ETIMEDOUT, or
  * -FI_ECANCELED if it was interrupted. */
@@ -38,16 +37,8 @@ int rs_waiter_wait(struct rs_waiter *waiter, bool (*ready)(const void *subject),
 /* Ends all current waits, or the next if there is none. For any thread, without the lock. */
 void rs_waiter_interrupt(struct rs_waiter *waiter);
 
-/* fi_trywait, up to the caller's own test for news, which must follow under the same lock. Returns
- * 0 if the descriptor will report all changes from now on, or else a negative FI_E* code. */
-int rs_waiter_arm(struct rs_waiter *waiter);
-
-/* A wait set's look at its member, from any thread. It takes the lock itself, and calls
- * `take_news` under it. */
-enum rs_readiness rs_waiter_look(struct rs_waiter *waiter, bool (*take_news)(void *subject),
-                                 void *subject);
-
-/* FI_GETWAIT and FI_GETWAITOBJ. It takes the lock itself. */
+/* fi_trywait and fi_control. They take the lock themselves. */
+int rs_waiter_try(struct rs_waiter *waiter);
 int rs_waiter_control(struct rs_waiter *waiter, int command, void *argument);
 
 #endif

@@ -132,7 +132,7 @@ static int report(struct multicast_group *group, int outcome)
     rs_say("cannot join %s: %s", rs_ip_text(&group->ip_port.ip, group->ip_port.port, text),
            outcome == -FI_EINVAL ? "it is no multicast group of the endpoint's address family"
                                  : rs_errno_text(-outcome));
-    return rs_eq_post_error(eq, &event, -outcome);
+    return rs_eq_post_error(eq, &event, -outcome, NULL);
 }
 
 static int join(struct rs_dgram *dgram, const struct rs_ip_port *ip_port, uint64_t access,

@@ -1,191 +1,163 @@
-/* The life of an alias, its flags, and the calls that move no data. */
 #include "front/ofi/extras/ep_alias.h"
 
 #include <rdma/fi_cm.h>
 #include <stdlib.h>
 
-#include "front/ofi/cm.h"
+#include "front/ofi/calls.h"
 
-static struct rs_ep_alias *alias_of(struct fid *fid)
+struct alias {
+    struct rs_endpoint endpoint;
+    struct rs_list in_origin;
+    struct fi_ops_cm cm;
+    struct fi_ops_msg msg;
+    struct fi_ops_tagged tagged;
+};
+
+/* Its flags may include FI_TRIGGER and FI_FENCE, which an endpoint's sends and receives look for
+ * only in the calls that take flags. So the others become those. */
+
+static ssize_t receive_vector(struct fid_ep *fid, const struct iovec *iov, void **descs,
+                              size_t count, fi_addr_t source, void *context)
 {
-    return rs_container_of(fid, struct rs_ep_alias, fid.fid);
+    return fi_recvmsg(fid, &(struct fi_msg){iov, descs, count, source, context, 0},
+                      rs_endpoint_of(fid)->receive.flags);
 }
 
-static struct fid_ep *target_of(struct fid *fid)
+static ssize_t receive_buffer(struct fid_ep *fid, void *buffer, size_t size, void *desc,
+                              fi_addr_t source, void *context)
 {
-    return &alias_of(fid)->endpoint->fid;
+    return receive_vector(fid, &(struct iovec){buffer, size}, &desc, 1, source, context);
 }
 
-static uint64_t *named_flags(struct rs_ep_alias *alias, const uint64_t *flags)
+static ssize_t send_vector(struct fid_ep *fid, const struct iovec *iov, void **descs, size_t count,
+                           fi_addr_t address, void *context)
 {
-    if (!flags || !(*flags & FI_TRANSMIT) == !(*flags & FI_RECV))
-        return NULL;
-    return *flags & FI_TRANSMIT ? &alias->transmit_flags : &alias->receive_flags;
+    return fi_sendmsg(fid, &(struct fi_msg){iov, descs, count, address, context, 0},
+                      rs_endpoint_of(fid)->transmit.flags);
 }
 
-static int get_flags(struct rs_ep_alias *alias, uint64_t *flags)
+static ssize_t send_buffer(struct fid_ep *fid, const void *buffer, size_t size, void *desc,
+                           fi_addr_t address, void *context)
 {
-    const uint64_t *side = named_flags(alias, flags);
-
-    if (!side)
-        return -FI_EINVAL;
-    *flags = *side;
-    return 0;
+    return send_vector(fid, &(struct iovec){(void *)buffer, size}, &desc, 1, address, context);
 }
 
-static int set_flags(struct rs_ep_alias *alias, const uint64_t *flags)
+static ssize_t send_with_data(struct fid_ep *fid, const void *buffer, size_t size, void *desc,
+                              uint64_t data, fi_addr_t address, void *context)
 {
-    uint64_t *side = named_flags(alias, flags);
-    uint64_t caps = alias->endpoint->caps;
-    uint64_t allowed = side == &alias->transmit_flags
-                           ? RS_TRANSMIT_DEFAULTS | (caps & (FI_TRIGGER | FI_FENCE))
-                           : RS_RECEIVE_DEFAULTS | (caps & FI_TRIGGER);
+    struct iovec iov = {(void *)buffer, size};
 
-    if (!side)
-        return -FI_EINVAL;
-    if (*flags & ~(allowed | FI_TRANSMIT | FI_RECV))
-        return -FI_EBADFLAGS;
-    *side = *flags & allowed;
-    return 0;
+    return fi_sendmsg(fid, &(struct fi_msg){&iov, &desc, 1, address, context, data},
+                      rs_endpoint_of(fid)->transmit.flags | FI_REMOTE_CQ_DATA);
 }
 
-/* `model` is whole, but for the flags that the request gives. */
-static int open_like(struct rs_ep_alias model, const struct fi_alias *request)
+/* FI_MULTI_RECV as a default is for untagged receives alone. */
+static ssize_t receive_tagged_vector(struct fid_ep *fid, const struct iovec *iov, void **descs,
+                                     size_t count, fi_addr_t source, uint64_t tag, uint64_t ignore,
+                                     void *context)
 {
-    int result = request && request->fid ? set_flags(&model, &request->flags) : -FI_EINVAL;
+    struct fi_msg_tagged message = {iov, descs, count, source, tag, ignore, context, 0};
 
-    if (result < 0)
-        return result;
-
-    struct rs_ep_alias *alias = malloc(sizeof *alias);
-    if (!alias)
-        return -FI_ENOMEM;
-    *alias = model;
-    atomic_fetch_add(&alias->endpoint->users, 1);
-    *request->fid = &alias->fid.fid;
-    return 0;
+    return fi_trecvmsg(fid, &message, rs_endpoint_of(fid)->receive.flags & ~FI_MULTI_RECV);
 }
 
-static int control_alias(struct fid *fid, int command, void *argument)
+static ssize_t receive_tagged_buffer(struct fid_ep *fid, void *buffer, size_t size, void *desc,
+                                     fi_addr_t source, uint64_t tag, uint64_t ignore, void *context)
 {
-    switch (command) {
-    case FI_GETOPSFLAG:
-        return get_flags(alias_of(fid), argument);
-    case FI_SETOPSFLAG:
-        return set_flags(alias_of(fid), argument);
-    case FI_ALIAS:
-        return open_like(*alias_of(fid), argument);
-    default:
-        return fi_control(&target_of(fid)->fid, command, argument);
-    }
+    struct iovec iov = {buffer, size};
+
+    return receive_tagged_vector(fid, &iov, &desc, 1, source, tag, ignore, context);
 }
 
-static int close_alias(struct fid *fid)
+static ssize_t send_tagged_vector(struct fid_ep *fid, const struct iovec *iov, void **descs,
+                                  size_t count, fi_addr_t address, uint64_t tag, void *context)
 {
-    atomic_fetch_sub(&alias_of(fid)->endpoint->users, 1);
-    free(alias_of(fid));
-    return 0;
+    struct fi_msg_tagged message = {iov, descs, count, address, tag, 0, context, 0};
+
+    return fi_tsendmsg(fid, &message, rs_endpoint_of(fid)->transmit.flags);
 }
 
-static int bind_alias(struct fid *fid, struct fid *other, uint64_t flags)
+static ssize_t send_tagged_buffer(struct fid_ep *fid, const void *buffer, size_t size, void *desc,
+                                  fi_addr_t address, uint64_t tag, void *context)
 {
-    return fi_ep_bind(target_of(fid), other, flags);
+    struct iovec iov = {(void *)buffer, size};
+
+    return send_tagged_vector(fid, &iov, &desc, 1, address, tag, context);
 }
 
-static ssize_t cancel(fid_t fid, void *context)
+static ssize_t send_tagged_with_data(struct fid_ep *fid, const void *buffer, size_t size,
+                                     void *desc, uint64_t data, fi_addr_t address, uint64_t tag,
+                                     void *context)
 {
-    return fi_cancel(&target_of(fid)->fid, context);
-}
+    struct iovec iov = {(void *)buffer, size};
+    struct fi_msg_tagged message = {&iov, &desc, 1, address, tag, 0, context, data};
 
-static int get_option(fid_t fid, int level, int name, void *value, size_t *size)
-{
-    return fi_getopt(&target_of(fid)->fid, level, name, value, size);
-}
-
-static int set_option(fid_t fid, int level, int name, const void *value, size_t size)
-{
-    return fi_setopt(&target_of(fid)->fid, level, name, value, size);
-}
-
-static ssize_t receive_room_left(struct fid_ep *fid)
-{
-    return rs_aliased(fid)->ops->rx_size_left(rs_aliased(fid));
-}
-
-static ssize_t transmit_room_left(struct fid_ep *fid)
-{
-    return rs_aliased(fid)->ops->tx_size_left(rs_aliased(fid));
+    return fi_tsendmsg(fid, &message, rs_endpoint_of(fid)->transmit.flags | FI_REMOTE_CQ_DATA);
 }
 
 static int set_name(fid_t fid, void *name, size_t size)
 {
-    return fi_setname(&target_of(fid)->fid, name, size);
+    return fi_setname(&rs_origin_of(fid)->fid.fid, name, size);
 }
 
 static int get_name(fid_t fid, void *name, size_t *size)
 {
-    return fi_getname(&target_of(fid)->fid, name, size);
+    return fi_getname(&rs_origin_of(fid)->fid.fid, name, size);
 }
 
-RS_PASS_ON(int, ops, tx_ctx,
-           (int index, struct fi_tx_attr *attr, struct fid_ep **opened, void *context),
-           (index, attr, opened, context))
-RS_PASS_ON(int, ops, rx_ctx,
-           (int index, struct fi_rx_attr *attr, struct fid_ep **opened, void *context),
-           (index, attr, opened, context))
-RS_PASS_ON(int, cm, getpeer, (void *name, size_t *size), (name, size))
-RS_PASS_ON(int, cm, connect, (const void *name, const void *data, size_t size), (name, data, size))
-RS_PASS_ON(int, cm, accept, (const void *data, size_t size), (data, size))
-RS_PASS_ON(int, cm, shutdown, (uint64_t flags), (flags))
-RS_PASS_ON(int, cm, join,
-           (const void *address, uint64_t flags, struct fid_mc **opened, void *context),
-           (address, flags, opened, context))
-
-static struct fi_ops object_ops = RS_OBJECT_OPS(close_alias, bind_alias, control_alias);
-
-static struct fi_ops_ep endpoint_ops = {
-    .size = sizeof endpoint_ops,
-    .cancel = cancel,
-    .getopt = get_option,
-    .setopt = set_option,
-    .tx_ctx = ops_tx_ctx,
-    .rx_ctx = ops_rx_ctx,
-    .rx_size_left = receive_room_left,
-    .tx_size_left = transmit_room_left,
-};
-
-static struct fi_ops_cm connection_calls = {
-    .size = sizeof connection_calls,
-    .setname = set_name,
-    .getname = get_name,
-    .getpeer = cm_getpeer,
-    .connect = cm_connect,
-    .listen = rs_no_listen,
-    .accept = cm_accept,
-    .reject = rs_no_reject,
-    .shutdown = cm_shutdown,
-    .join = cm_join,
-};
-
-int rs_ep_alias_open(struct rs_endpoint *endpoint, const struct fi_alias *request)
+static void replace_calls(struct alias *alias)
 {
-    const struct fid *own = &endpoint->fid.fid;
-    const struct fid_ep fid = {
-        .fid = {own->fclass, own->context, &object_ops},
-        .ops = &endpoint_ops,
-        .cm = &connection_calls,
-        .msg = &rs_ep_alias_msg_calls,
-        .rma = &rs_ep_alias_rma_calls,
-        .tagged = &rs_ep_alias_tagged_calls,
-        .atomic = &rs_ep_alias_atomic_calls,
-        .collective = &rs_ep_alias_collective_calls,
-    };
+    struct fid_ep *fid = &alias->endpoint.fid;
 
-    /* A datagram's fi_inject obeys a default flag, and has no form that takes flags. A shared
-     * context is bound to endpoints, which need the context itself. */
-    if (!endpoint->engine || own->fclass == FI_CLASS_SRX_CTX)
-        return -FI_ENOSYS;
-    return open_like((struct rs_ep_alias){fid, endpoint, endpoint->transmit.defaults,
-                                          endpoint->receive.defaults},
-                     request);
+    alias->cm.setname = set_name;
+    alias->cm.getname = get_name;
+    fid->cm = &alias->cm;
+
+    alias->msg.recv = receive_buffer;
+    alias->msg.recvv = receive_vector;
+    alias->msg.send = send_buffer;
+    alias->msg.sendv = send_vector;
+    alias->msg.senddata = send_with_data;
+    fid->msg = &alias->msg;
+
+    alias->tagged.recv = receive_tagged_buffer;
+    alias->tagged.recvv = receive_tagged_vector;
+    alias->tagged.send = send_tagged_buffer;
+    alias->tagged.sendv = send_tagged_vector;
+    alias->tagged.senddata = send_tagged_with_data;
+    fid->tagged = &alias->tagged;
+}
+
+struct rs_endpoint *rs_ep_alias_new(const struct rs_endpoint *model)
+{
+    struct alias *alias = malloc(sizeof *alias);
+
+    if (!alias)
+        return NULL;
+    *alias = (struct alias){*model, .cm = *model->fid.cm, rs_msg_calls, rs_tagged_calls};
+    replace_calls(alias);
+    alias->endpoint.peers = &alias->endpoint.found;
+    alias->endpoint.peer_count = 0;
+    alias->endpoint.ignored_address_bits = UINT64_MAX;
+    rs_list_append(&model->origin->aliases, &alias->in_origin);
+    atomic_fetch_add(&model->origin->users, 1);
+    return &alias->endpoint;
+}
+
+void rs_ep_alias_free(struct rs_endpoint *alias)
+{
+    rs_list_unlink(&rs_container_of(alias, struct alias, endpoint)->in_origin);
+    atomic_fetch_sub(&alias->origin->users, 1);
+    free(alias);
+}
+
+void rs_ep_alias_enable_all(const struct rs_endpoint *origin)
+{
+    rs_list_each(member, &origin->aliases) {
+        struct rs_endpoint *alias = &rs_container_of(member, struct alias, in_origin)->endpoint;
+
+        alias->usable = origin->usable;
+        rs_side_set(&alias->transmit, alias->transmit.defaults, origin->transmit.forced);
+        rs_side_set(&alias->receive, alias->receive.defaults, origin->receive.forced);
+    }
 }

@@ -23,10 +23,9 @@ struct context {
     struct scalable *scalable;
     struct context **slot; /* where that lists it */
     struct rs_av_watcher watcher;
-    /* An address holds two numbers, and cannot index `endpoint.peers`. That is `current` alone. */
+    /* An address holds two numbers, and cannot index `endpoint.peers`. That is `found` alone. */
     struct rs_peer *(*known)[CONTEXTS_MOST];
     size_t known_count;
-    struct rs_peer *current;
 };
 
 struct scalable {
@@ -87,8 +86,8 @@ static int find_peer(struct rs_endpoint *endpoint, fi_addr_t address)
 
         context->known[number][index] = rs_engine_peer(&context->engine, &card);
     }
-    context->current = context->known[number][index];
-    return context->current ? 0 : -FI_ENOMEM;
+    endpoint->found = context->known[number][index];
+    return endpoint->found ? 0 : -FI_ENOMEM;
 }
 
 static void address_removed(struct rs_av_watcher *watcher, fi_addr_t number,
@@ -175,7 +174,7 @@ static bool make_context(struct scalable *scalable, struct rs_card card, struct 
     context->endpoint.fid.cm = &connection_calls;
     context->endpoint.worker = &domain->worker;
     context->endpoint.engine = &context->engine;
-    context->endpoint.peers = &context->current;
+    context->endpoint.peers = &context->endpoint.found;
     context->endpoint.ignored_address_bits = UINT64_MAX;
     return true;
 }

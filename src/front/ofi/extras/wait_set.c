@@ -38,8 +38,7 @@ static enum rs_readiness survey(struct rs_wait_set *set)
         most = RS_NEWS;
     }
     rs_list_each(entry, &set->members) {
-        struct rs_wait_member *member = member_entry(entry);
-        enum rs_readiness readiness = member->look(member->fid);
+        enum rs_readiness readiness = member_entry(entry)->look(member_entry(entry));
 
         if (readiness > most)
             most = readiness;
@@ -142,17 +141,24 @@ void rs_wait_set_interrupt(const struct rs_wait_member *member)
     pthread_mutex_unlock(&set->mutex);
 }
 
-static int control_set(struct fid *fid, int command, void *argument)
+int rs_wait_object_control(enum fi_wait_obj kind, int fd, int command, void *argument)
 {
     if (command != FI_GETWAIT && command != FI_GETWAITOBJ)
         return -FI_ENOSYS;
     if (!argument)
         return -FI_EINVAL;
-    if (command == FI_GETWAIT)
-        *(int *)argument = set_of(fid)->descriptors;
+    if (command == FI_GETWAITOBJ)
+        *(enum fi_wait_obj *)argument = kind;
+    else if (kind == FI_WAIT_FD)
+        *(int *)argument = fd;
     else
-        *(enum fi_wait_obj *)argument = FI_WAIT_FD;
+        return -FI_ENODATA;
     return 0;
+}
+
+static int control_set(struct fid *fid, int command, void *argument)
+{
+    return rs_wait_object_control(FI_WAIT_FD, set_of(fid)->descriptors, command, argument);
 }
 
 static void free_set(struct rs_wait_set *set)

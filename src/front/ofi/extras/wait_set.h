@@ -19,8 +19,7 @@ struct rs_wait_member {
     struct rs_wait_set *set;
 
     /* The owner sets these before it joins. `look` is called from any thread. */
-    struct fid *fid;
-    enum rs_readiness (*look)(struct fid *fid);
+    enum rs_readiness (*look)(struct rs_wait_member *member);
     int bell;
     int worker_fd; /* which members of one domain have in common; -1 if it has none */
 };
@@ -38,6 +37,9 @@ int rs_wait_set_join(struct fid_wait *named, struct rs_wait_member *member);
  * the next. */
 void rs_wait_set_leave(struct rs_wait_member *member);
 void rs_wait_set_interrupt(const struct rs_wait_member *member);
+
+/* FI_GETWAIT and FI_GETWAITOBJ, for any object that can be waited on. */
+int rs_wait_object_control(enum fi_wait_obj kind, int fd, int command, void *argument);
 
 /* The kind of wait object that an object needs for itself. */
 static inline enum fi_wait_obj rs_own_wait_kind(enum fi_wait_obj asked)

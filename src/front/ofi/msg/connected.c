@@ -68,10 +68,12 @@ static void fail_to_connect(struct connected *connected, int error,
                             const struct rs_conn_data *conn_data)
 {
     struct rs_endpoint *endpoint = &connected->endpoint;
+    const struct fi_eq_entry entry = {.fid = &endpoint->fid.fid,
+                                      .context = endpoint->fid.fid.context};
 
     enter(connected, OVER);
     rs_engine_flush_receives(&connected->engine, FI_ECANCELED, "the connection was not made");
-    check_posted(rs_eq_post_refusal(endpoint->eq, &endpoint->fid.fid, error, conn_data));
+    check_posted(rs_eq_post_error(endpoint->eq, &entry, error, conn_data));
 }
 
 static void post_event(struct connected *connected, uint32_t type,
@@ -145,7 +147,7 @@ static int ask(struct connected *connected, const struct rs_ip_port *ip_port)
 
 static int connect_to(struct fid_ep *fid, const void *name, const void *data, size_t size)
 {
-    struct connected *connected = connected_of(rs_endpoint_of(fid));
+    struct connected *connected = connected_of(rs_origin_of(&fid->fid));
     struct rs_ip_port ip_port;
     int result = rs_name_read(connected->format, name, SIZE_MAX, "fi_connect", &ip_port);
 
@@ -184,7 +186,7 @@ static int answer(struct connected *connected, const struct rs_conn_data *conn_d
 
 static int accept_request(struct fid_ep *fid, const void *data, size_t size)
 {
-    struct connected *connected = connected_of(rs_endpoint_of(fid));
+    struct connected *connected = connected_of(rs_origin_of(&fid->fid));
     struct rs_conn_data conn_data;
     int result = rs_conn_data_set(&conn_data, data, size);
 
@@ -200,7 +202,7 @@ static int accept_request(struct fid_ep *fid, const void *data, size_t size)
 
 static int shut_down(struct fid_ep *fid, uint64_t flags)
 {
-    struct connected *connected = connected_of(rs_endpoint_of(fid));
+    struct connected *connected = connected_of(rs_origin_of(&fid->fid));
     int result = 0;
 
     if (flags)
@@ -266,7 +268,7 @@ static int get_name(fid_t fid, void *name, size_t *size)
 
 static int get_peer(struct fid_ep *fid, void *name, size_t *size)
 {
-    const struct connected *connected = connected_of(rs_endpoint_of(fid));
+    const struct connected *connected = connected_of(rs_origin_of(&fid->fid));
 
     if (!size)
         return -FI_EINVAL;

@@ -119,8 +119,9 @@ static ssize_t barrier_with_flags(struct fid_ep *fid, fi_addr_t group, uint64_t 
 
 static ssize_t barrier(struct fid_ep *fid, fi_addr_t group, void *context)
 {
-    return barrier_with_flags(fid, group, rs_endpoint_of(fid)->transmit.flags & FI_COMPLETION,
-                              context);
+    uint64_t flags = rs_endpoint_of(fid)->transmit.flags & (FI_COMPLETION | FI_TRIGGER | FI_FENCE);
+
+    return barrier_with_flags(fid, group, flags, context);
 }
 
 static ssize_t broadcast(struct fid_ep *fid, void *buffer, size_t count, RS_UNUSED void *desc,

@@ -61,7 +61,7 @@ static void joined(struct rs_collective_group *core, int error)
 
     stop_joining(group);
     publish_address(group);
-    if ((error ? rs_eq_post_error(group->eq, &event, error)
+    if ((error ? rs_eq_post_error(group->eq, &event, error, NULL)
                : rs_eq_post(group->eq, FI_JOIN_COMPLETE, &event)) < 0)
         rs_say("there is no memory to report the end of fi_join_collective");
 }
@@ -148,14 +148,12 @@ static int find_members(struct rs_endpoint *endpoint, struct joined_group *group
 {
     group->core.rank = group->core.size;
     for (uint32_t rank = 0; rank < group->core.size; rank++) {
-        fi_addr_t address = group->addresses[rank];
-        bool known = address < endpoint->peer_count && endpoint->peers[address];
-        int result = known ? 0 : endpoint->kind->find_peer(endpoint, address);
+        struct rs_peer **peer = &group->core.members[rank].peer;
+        int result = rs_post_look_up(endpoint, group->addresses[rank], peer);
 
         if (result < 0)
             return result == -FI_EINVAL ? refuse("an address of the set has been removed") : result;
-        group->core.members[rank].peer = endpoint->peers[address];
-        if (rs_peer_is_self(endpoint->peers[address]))
+        if (rs_peer_is_self(*peer))
             group->core.rank = rank;
     }
     return 0;
@@ -259,7 +257,7 @@ void rs_collective_drop_joins(const struct rs_endpoint *endpoint)
 int rs_collective_open(struct fid_ep *fid, const void *address, uint64_t flags,
                        struct fid_mc **opened, void *context)
 {
-    struct rs_endpoint *endpoint = rs_endpoint_of(fid);
+    struct rs_endpoint *endpoint = rs_origin_of(&fid->fid);
     const struct fi_collective_addr *request = address;
 
     if (!(flags & FI_COLLECTIVE))

@@ -139,8 +139,8 @@ static ssize_t post(struct fid_ep *fid, const struct fi_msg_atomic *message,
         return -FI_EOPNOTSUPP;
     result = convert_lists(message, extras, &lists);
     if (rs_unlikely(extras->flags & RS_WAITING_FLAGS) && result == 0)
-        return rs_request_post(&(struct rs_request){endpoint, RS_REQUEST_ATOMIC, message->addr,
-                                                    extras->flags, message->context,
+        return rs_request_post(&(struct rs_request){endpoint->origin, RS_REQUEST_ATOMIC,
+                                                    message->addr, extras->flags, message->context,
                                                     .atomic = describe(message, extras, &lists)});
     if (result == 0)
         result = rs_post_begin_with(endpoint, directions, &address);

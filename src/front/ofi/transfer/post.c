@@ -12,9 +12,20 @@ int rs_post_failed(struct rs_endpoint *endpoint, int error)
     return error;
 }
 
+int rs_post_look_up(struct rs_endpoint *origin, fi_addr_t address, struct rs_peer **peer)
+{
+    fi_addr_t index = address & ~origin->ignored_address_bits;
+    bool listed = index < origin->peer_count && origin->peers[index];
+    int result = listed ? 0 : origin->kind->find_peer(origin, address);
+
+    if (result == 0)
+        *peer = origin->peers[index];
+    return result;
+}
+
 int rs_post_find_peer(struct rs_endpoint *endpoint, fi_addr_t address)
 {
-    int result = endpoint->kind->find_peer(endpoint, address);
+    int result = rs_post_look_up(endpoint->origin, address, &endpoint->found);
 
     return result < 0 ? rs_post_failed(endpoint, result) : 0;
 }

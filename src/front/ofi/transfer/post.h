@@ -19,7 +19,9 @@ RS_COLD int rs_post_refusal(const struct rs_endpoint *endpoint);
 /* Leaves the worker and returns the error. After -FI_EAGAIN it polls first, since the caller may
  * only try again. */
 RS_COLD int rs_post_failed(struct rs_endpoint *endpoint, int error);
-/* The kind's `find_peer`. It fails as rs_post_failed does. */
+/* The peer at an address, which may be its first use. Returns 0 or a negative FI_E* code. */
+int rs_post_look_up(struct rs_endpoint *origin, fi_addr_t address, struct rs_peer **peer);
+/* The same into `found`. It fails as rs_post_failed does. */
 RS_COLD int rs_post_find_peer(struct rs_endpoint *endpoint, fi_addr_t address);
 /* A receive with any of RS_PROBE_FLAGS. */
 int rs_post_probe(struct rs_endpoint *endpoint, fi_addr_t source, const struct rs_receive *receive);

@@ -36,19 +36,11 @@ enum rs_count rs_request_counter(const struct rs_request *request)
 /* A receive from any source has no peer. */
 static int find_peer(const struct rs_request *request, struct rs_peer **peer)
 {
-    struct rs_endpoint *endpoint = request->endpoint;
-    fi_addr_t address = request->address & ~endpoint->ignored_address_bits;
-    int result = 0;
-
     *peer = NULL;
     if (request->kind == RS_REQUEST_RECEIVE &&
-        (request->address | endpoint->source_mask) == FI_ADDR_UNSPEC)
+        (request->address | request->endpoint->source_mask) == FI_ADDR_UNSPEC)
         return 0;
-    if (address >= endpoint->peer_count || !endpoint->peers[address])
-        result = endpoint->kind->find_peer(endpoint, request->address);
-    if (result == 0)
-        *peer = endpoint->peers[address];
-    return result;
+    return rs_post_look_up(request->endpoint, request->address, peer);
 }
 
 int rs_request_attempt(const struct rs_request *request)
@@ -113,8 +105,8 @@ ssize_t rs_request_post(const struct rs_request *request)
 
 ssize_t rs_request_send(struct fid_ep *fid, fi_addr_t address, uint64_t flags, struct rs_send send)
 {
-    struct rs_request request = {rs_endpoint_of(fid), RS_REQUEST_SEND, address, flags,
-                                 send.context,        .send = send};
+    struct rs_request request = {
+        rs_origin_of(&fid->fid), RS_REQUEST_SEND, address, flags, send.context, .send = send};
 
     return rs_request_post(&request);
 }
@@ -122,8 +114,8 @@ ssize_t rs_request_send(struct fid_ep *fid, fi_addr_t address, uint64_t flags, s
 ssize_t rs_request_receive(struct fid_ep *fid, fi_addr_t source, uint64_t flags,
                            struct rs_receive receive)
 {
-    struct rs_request request = {rs_endpoint_of(fid), RS_REQUEST_RECEIVE, source, flags,
-                                 receive.context,     .receive = receive};
+    struct rs_request request = {rs_origin_of(&fid->fid), RS_REQUEST_RECEIVE, source, flags,
+                                 receive.context,         .receive = receive};
 
     return rs_request_post(&request);
 }

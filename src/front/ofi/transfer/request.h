@@ -16,7 +16,7 @@ enum rs_request_kind {
 };
 
 struct rs_request {
-    struct rs_endpoint *endpoint;
+    struct rs_endpoint *endpoint; /* never an alias, which may be closed first */
     enum rs_request_kind kind;
     fi_addr_t address;
     uint64_t flags; /* as the program gave them */

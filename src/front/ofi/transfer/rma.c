@@ -47,8 +47,8 @@ static ssize_t post(struct fid_ep *fid, uint64_t direction, const struct fi_msg_
 
     if (rs_unlikely(flags & RS_WAITING_FLAGS) && result == 0)
         return rs_request_post(&(struct rs_request){
-            endpoint, direction == FI_READ ? RS_REQUEST_READ : RS_REQUEST_WRITE, message->addr,
-            flags, message->context, .rma = rma});
+            endpoint->origin, direction == FI_READ ? RS_REQUEST_READ : RS_REQUEST_WRITE,
+            message->addr, flags, message->context, .rma = rma});
     if (result == 0)
         result = rs_post_begin_with(endpoint, direction, &address);
     if (result)
