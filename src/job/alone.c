@@ -6,14 +6,7 @@
 static int meet(struct ripstop_job *job RS_UNUSED, enum rs_call call RS_UNUSED,
                 struct ripstop_blob mine, struct ripstop_blob **all)
 {
-    if (!all)
-        return 0;
-    struct ripstop_blob *copy = rs_blobs_copy(&mine, 1);
-
-    if (!copy)
-        return rs_job_no_memory();
-    *all = copy;
-    return 0;
+    return rs_blobs_copy(&mine, 1, all);
 }
 
 static void leave(struct ripstop_job *job)

@@ -6,23 +6,10 @@
 #include <poll.h>
 #include <string.h>
 
+#include "base/net/socket.h"
 #include "base/os/clock.h"
-#include "base/os/fd.h"
 
 enum { KEEPALIVES_MOST = 127 }; /* the kernel's limit */
-
-static void set_option(int fd, int level, int name, int value)
-{
-    setsockopt(fd, level, name, &value, sizeof value);
-}
-
-static int close_with_errno(int fd)
-{
-    int error = errno;
-
-    rs_fd_close(&fd);
-    return -error;
-}
 
 /* For one that dials too: the port that the kernel picks must not keep a root from listening there.
  */
@@ -31,28 +18,21 @@ static int reusable_socket(const struct rs_ip *ip)
     int fd = rs_fd_socket(rs_ip_is_v4(ip) ? AF_INET : AF_INET6, SOCK_STREAM, 0);
 
     if (fd >= 0) {
-        set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-        set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+        rs_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+        rs_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     }
     return fd;
 }
 
 static int listen_at(const struct rs_ip *ip, uint16_t wanted, uint16_t *port)
 {
-    union rs_sockaddr address;
-    struct rs_ip bound;
-    socklen_t length = rs_ip_to_sockaddr(ip, wanted, &address);
+    struct rs_ip_port name = {*ip, .port = wanted};
     int fd = reusable_socket(ip);
 
-    if (fd < 0)
-        return fd;
-    if (!rs_ip_is_v4(ip))
-        set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    if (bind(fd, &address.any, length) != 0 || listen(fd, INT_MAX) != 0 ||
-        getsockname(fd, &address.any, &length) != 0)
-        return close_with_errno(fd);
-    rs_ip_from_sockaddr(&address.any, &bound, port);
-    return fd;
+    if (fd >= 0)
+        fd = rs_socket_bind(fd, &name, true);
+    *port = name.port;
+    return fd < 0 || listen(fd, INT_MAX) == 0 ? fd : rs_fd_close_with_errno(fd);
 }
 
 int rs_net_listen(const struct rs_ip *ip, uint16_t first, uint16_t last, uint16_t *port)
@@ -70,14 +50,10 @@ int rs_net_listen(const struct rs_ip *ip, uint16_t first, uint16_t last, uint16_
 
 int rs_net_dial(const struct rs_ip *ip, uint16_t port)
 {
-    union rs_sockaddr address;
-    socklen_t length = rs_ip_to_sockaddr(ip, port, &address);
     int fd = reusable_socket(ip);
 
-    if (fd < 0)
-        return fd;
-    if (connect(fd, &address.any, length) != 0 && errno != EINPROGRESS)
-        return close_with_errno(fd);
+    if (fd >= 0 && rs_socket_connect(fd, &(struct rs_ip_port){*ip, .port = port}) != 0)
+        return rs_fd_close_with_errno(fd);
     return fd;
 }
 
@@ -113,10 +89,10 @@ void rs_net_watch(int fd, rs_time timeout)
     int interval = (int)(rs_net_look_interval(timeout) / RS_SECOND);
     uint64_t probes = timeout / rs_net_look_interval(timeout);
 
-    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, interval);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, interval);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, (int)rs_clamp(probes, 2, KEEPALIVES_MOST));
+    rs_set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    rs_set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, interval);
+    rs_set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, interval);
+    rs_set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, (int)rs_clamp(probes, 2, KEEPALIVES_MOST));
 }
 
 bool rs_net_is_silent(int fd, rs_time timeout)

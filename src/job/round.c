@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "job/error.h"
+
 const char *rs_call_name(enum rs_call call)
 {
     static const char *const names[RS_CALLS] = {
@@ -21,17 +23,21 @@ static size_t padded(size_t size)
     return rs_align_up(size, alignof(max_align_t));
 }
 
-struct ripstop_blob *rs_blobs_copy(const struct ripstop_blob *blobs, size_t count)
+int rs_blobs_copy(const struct ripstop_blob *blobs, size_t count, struct ripstop_blob **all)
 {
     size_t offset = padded(count * sizeof *blobs);
     size_t total = offset;
 
+    if (!all)
+        return 0;
     for (size_t i = 0; i < count; i++)
         if (__builtin_add_overflow(total, padded(blobs[i].size), &total))
-            return NULL;
+            return rs_job_no_memory();
     struct ripstop_blob *copy = malloc(total);
 
-    for (size_t i = 0; copy && i < count; i++) {
+    if (!copy)
+        return rs_job_no_memory();
+    for (size_t i = 0; i < count; i++) {
         char *data = (char *)copy + offset;
 
         if (blobs[i].size > 0)
@@ -39,5 +45,6 @@ struct ripstop_blob *rs_blobs_copy(const struct ripstop_blob *blobs, size_t coun
         copy[i] = (struct ripstop_blob){data, blobs[i].size};
         offset += padded(blobs[i].size);
     }
-    return copy;
+    *all = copy;
+    return 0;
 }

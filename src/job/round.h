@@ -16,7 +16,7 @@ enum rs_call { RS_CALL_JOIN, RS_CALL_BARRIER, RS_CALL_EXCHANGE, RS_CALL_LEAVE, R
 /* "a barrier", to follow "is in". */
 const char *rs_call_name(enum rs_call call);
 
-/* Copies the blobs and their data into one allocation. NULL without memory. */
-struct ripstop_blob *rs_blobs_copy(const struct ripstop_blob *blobs, size_t count);
+/* Copies the blobs and their data into one allocation at `*all`, unless `all` is NULL. */
+int rs_blobs_copy(const struct ripstop_blob *blobs, size_t count, struct ripstop_blob **all);
 
 #endif

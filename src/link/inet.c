@@ -4,44 +4,20 @@
 
 #include "base/net/ifaces.h"
 #include "base/net/socket_buffers.h"
-#include "base/os/fd.h"
-
-/* Options only tune, so a kernel that lacks one is no reason to give up. */
-void rs_set_option(int fd, int level, int name, int value)
-{
-    setsockopt(fd, level, name, &value, sizeof value);
-}
-
-static int local_address(int fd, struct rs_ip *ip, uint16_t *port)
-{
-    union rs_sockaddr address = {0};
-    socklen_t size = sizeof address;
-
-    if (getsockname(fd, &address.any, &size) != 0)
-        return -errno;
-    return rs_ip_from_sockaddr(&address.any, ip, port) ? 0 : -EAFNOSUPPORT;
-}
 
 static int bind_new(const struct rs_driver_host *host, struct rs_ip ip, uint16_t *port, int type,
                     int protocol)
 {
-    union rs_sockaddr address;
-    socklen_t size = rs_ip_to_sockaddr(&ip, *port, &address);
-    int fd = rs_fd_socket(address.any.sa_family, type, protocol);
+    struct rs_ip_port name = {ip, .port = *port};
+    int fd = rs_fd_socket(rs_ip_port_family(&name), type, protocol);
 
     if (fd < 0)
         return fd;
-    if (address.any.sa_family == AF_INET6)
-        rs_set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    /* So that old connections do not keep a port from its next listener. */
-    if (type != SOCK_DGRAM)
-        rs_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     rs_socket_buffers_set(fd, host->settings);
-
-    int result = bind(fd, &address.any, size) == 0 ? local_address(fd, &ip, port) : -errno;
-    if (result)
-        rs_fd_close(&fd);
-    return result ? result : fd;
+    /* So that old connections do not keep a port from its next listener. */
+    fd = rs_socket_bind(fd, &name, type != SOCK_DGRAM);
+    *port = name.port;
+    return fd;
 }
 
 int rs_inet_bound_socket(const struct rs_driver_host *host, struct rs_target *where, int type,
@@ -76,35 +52,34 @@ static const struct rs_iface *choose_source(const struct rs_ifaces *ifaces,
 int rs_inet_connect(const struct rs_driver_host *host, int fd, const struct rs_target *target)
 {
     const struct rs_iface *source = choose_source(host->ifaces, target);
-    union rs_sockaddr address;
-    socklen_t size;
 
     if (source) {
-        size = rs_ip_to_sockaddr(&source->ip, 0, &address);
+        union rs_sockaddr address;
+        socklen_t size = rs_ip_to_sockaddr(&source->ip, 0, &address);
+
         rs_set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
         if (bind(fd, &address.any, size) != 0)
             return -errno;
     }
-    size = rs_ip_to_sockaddr(&target->ip, target->port, &address);
-    return connect(fd, &address.any, size) == 0 || errno == EINPROGRESS ? 0 : -errno;
+    return rs_socket_connect(fd, &(struct rs_ip_port){target->ip, .port = target->port});
 }
 
 int rs_inet_describe(const struct rs_driver_host *host, int fd, struct rs_link *link)
 {
     union rs_sockaddr remote = {0};
     socklen_t size = sizeof remote;
-    struct rs_ip local = {0};
-    int result = local_address(fd, &local, NULL);
+    struct rs_ip_port local = {0};
+    int result = rs_socket_name(fd, &local);
 
     if (result)
         return result;
     if (getpeername(fd, &remote.any, &size) != 0)
         return -errno;
     rs_ip_from_sockaddr(&remote.any, &link->remote_ip, NULL);
-    if (rs_ip_equal(&local, &link->remote_ip) || rs_ip_is_loopback(&local))
+    if (rs_ip_equal(&local.ip, &link->remote_ip) || rs_ip_is_loopback(&local.ip))
         return 0;
 
-    const struct rs_iface *iface = rs_ifaces_find(host->ifaces, &local);
+    const struct rs_iface *iface = rs_ifaces_find(host->ifaces, &local.ip);
     link->interface = iface ? iface->index : UINT32_MAX;
     return iface || !host->settings->ifaces[0] ? 0 : -ENETUNREACH;
 }

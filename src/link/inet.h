@@ -2,6 +2,7 @@
 #ifndef RS_LINK_INET_H
 #define RS_LINK_INET_H
 
+#include "base/net/socket.h"
 #include "link/link.h"
 
 /* Returns a socket bound to `where`, and fills in its port. For an `any` address it serves both
@@ -12,7 +13,5 @@ int rs_inet_bound_socket(const struct rs_driver_host *host, struct rs_target *wh
 int rs_inet_connect(const struct rs_driver_host *host, int fd, const struct rs_target *target);
 /* Fills in the addresses of a connected link. Fails if the settings rule out its interface. */
 int rs_inet_describe(const struct rs_driver_host *host, int fd, struct rs_link *link);
-
-void rs_set_option(int fd, int level, int name, int value);
 
 #endif

@@ -8,7 +8,7 @@ enum { MEMBERS = 3 };
 
 static void read_as_member(const struct rs_root_message *message)
 {
-    struct ripstop_blob blobs[MEMBERS];
+    struct ripstop_blob blobs[MEMBERS], *copy;
     struct rs_greeting greeting;
     struct rs_job_failure failure;
 
@@ -16,8 +16,8 @@ static void read_as_member(const struct rs_root_message *message)
         REQUIRE(is_printable(greeting.name));
     if (rs_job_failure_read(message, &failure))
         REQUIRE(failure.error > 0 && is_printable(failure.text));
-    if (rs_result_read(message, blobs, MEMBERS))
-        free(rs_blobs_copy(blobs, MEMBERS));
+    if (rs_result_read(message, blobs, MEMBERS) && rs_blobs_copy(blobs, MEMBERS, &copy) == 0)
+        free(copy);
 }
 
 /* Whatever it has been told, a root says only what a member can read. */

@@ -51,11 +51,6 @@ static bool parse_links(const char *text, struct rs_settings *settings)
     return rs_parse_set(text, link_names, RS_LINK_KINDS, &settings->links);
 }
 
-static bool parse_verbose(const char *text, struct rs_settings *settings)
-{
-    return rs_parse_bool(text, &settings->verbose);
-}
-
 static bool parse_ifaces(const char *text, struct rs_settings *settings)
 {
     const char *filter = spells_word(text, "all") ? "" : text;
@@ -120,22 +115,6 @@ static bool parse_unexpected_limit(const char *text, struct rs_settings *setting
                              &settings->unexpected_limit);
 }
 
-static bool parse_idle(const char *text, struct rs_settings *settings)
-{
-    static const char *const names[] = {
-        [RS_IDLE_YIELD] = "yield", [RS_IDLE_SPIN] = "spin", [RS_IDLE_SLEEP] = "sleep"};
-
-    return rs_parse_choice(text, names, rs_countof(names), &settings->idle);
-}
-
-static bool parse_copy(const char *text, struct rs_settings *settings)
-{
-    static const char *const names[] = {
-        [RS_COPY_AUTO] = "auto", [RS_COPY_RING] = "ring", [RS_COPY_DIRECT] = "direct"};
-
-    return rs_parse_choice(text, names, rs_countof(names), &settings->copy);
-}
-
 static bool parse_key_file(const char *text, struct rs_settings *settings)
 {
     const char *path = spells_word(text, "none") ? "" : text;
@@ -146,28 +125,6 @@ static bool parse_key_file(const char *text, struct rs_settings *settings)
         return false;
     memcpy(settings->key_file, path, size);
     return true;
-}
-
-static bool parse_clear_datagrams(const char *text, struct rs_settings *settings)
-{
-    return rs_parse_bool(text, &settings->clear_datagrams);
-}
-
-static bool parse_sctp_style(const char *text, struct rs_settings *settings)
-{
-    static const char *const names[] = {
-        [RS_SCTP_ONE_TO_MANY] = "one-to-many", [RS_SCTP_ONE_TO_ONE] = "one-to-one"};
-
-    return rs_parse_choice(text, names, rs_countof(names), &settings->sctp_style);
-}
-
-static bool parse_sctp_stack(const char *text, struct rs_settings *settings)
-{
-    static const char *const names[] = {[RS_SCTP_STACK_AUTO] = "auto",
-                                        [RS_SCTP_STACK_KERNEL] = "kernel",
-                                        [RS_SCTP_STACK_USER] = "user"};
-
-    return rs_parse_choice(text, names, rs_countof(names), &settings->sctp_stack);
 }
 
 const struct rs_setting rs_setting_table[] = {
@@ -183,7 +140,7 @@ const struct rs_setting rs_setting_table[] = {
         .accepts = "on or off",
         .fallback = "off",
         .help = "Print a line for each peer with the link and address in use",
-        .parse = parse_verbose,
+        .field = offsetof(struct rs_settings, verbose),
         .is_switch = true,
     },
     {
@@ -247,14 +204,16 @@ const struct rs_setting rs_setting_table[] = {
         .accepts = "yield, spin or sleep",
         .fallback = "yield",
         .help = "What a poll that finds nothing does with the processor",
-        .parse = parse_idle,
+        .field = offsetof(struct rs_settings, idle),
+        .choices = {[RS_IDLE_YIELD] = "yield", [RS_IDLE_SPIN] = "spin", [RS_IDLE_SLEEP] = "sleep"},
     },
     {
         .name = "copy",
         .accepts = "auto, ring or direct",
         .fallback = "auto",
         .help = "How large payloads reach a process on this host",
-        .parse = parse_copy,
+        .field = offsetof(struct rs_settings, copy),
+        .choices = {[RS_COPY_AUTO] = "auto", [RS_COPY_RING] = "ring", [RS_COPY_DIRECT] = "direct"},
     },
     {
         .name = "key_file",
@@ -268,7 +227,7 @@ const struct rs_setting rs_setting_table[] = {
         .accepts = "on or off",
         .fallback = "off",
         .help = "Allow datagram endpoints, which are never encrypted, under a job key",
-        .parse = parse_clear_datagrams,
+        .field = offsetof(struct rs_settings, clear_datagrams),
         .is_switch = true,
     },
     {
@@ -276,24 +235,39 @@ const struct rs_setting rs_setting_table[] = {
         .accepts = "one-to-many or one-to-one",
         .fallback = "one-to-many",
         .help = "Whether SCTP peers share a socket or have one each",
-        .parse = parse_sctp_style,
+        .field = offsetof(struct rs_settings, sctp_style),
+        .choices = {[RS_SCTP_ONE_TO_MANY] = "one-to-many", [RS_SCTP_ONE_TO_ONE] = "one-to-one"},
     },
     {
         .name = "sctp_stack",
         .accepts = "auto, kernel or user",
         .fallback = "auto",
         .help = "Whose SCTP to use: the kernel's, or usrsctp over UDP",
-        .parse = parse_sctp_stack,
+        .field = offsetof(struct rs_settings, sctp_stack),
+        .choices = {[RS_SCTP_STACK_AUTO] = "auto",
+                    [RS_SCTP_STACK_KERNEL] = "kernel",
+                    [RS_SCTP_STACK_USER] = "user"},
     },
 };
 
 const size_t rs_setting_count = rs_countof(rs_setting_table);
 
+static bool parse(const struct rs_setting *setting, const char *text, struct rs_settings *settings)
+{
+    void *field = (char *)settings + setting->field;
+
+    if (setting->parse)
+        return setting->parse(text, settings);
+    return setting->is_switch
+               ? rs_parse_bool(text, field)
+               : rs_parse_choice(text, setting->choices, rs_countof(setting->choices), field);
+}
+
 void rs_settings_default(struct rs_settings *settings)
 {
     memset(settings, 0, sizeof *settings);
     for (size_t i = 0; i < rs_setting_count; i++)
-        rs_setting_table[i].parse(rs_setting_table[i].fallback, settings);
+        parse(&rs_setting_table[i], rs_setting_table[i].fallback, settings);
 }
 
 const char *rs_setting_variable(const struct rs_setting *setting,
@@ -309,7 +283,7 @@ bool rs_setting_apply(const struct rs_setting *setting, const char *label, const
     /* A long value must not push what is accepted out of the message. */
     enum { QUOTED_MOST = 200 };
 
-    if (setting->parse(text, settings))
+    if (parse(setting, text, settings))
         return true;
     snprintf(error, RS_SETTING_ERROR_SIZE, "bad value \"%.*s%s\" for %s: it accepts %s",
              QUOTED_MOST, text, strlen(text) > QUOTED_MOST ? "..." : "", label, setting->accepts);

@@ -50,8 +50,11 @@ struct rs_setting {
     const char *accepts;  /* for error messages and help */
     const char *fallback; /* the default, as a user would type it */
     const char *help;
-    bool (*parse)(const char *text, struct rs_settings *settings);
     bool is_switch; /* as an option it needs no value: --verbose */
+    /* Without a parser, the member at offset `field` is a switch's bool, or an enum of choices. */
+    bool (*parse)(const char *text, struct rs_settings *settings);
+    size_t field;
+    const char *choices[3];
 };
 
 extern const struct rs_setting rs_setting_table[];

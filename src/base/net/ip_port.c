@@ -6,7 +6,7 @@
 #include "base/config/parse.h"
 #include "base/hash.h"
 #include "base/net/ifaces.h"
-#include "base/os/fd.h"
+#include "base/net/socket.h"
 
 enum { V4_OFFSET = 12, DISCARD_PORT = 9 };
 
@@ -114,12 +114,9 @@ bool rs_ip_port_toward(const struct rs_ip_port *target, struct rs_ip_port *sourc
 {
     struct rs_ip_port probe = {target->ip, target->scope,
                                target->port ? target->port : DISCARD_PORT};
-    union rs_sockaddr address;
-    socklen_t length = rs_ip_port_to_sockaddr(&probe, AF_UNSPEC, &address);
-    int fd = rs_fd_socket(address.any.sa_family, SOCK_DGRAM, 0);
-    bool found = fd >= 0 && connect(fd, &address.any, length) == 0 &&
-                 getsockname(fd, &address.any, &length) == 0 &&
-                 rs_ip_port_from_sockaddr(&address, length, source) && !rs_ip_is_any(&source->ip);
+    int fd = rs_fd_socket(rs_ip_port_family(target), SOCK_DGRAM, 0);
+    bool found = fd >= 0 && rs_socket_connect(fd, &probe) == 0 && rs_socket_name(fd, source) == 0 &&
+                 !rs_ip_is_any(&source->ip);
 
     rs_fd_close(&fd);
     source->port = 0;

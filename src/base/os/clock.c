@@ -20,6 +20,11 @@ uint64_t rs_unix_time(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+rs_time rs_deadline_after(int timeout)
+{
+    return timeout < 0 ? RS_NEVER : rs_now() + (rs_time)timeout * RS_MILLISECOND;
+}
+
 rs_time rs_time_left(rs_time deadline)
 {
     rs_time now = rs_now();

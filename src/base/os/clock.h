@@ -10,6 +10,8 @@ rs_time rs_now(void);
 /* Nanoseconds since 1970. It can jump, so it is for people and never for a deadline. */
 uint64_t rs_unix_time(void);
 
+/* When a timeout in milliseconds ends. A negative one never does. */
+rs_time rs_deadline_after(int timeout);
 /* 0 once it has passed. */
 rs_time rs_time_left(rs_time deadline);
 /* A timeout for poll, rounded up so that the deadline has passed when it expires. */

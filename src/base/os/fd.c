@@ -144,6 +144,14 @@ void rs_fd_close(int *fd)
     *fd = -1;
 }
 
+int rs_fd_close_with_errno(int fd)
+{
+    int error = errno;
+
+    rs_fd_close(&fd);
+    return -error;
+}
+
 bool rs_fd_runs_short(int fd, size_t held)
 {
     struct rlimit limit;

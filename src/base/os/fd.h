@@ -24,6 +24,8 @@ int rs_fd_end(int result);
 
 /* Closes the descriptor, if it is not negative, and sets it to -1. */
 void rs_fd_close(int *fd);
+/* Closes it after a call that has failed, and returns that call's errno, negated. */
+int rs_fd_close_with_errno(int fd);
 
 /* Whether a caller that holds `held` others should give some up, having just got this descriptor or
  * negative errno. The kernel hands out the lowest free number, so a new descriptor's number tells

@@ -53,14 +53,8 @@ static int get_all(struct rs_store *store, enum rs_call call, struct ripstop_blo
         if (result == 0)
             result = read_value(store, rank, call, &values[rank], &views[rank]);
     }
-    if (result == 0 && all) {
-        struct ripstop_blob *copy = rs_blobs_copy(views, size);
-
-        if (copy)
-            *all = copy;
-        else
-            result = rs_job_no_memory();
-    }
+    if (result == 0)
+        result = rs_blobs_copy(views, size, all);
     for (uint32_t rank = 0; values && rank < size; rank++)
         rs_bytes_free(&values[rank]);
     free(values);

@@ -29,15 +29,11 @@ static int take_result(const struct rs_root_message *message, uint32_t size,
 
     if (!views)
         return rs_job_no_memory();
-    bool valid = rs_result_read(message, views, size);
-    struct ripstop_blob *copy = valid && all ? rs_blobs_copy(views, size) : NULL;
+    int result = rs_result_read(message, views, size) ? rs_blobs_copy(views, size, all)
+                                                      : explain_loss(EPROTO);
 
     free(views);
-    if (!valid)
-        return explain_loss(EPROTO);
-    if (copy)
-        *all = copy;
-    return copy || !all ? 0 : rs_job_no_memory();
+    return result;
 }
 
 static int await_result(struct rs_member *member, rs_time deadline, struct ripstop_blob **all)

@@ -19,11 +19,6 @@ struct ripstop_port {
     char name[RS_PORT_NAME_SIZE];
 };
 
-static rs_time deadline_after(int timeout_ms)
-{
-    return timeout_ms < 0 ? RS_NEVER : rs_now() + (rs_time)timeout_ms * RS_MILLISECOND;
-}
-
 static int choose_addresses(const char *filter, struct rs_port_name *name)
 {
     struct rs_ifaces ifaces;
@@ -155,7 +150,7 @@ int ripstop_port_accept(struct ripstop_port *port, int timeout_ms, struct ripsto
         return rs_job_fail(EINVAL, "ripstop_port_accept was given a NULL pointer");
     if (port->fork_generation != rs_fork_generation())
         return rs_job_fail(EINVAL, "a forked child cannot use its parent's port");
-    int result = await_client(port, deadline_after(timeout_ms), &conn, &theirs);
+    int result = await_client(port, rs_deadline_after(timeout_ms), &conn, &theirs);
 
     if (result)
         return result;
@@ -197,7 +192,7 @@ static int find_port(const struct rs_port_name *name, rs_time deadline, struct r
 
 int ripstop_port_connect(const char *name, int timeout_ms, struct ripstop_job **job)
 {
-    rs_time deadline = deadline_after(timeout_ms), timeout;
+    rs_time deadline = rs_deadline_after(timeout_ms), timeout;
     struct rs_port_name parsed;
     struct rs_member *member;
     struct rs_conn conn;

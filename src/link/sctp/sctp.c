@@ -111,11 +111,9 @@ static int open_driver(const struct rs_driver_ops *ops, const struct rs_sctp_sta
 
 /* The address that a TCP connection would leave from. Connecting a UDP socket sends nothing. */
 static int find_source(struct rs_driver_host *host, const struct rs_target *target,
-                       struct rs_ip *source)
+                       struct rs_ip_port *source)
 {
     int fd = rs_fd_socket(rs_ip_is_v4(&target->ip) ? AF_INET : AF_INET6, SOCK_DGRAM, 0);
-    union rs_sockaddr address = {0};
-    socklen_t size = sizeof address;
     struct rs_link allowed = {0};
 
     if (fd == -EMFILE || fd == -ENFILE)
@@ -126,10 +124,8 @@ static int find_source(struct rs_driver_host *host, const struct rs_target *targ
     int result = rs_inet_connect(host, fd, target);
     if (!result)
         result = rs_inet_describe(host, fd, &allowed);
-    if (!result && getsockname(fd, &address.any, &size) != 0)
-        result = -errno;
     if (!result)
-        rs_ip_from_sockaddr(&address.any, source, NULL);
+        result = rs_socket_name(fd, source);
     rs_fd_close(&fd);
     return result;
 }
@@ -137,11 +133,11 @@ static int find_source(struct rs_driver_host *host, const struct rs_target *targ
 static int dial(struct rs_driver *driver, const struct rs_target *target, struct rs_link **link)
 {
     struct rs_sctp_binding *binding;
-    struct rs_ip source;
+    struct rs_ip_port source;
     int result = find_source(driver_of(driver)->host, target, &source);
 
     if (!result)
-        result = binding_at(driver_of(driver), &source, &binding);
+        result = binding_at(driver_of(driver), &source.ip, &binding);
     return result ? result : rs_sctp_binding_dial(binding, target, link);
 }
 

@@ -67,10 +67,7 @@ static int create(void)
     if (fd < 0 || (ftruncate(fd, sizeof(struct rs_shared)) == 0 &&
                    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0))
         return fd;
-
-    int error = errno;
-    rs_fd_close(&fd);
-    return -error;
+    return rs_fd_close_with_errno(fd);
 }
 
 static int pass(int socket, int fd)

@@ -39,14 +39,6 @@ static struct rs_link *adopt(struct rs_acceptor *acceptor, int fd)
     return open_with_same_user(acceptor, fd, false, &link) == 0 ? link : NULL;
 }
 
-static int close_with_errno(int fd)
-{
-    int error = errno;
-
-    rs_fd_close(&fd);
-    return -error;
-}
-
 static int open_driver(struct rs_driver_host *host, struct rs_target *where,
                        struct rs_driver **driver)
 {
@@ -57,7 +49,7 @@ static int open_driver(struct rs_driver_host *host, struct rs_target *where,
     if (fd < 0)
         return fd;
     if (bind(fd, (struct sockaddr *)&address, size) != 0)
-        return close_with_errno(fd);
+        return rs_fd_close_with_errno(fd);
     return rs_acceptor_open(host, &rs_shm_driver, fd, adopt, driver);
 }
 
@@ -71,7 +63,7 @@ static int dial(struct rs_driver *driver, const struct rs_target *target, struct
     if (fd < 0)
         return fd;
     if (connect(fd, (struct sockaddr *)&address, size) != 0)
-        return close_with_errno(fd);
+        return rs_fd_close_with_errno(fd);
     return open_with_same_user(acceptor, fd, true, link);
 }
 

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/os/fd.h"
-#include "front/ofi/completion/waiter.h"
 
 enum { WORKERS_AT_ONCE = 4 };
 

@@ -2,11 +2,6 @@
 
 #include "base/os/fd.h"
 
-rs_time rs_deadline_after(int timeout)
-{
-    return timeout < 0 ? RS_NEVER : rs_now() + (rs_time)timeout * RS_MILLISECOND;
-}
-
 static void changed(struct rs_notifier *notifier)
 {
     struct rs_waiter *waiter = rs_container_of(notifier, struct rs_waiter, notifier);

@@ -20,9 +20,6 @@ struct rs_waiter {
     struct rs_wait_member member; /* a wait set watches those same two */
 };
 
-/* When a timeout in milliseconds ends. A negative one never does. */
-rs_time rs_deadline_after(int timeout);
-
 /* These two need no lock. Opening returns 0 or a negative FI_E* code. `set` is for FI_WAIT_SET, and
  * may call `take_news` at once. */
 int rs_waiter_open(struct rs_waiter *waiter, struct rs_worker *worker, enum fi_wait_obj kind,

@@ -7,13 +7,12 @@
 #include "base/net/inbox.h"
 #include "base/net/outbox.h"
 
-/* Returns a socket bound to the address, and fills in its port. One bound to :: serves IPv4 too. */
-int rs_udp_open(struct rs_ip_port *ip_port, const struct rs_settings *settings);
-/* Returns a socket that hears the group once it has joined. Other sockets may do the same. */
-int rs_udp_open_for_group(const struct rs_ip_port *group, const struct rs_settings *settings);
-/* `interface` is an index, or 0 to leave the choice to the routing table. */
-int rs_udp_join(int fd, const struct rs_ip_port *group, unsigned interface);
-void rs_udp_leave(int fd, const struct rs_ip_port *group, unsigned interface);
+/* Returns a socket as rs_socket_bind does. Others may bind the address of a `shared` one. */
+int rs_udp_open(struct rs_ip_port *ip_port, const struct rs_settings *settings, bool shared);
+/* `change` is MCAST_JOIN_GROUP or MCAST_LEAVE_GROUP. `interface` is an index, or 0 to leave the
+ * choice to the routing table. */
+int rs_udp_change_membership(int fd, int change, const struct rs_ip_port *group,
+                             unsigned interface);
 int rs_udp_send_groups_through(int fd, int family, unsigned interface);
 
 #endif

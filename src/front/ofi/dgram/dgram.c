@@ -24,11 +24,11 @@ static int open_socket(struct rs_ip_port *ip_port, const struct rs_settings *set
     int fd = -FI_EADDRINUSE;
 
     if (ip_port->port != 0 || settings->first_port == 0)
-        return rs_udp_open(ip_port, settings);
+        return rs_udp_open(ip_port, settings, false);
     for (unsigned port = settings->first_port; port <= settings->last_port && fd == -FI_EADDRINUSE;
          port++) {
         ip_port->port = (uint16_t)port;
-        fd = rs_udp_open(ip_port, settings);
+        fd = rs_udp_open(ip_port, settings, false);
     }
     return fd;
 }

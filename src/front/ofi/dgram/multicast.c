@@ -54,13 +54,14 @@ static int start_hearing(struct multicast_group *group)
             rs_ip_port_equal(&group_entry(member)->ip_port, &ip_port))
             return -FI_EADDRINUSE;
     if (uses_own_socket(group))
-        return rs_udp_join(dgram->own.watch.fd, &ip_port, group->interface);
+        return rs_udp_change_membership(dgram->own.watch.fd, MCAST_JOIN_GROUP, &ip_port,
+                                        group->interface);
     ip_port.scope = group->interface;
-    result = rs_udp_open_for_group(&ip_port, &dgram->endpoint.worker->settings);
+    result = rs_udp_open(&ip_port, &dgram->endpoint.worker->settings, true);
     if (result < 0)
         return result;
     group->socket_poller.watch.fd = result;
-    result = rs_udp_join(group->socket_poller.watch.fd, &ip_port, group->interface);
+    result = rs_udp_change_membership(result, MCAST_JOIN_GROUP, &ip_port, group->interface);
     return result < 0 ? result : rs_socket_poller_listen(&group->socket_poller);
 }
 
@@ -97,8 +98,10 @@ static int enter_group(struct multicast_group *group, uint64_t access)
 
 static void free_group(struct multicast_group *group)
 {
+    /* This fails only if the interface is gone, and the membership with it. */
     if ((group->access & FI_RECV) && uses_own_socket(group))
-        rs_udp_leave(group->dgram->own.watch.fd, &group->ip_port, group->interface);
+        rs_udp_change_membership(group->dgram->own.watch.fd, MCAST_LEAVE_GROUP, &group->ip_port,
+                                 group->interface);
     rs_eq_forget(group->dgram->endpoint.eq, &group->fid.fid);
     rs_list_remove(&group->in_dgram);
     atomic_fetch_sub(&group->dgram->endpoint.users, 1);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/os/fd.h"
-#include "front/ofi/completion/waiter.h"
+#include "core/core.h"
 #include "front/ofi/fabric.h"
 
 struct rs_wait_set {
