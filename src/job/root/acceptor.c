@@ -1,5 +1,6 @@
 #include "job/root/acceptor.h"
 
+#include <openssl/crypto.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,23 +92,15 @@ size_t rs_job_acceptor_watch(struct rs_job_acceptor *acceptor, struct pollfd *wa
     return acceptor->count + 1;
 }
 
-/* In constant time, since the pass is a port's secret. */
-static bool is_pass(const struct rs_job_acceptor *acceptor, const uint8_t pass[RS_PASS_SIZE])
-{
-    unsigned difference = 0;
-
-    for (size_t i = 0; i < RS_PASS_SIZE; i++)
-        difference |= acceptor->pass[i] ^ pass[i];
-    return difference == 0;
-}
-
 static bool hear(const struct rs_job_acceptor *acceptor, struct rs_conn *conn,
                  struct rs_hello *hello)
 {
     struct rs_root_message message;
     int result = rs_conn_poll(conn, RS_MESSAGE_SHORT, &message);
 
-    if (result == 0 && rs_hello_read(&message, hello) && is_pass(acceptor, hello->pass))
+    /* In constant time, since the pass is a port's secret. */
+    if (result == 0 && rs_hello_read(&message, hello) &&
+        CRYPTO_memcmp(acceptor->pass, hello->pass, RS_PASS_SIZE) == 0)
         return true;
     if (result != -EAGAIN)
         rs_conn_close(conn);

@@ -36,36 +36,26 @@ static ssize_t receive_message(struct fid_ep *fid, const struct fi_msg *message,
     return rs_post_receive(fid, message->addr, &receive);
 }
 
-RS_INLINE ssize_t send_parts(struct fid_ep *fid, const struct iovec *iov, size_t count,
-                             fi_addr_t address, uint64_t data, uint64_t flags, void *context)
-{
-    struct rs_send send = {
-        .iov = iov, .count = count, .data = data, .flags = flags, .context = context};
-
-    return rs_post_send(fid, address, &send);
-}
-
 static ssize_t send_buffer(struct fid_ep *fid, const void *buffer, size_t size,
                            RS_UNUSED void *desc, fi_addr_t address, void *context)
 {
     struct iovec iov = {(void *)buffer, size};
 
-    return send_parts(fid, &iov, 1, address, 0, rs_send_flags(fid, FI_MSG), context);
+    return rs_post_send_parts(fid, FI_MSG, &iov, 1, address, 0, 0, context);
 }
 
 static ssize_t send_with_data(struct fid_ep *fid, const void *buffer, size_t size,
                               RS_UNUSED void *desc, uint64_t data, fi_addr_t address, void *context)
 {
     struct iovec iov = {(void *)buffer, size};
-    uint64_t flags = rs_send_flags(fid, FI_MSG) | FI_REMOTE_CQ_DATA;
 
-    return send_parts(fid, &iov, 1, address, data, flags, context);
+    return rs_post_send_parts(fid, FI_MSG | FI_REMOTE_CQ_DATA, &iov, 1, address, 0, data, context);
 }
 
 static ssize_t send_vector(struct fid_ep *fid, const struct iovec *iov, RS_UNUSED void **descs,
                            size_t count, fi_addr_t address, void *context)
 {
-    return send_parts(fid, iov, count, address, 0, rs_send_flags(fid, FI_MSG), context);
+    return rs_post_send_parts(fid, FI_MSG, iov, count, address, 0, 0, context);
 }
 
 static ssize_t send_message(struct fid_ep *fid, const struct fi_msg *message, uint64_t flags)

@@ -98,13 +98,7 @@ RS_INLINE ssize_t rs_post_inject(struct fid_ep *fid, fi_addr_t address, const vo
                        rs_engine_inject(endpoint->peers[address], bytes, size, tag, data, flags));
 }
 
-/* The flags for a send of this kind (FI_MSG or FI_TAGGED) by a call that takes none. */
-RS_INLINE uint64_t rs_send_flags(struct fid_ep *fid, uint64_t kind)
-{
-    return (rs_endpoint_of(fid)->transmit.flags & RS_SEND_FLAGS) | kind;
-}
-
-/* The same for a call that takes flags. */
+/* The flags for a send of this kind (FI_MSG or FI_TAGGED) by a call that takes some. */
 RS_INLINE uint64_t rs_send_flags_from(struct fid_ep *fid, uint64_t kind, uint64_t flags)
 {
     return (flags & RS_SEND_FLAGS) | rs_endpoint_of(fid)->transmit.forced | kind;
@@ -139,6 +133,16 @@ RS_INLINE ssize_t rs_post_send(struct fid_ep *fid, fi_addr_t address, const stru
     if (rs_unlikely(result))
         return result;
     return rs_post_end(endpoint, rs_engine_send(endpoint->peers[address], send));
+}
+
+/* For the calls that take no flags. `kind` may include FI_REMOTE_CQ_DATA. */
+RS_INLINE ssize_t rs_post_send_parts(struct fid_ep *fid, uint64_t kind, const struct iovec *iov,
+                                     size_t count, fi_addr_t address, uint64_t tag, uint64_t data,
+                                     void *context)
+{
+    uint64_t flags = (rs_endpoint_of(fid)->transmit.flags & RS_SEND_FLAGS) | kind;
+
+    return rs_post_send(fid, address, &(struct rs_send){iov, count, tag, data, flags, context});
 }
 
 RS_INLINE ssize_t rs_post_receive(struct fid_ep *fid, fi_addr_t source,

@@ -52,22 +52,12 @@ static ssize_t receive_message(struct fid_ep *fid, const struct fi_msg_tagged *m
     return rs_post_receive(fid, message->addr, &receive);
 }
 
-RS_INLINE ssize_t send_parts(struct fid_ep *fid, const struct iovec *iov, size_t count,
-                             fi_addr_t address, uint64_t tag, uint64_t data, uint64_t flags,
-                             void *context)
-{
-    struct rs_send send = {
-        .iov = iov, .count = count, .tag = tag, .data = data, .flags = flags, .context = context};
-
-    return rs_post_send(fid, address, &send);
-}
-
 static ssize_t send_buffer(struct fid_ep *fid, const void *buffer, size_t size,
                            RS_UNUSED void *desc, fi_addr_t address, uint64_t tag, void *context)
 {
     struct iovec iov = {(void *)buffer, size};
 
-    return send_parts(fid, &iov, 1, address, tag, 0, rs_send_flags(fid, FI_TAGGED), context);
+    return rs_post_send_parts(fid, FI_TAGGED, &iov, 1, address, tag, 0, context);
 }
 
 static ssize_t send_with_data(struct fid_ep *fid, const void *buffer, size_t size,
@@ -75,15 +65,15 @@ static ssize_t send_with_data(struct fid_ep *fid, const void *buffer, size_t siz
                               void *context)
 {
     struct iovec iov = {(void *)buffer, size};
-    uint64_t flags = rs_send_flags(fid, FI_TAGGED) | FI_REMOTE_CQ_DATA;
 
-    return send_parts(fid, &iov, 1, address, tag, data, flags, context);
+    return rs_post_send_parts(fid, FI_TAGGED | FI_REMOTE_CQ_DATA, &iov, 1, address, tag, data,
+                              context);
 }
 
 static ssize_t send_vector(struct fid_ep *fid, const struct iovec *iov, RS_UNUSED void **descs,
                            size_t count, fi_addr_t address, uint64_t tag, void *context)
 {
-    return send_parts(fid, iov, count, address, tag, 0, rs_send_flags(fid, FI_TAGGED), context);
+    return rs_post_send_parts(fid, FI_TAGGED, iov, count, address, tag, 0, context);
 }
 
 static ssize_t send_message(struct fid_ep *fid, const struct fi_msg_tagged *message, uint64_t flags)
