@@ -30,14 +30,25 @@ set_source_files_properties(engine/rma/arithmetic.c PROPERTIES
 ripstop_layer(coll rs_engine)
 ripstop_layer(core rs_coll rs_link)
 
-file(GLOB_RECURSE provider_sources CONFIGURE_DEPENDS front/ofi/*.c)
-add_library(ripstop-fi MODULE ${provider_sources})
-target_link_libraries(ripstop-fi PRIVATE rs_core PkgConfig::FABRIC)
+ripstop_layer(openmpi rs_base ${CMAKE_DL_LIBS})
+
+# One library holds the core and both front ends, so a process that uses both has one core.
+file(GLOB_RECURSE front_sources CONFIGURE_DEPENDS front/*.c)
+add_library(ripstop-fi MODULE ${front_sources})
+target_link_libraries(ripstop-fi PRIVATE rs_core rs_openmpi PkgConfig::FABRIC)
 target_link_options(ripstop-fi PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/front/ofi/exports.map)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/front/exports.map)
 set_target_properties(ripstop-fi PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/libfabric)
 install(TARGETS ripstop-fi DESTINATION lib/libfabric)
+
+set(components ${PROJECT_BINARY_DIR}/lib/ripstop/openmpi)
+file(MAKE_DIRECTORY ${components})
+foreach(framework pml coll)
+  file(CREATE_LINK ../../libfabric/libripstop-fi.so ${components}/mca_${framework}_ripstop.so
+       SYMBOLIC)
+endforeach()
+install(DIRECTORY ${components} DESTINATION lib/ripstop)
 
 ripstop_layer(job rs_cipher)
 add_subdirectory(job)

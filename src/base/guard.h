@@ -22,6 +22,14 @@
 /* Set by --no-check: without a key, the guard says nothing. */
 #define RS_GUARD_QUIET "RIPSTOP_NO_CHECK"
 
+/* Set by --all-traffic. */
+#define RS_ALL_TRAFFIC "RIPSTOP_ALL_TRAFFIC"
+
+/* Open MPI's ways to Ripstop. The btl serves the fallback, and one-sided calls. */
+#define RS_PML_OR_FALLBACK "ripstop,ob1"
+#define RS_BTL_RIPSTOP "self,ofi"
+#define RS_BTL_RIPSTOP_BETWEEN_HOSTS "self,vader,ofi"
+
 /* Open MPI 4's one-sided components. pt2pt turns the calls into messages. */
 #define RS_ONE_SIDED_BY_MESSAGES "sm,pt2pt"
 #define RS_ONE_SIDED_BY_RMA "sm,rdma"
@@ -35,6 +43,7 @@ struct ripstop_guard {
     /* The guard writes this. Threads share the MPI, which polls under a lock that they all need. */
     atomic_bool threaded;
     atomic_bool starting_open_mpi; /* and this: an endpoint that opens now is its btl's */
+    atomic_uint blocking_call;     /* and this: not 0 during one, and different for each */
 };
 
 /* Its address is NULL in a process that has no guard. */

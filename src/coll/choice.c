@@ -1,5 +1,6 @@
 /* Which algorithm serves which call. Members must choose alike, so these sizes are part of the
- * protocol. A rooted call moves data one way only, so an empty pass the other way completes it. */
+ * protocol. A rooted call moves data one way only, so an empty pass the other way makes it
+ * synchronous. */
 #include "coll/plan.h"
 
 enum {
@@ -19,17 +20,25 @@ static bool is_large(const struct rs_schedule *plan, size_t size, size_t least_p
 
 static bool has_large_blocks(const struct rs_schedule *plan)
 {
-    return plan->members > 1 && plan->call.size >= LARGE_BLOCK;
+    return is_large(plan, rs_plan_total(plan), LARGE_BLOCK);
+}
+
+/* The trees need equal blocks. */
+static bool goes_directly(const struct rs_schedule *plan)
+{
+    return rs_collective_is_pairwise(&plan->call) || has_large_blocks(plan);
 }
 
 static void report_to_root(struct rs_schedule *plan)
 {
-    rs_plan_tree_reduce(plan, NULL, NULL, 0);
+    if (plan->synchronous)
+        rs_plan_tree_reduce(plan, NULL, NULL, 0);
 }
 
 static void release_by_root(struct rs_schedule *plan)
 {
-    rs_plan_tree_broadcast(plan, NULL, 0);
+    if (plan->synchronous)
+        rs_plan_tree_broadcast(plan, NULL, 0);
 }
 
 static void logarithmic_allreduce(struct rs_schedule *plan, char *sum, size_t size)
@@ -45,9 +54,9 @@ static void logarithmic_allreduce(struct rs_schedule *plan, char *sum, size_t si
 /* A block for each member, where the result cannot overwrite it. NULL without memory. */
 static const char *safe_input(struct rs_schedule *plan)
 {
-    size_t size = plan->members * plan->call.size;
+    size_t size = rs_plan_total(plan);
 
-    if ((uintptr_t)plan->call.result - (uintptr_t)plan->call.input >= size)
+    if (rs_collective_is_pairwise(&plan->call) || (uintptr_t)plan->call.result - (uintptr_t)plan->call.input >= size)
         return plan->call.input;
 
     char *copy = rs_plan_scratch(plan, RS_SCRATCH_INPUT, size);
@@ -66,7 +75,7 @@ static void broadcast(struct rs_schedule *plan)
 
 static void alltoall(struct rs_schedule *plan)
 {
-    if (plan->members >= BRUCK_MEMBERS_LEAST && plan->call.size <= BRUCK_BLOCK_MOST) {
+    if (!plan->call.blocks && plan->members >= BRUCK_MEMBERS_LEAST && plan->call.size <= BRUCK_BLOCK_MOST) {
         rs_plan_bruck_alltoall(plan);
         return;
     }
@@ -96,7 +105,8 @@ static void allgather(struct rs_schedule *plan)
 
 static void reduce_scatter(struct rs_schedule *plan)
 {
-    size_t size = plan->call.size;
+    struct rs_extent own = rs_plan_block(plan, plan->rank);
+    size_t size = rs_plan_total(plan);
 
     if (has_large_blocks(plan)) {
         const char *input = safe_input(plan);
@@ -105,12 +115,12 @@ static void reduce_scatter(struct rs_schedule *plan)
         return;
     }
 
-    char *sum = rs_plan_scratch(plan, RS_SCRATCH_WORK, plan->members * size);
+    char *sum = rs_plan_scratch(plan, RS_SCRATCH_WORK, size);
     if (!sum)
         return;
-    logarithmic_allreduce(plan, sum, plan->members * size);
+    logarithmic_allreduce(plan, sum, size);
     rs_plan_wait(plan, 0);
-    rs_plan_copy(plan, plan->call.result, sum + plan->rank * size, size);
+    rs_plan_copy(plan, plan->call.result, sum + own.start, own.size);
 }
 
 static void reduce(struct rs_schedule *plan)
@@ -130,7 +140,7 @@ static void reduce(struct rs_schedule *plan)
 static void scatter(struct rs_schedule *plan)
 {
     report_to_root(plan);
-    if (has_large_blocks(plan))
+    if (goes_directly(plan))
         rs_plan_direct_scatter(plan);
     else
         rs_plan_tree_scatter(plan);
@@ -138,7 +148,7 @@ static void scatter(struct rs_schedule *plan)
 
 static void gather(struct rs_schedule *plan)
 {
-    if (has_large_blocks(plan))
+    if (goes_directly(plan))
         rs_plan_direct_gather(plan);
     else
         rs_plan_tree_gather(plan);
@@ -157,7 +167,9 @@ static void (*const planners[])(struct rs_schedule *plan) = {
     [FI_GATHER] = gather,
 };
 
-void rs_plan_call(struct rs_schedule *plan)
+void rs_plan_flat(struct rs_schedule *plan)
 {
-    planners[plan->call.size > 0 ? plan->call.kind : FI_BARRIER](plan);
+    const struct rs_collective *call = &plan->call;
+
+    planners[call->size > 0 || call->blocks || call->irregular ? call->kind : FI_BARRIER](plan);
 }

@@ -229,6 +229,7 @@ int rs_collective_join(struct rs_engine *engine, struct rs_collective_group *gro
         group->members[rank].era = group->members[rank].peer->era;
     }
     group->engine = engine;
+    group->schedule.synchronous = true;
     group->broken_from = UINT64_MAX;
     rs_list_append(&collectives->groups, &group->in_engine);
     rs_hash_insert(&collectives->by_id, &group->by_id, group->id);

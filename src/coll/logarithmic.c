@@ -152,21 +152,27 @@ void rs_plan_tree_scatter(struct rs_schedule *plan)
 /* Each round doubles the run of blocks that starts with our own. */
 void rs_plan_bruck_allgather(struct rs_schedule *plan)
 {
-    size_t size = plan->call.size;
-    char *blocks = rs_plan_scratch(plan, RS_SCRATCH_WORK, plan->members * size);
+    char *blocks = rs_plan_scratch(plan, RS_SCRATCH_WORK, rs_plan_total(plan));
 
     if (!blocks)
         return;
     rs_plan_wait(plan, 0);
-    rs_plan_copy(plan, blocks, plan->call.input, size);
+    rs_plan_copy(plan, blocks, plan->call.input, rs_plan_run_size(plan, 0, 1));
     for (uint32_t have = 1; have < plan->members; have *= 2) {
-        size_t more = rs_min(have, plan->members - have) * size;
+        uint32_t more = (uint32_t)rs_min(have, plan->members - have);
         rs_plan_wait(plan, 0);
-        rs_plan_send(plan, rs_plan_behind(plan, have), blocks, more);
-        rs_plan_receive(plan, rs_plan_ahead(plan, have), blocks + have * size, more);
+        rs_plan_send(plan, rs_plan_behind(plan, have), blocks, rs_plan_run_size(plan, 0, more));
+        rs_plan_receive(plan, rs_plan_ahead(plan, have), blocks + rs_plan_run_size(plan, 0, have),
+                        rs_plan_run_size(plan, have, more));
     }
     rs_plan_wait(plan, 0);
-    rotate(plan, plan->call.result, blocks, plan->members - plan->rank);
+    if (!plan->call.blocks)
+        rotate(plan, plan->call.result, blocks, plan->members - plan->rank);
+    for (uint32_t distance = 0; plan->call.blocks && distance < plan->members; distance++) {
+        struct rs_extent block = rs_plan_block(plan, rs_plan_ahead(plan, distance));
+        rs_plan_copy(plan, plan->call.result + block.start, blocks, block.size);
+        blocks += block.size;
+    }
 }
 
 /* Copies the blocks whose index has a bit set to a parcel, or back. Returns the parcel's size. */

@@ -19,6 +19,24 @@ void rs_plan_receive(struct rs_schedule *plan, uint32_t from, char *target, size
 void rs_plan_reduce(struct rs_schedule *plan, uint32_t from, char *target, const char *own,
                     char *landing, size_t size);
 
+void rs_plan_host(struct rs_schedule *plan, const struct rs_host_op *op);
+
+/* A member's block in the call's buffer of blocks. */
+static inline struct rs_extent rs_plan_block(const struct rs_schedule *plan, uint32_t member)
+{
+    return plan->call.blocks
+               ? plan->call.blocks[member]
+               : (struct rs_extent){(ptrdiff_t)(member * plan->call.size), plan->call.size};
+}
+
+/* The size of so many members' blocks, from the one at a distance ahead of us. */
+size_t rs_plan_run_size(const struct rs_schedule *plan, uint32_t distance, uint32_t count);
+
+static inline size_t rs_plan_total(const struct rs_schedule *plan)
+{
+    return rs_plan_run_size(plan, 0, plan->members);
+}
+
 /* The members at some distance, of at most the group's size, round the ring of ranks. */
 static inline uint32_t rs_plan_ahead(const struct rs_schedule *plan, uint32_t distance)
 {
@@ -63,9 +81,11 @@ void rs_plan_direct_gather(struct rs_schedule *plan);
 void rs_plan_direct_scatter(struct rs_schedule *plan);
 void rs_plan_pairwise_alltoall(struct rs_schedule *plan, const char *input);
 
-/* choice.c */
+/* These pick the algorithms for the call, from nothing but what all members agree on. */
 
-/* Picks the algorithms for the call, from nothing but what all members agree on. */
-void rs_plan_call(struct rs_schedule *plan);
+/* choice.c: by messages alone. */
+void rs_plan_flat(struct rs_schedule *plan);
+/* tiers.c: with the hosts' segments. False, with nothing planned, where they would not help. */
+bool rs_plan_tiers(struct rs_schedule *plan);
 
 #endif

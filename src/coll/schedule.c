@@ -1,3 +1,4 @@
+#include <assert.h>
 #include <stdlib.h>
 
 #include "coll/plan.h"
@@ -33,6 +34,10 @@ static void add_step(struct rs_schedule *plan, struct rs_step step)
         plan->steps = steps;
         plan->capacity = capacity;
     }
+    if (plan->among_hosts && step.kind != RS_STEP_COPY)
+        step.member = rs_layout_rank_at(plan->layout, step.member == plan->chief.host
+                                                          ? plan->chief
+                                                          : (struct rs_place){step.member, 0});
     step.after = plan->after;
     plan->steps[plan->count++] = step;
 }
@@ -67,10 +72,33 @@ void rs_plan_reduce(struct rs_schedule *plan, uint32_t from, char *target, const
                                     .arrival_left = from < plan->rank});
 }
 
+void rs_plan_host(struct rs_schedule *plan, const struct rs_host_op *op)
+{
+    assert(plan->host_op_count < rs_countof(plan->host_ops));
+    plan->host_ops[plan->host_op_count] = *op;
+    plan->host_ops[plan->host_op_count].reducer = plan->reducer;
+    rs_plan_wait(plan, 0);
+    add_step(plan, (struct rs_step){.kind = RS_STEP_HOST, .member = plan->host_op_count++});
+    rs_plan_wait(plan, 0);
+}
+
+size_t rs_plan_run_size(const struct rs_schedule *plan, uint32_t distance, uint32_t count)
+{
+    size_t size = 0;
+
+    if (!plan->call.blocks)
+        return count * plan->call.size;
+    for (uint32_t i = 0; i < count; i++)
+        size += plan->call.blocks[rs_plan_ahead(plan, distance + i)].size;
+    return size;
+}
+
+/* Blocks may change while their address stays. */
 static bool same_call(const struct rs_collective *a, const struct rs_collective *b)
 {
     return a->kind == b->kind && a->type == b->type && a->op == b->op && a->root == b->root &&
-           a->size == b->size && a->input == b->input && a->result == b->result;
+           a->size == b->size && a->input == b->input && a->result == b->result &&
+           !a->blocks && !b->blocks && a->irregular == b->irregular;
 }
 
 bool rs_schedule_plan(struct rs_schedule *schedule, const struct rs_collective *call,
@@ -80,12 +108,14 @@ bool rs_schedule_plan(struct rs_schedule *schedule, const struct rs_collective *
         return true;
     schedule->count = 0;
     schedule->after = 0;
+    schedule->host_op_count = 0;
     schedule->reducer = rs_reducer_for(call->type, call->op);
     schedule->call = *call;
     schedule->members = members;
     schedule->rank = rank;
     schedule->valid = true;
-    rs_plan_call(schedule);
+    if (!rs_plan_tiers(schedule))
+        rs_plan_flat(schedule);
     return schedule->valid;
 }
 
@@ -104,5 +134,6 @@ void rs_schedule_clear(struct rs_schedule *schedule)
     for (size_t i = 0; i < RS_SCRATCHES; i++)
         free(schedule->scratch[i].bytes);
     free(schedule->steps);
-    *schedule = (struct rs_schedule){0};
+    *schedule =
+        (struct rs_schedule){.layout = schedule->layout, .synchronous = schedule->synchronous};
 }

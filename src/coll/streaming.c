@@ -10,7 +10,9 @@ enum {
     /* How many pieces a member of a chain asks for ahead of the one that it passes on. */
     CHAIN_LEAD = 2,
     CHAIN_SLOTS = 2 * CHAIN_LEAD + 2,
+    /* More large blocks at once would only compete for the wire. */
     PEERS_AT_ONCE = 8,
+    SMALL_PEERS_AT_ONCE = 64,
 };
 
 struct range {
@@ -44,10 +46,28 @@ struct ring {
     size_t slot_size;
 };
 
+static struct range ring_block(const struct rs_schedule *plan, struct range whole, uint32_t member)
+{
+    const struct rs_extent *blocks = plan->call.blocks;
+
+    return blocks ? (struct range){(size_t)blocks[member].start, blocks[member].size}
+                  : part_of(plan, whole, plan->members, member);
+}
+
+static struct range largest_block(const struct rs_schedule *plan, struct range whole)
+{
+    struct range largest = ring_block(plan, whole, 0);
+
+    for (uint32_t member = 1; plan->call.blocks && member < plan->members; member++)
+        if (ring_block(plan, whole, member).size > largest.size)
+            largest = ring_block(plan, whole, member);
+    return largest;
+}
+
 static bool ring_open(struct rs_schedule *plan, struct ring *ring, const char *input, size_t size)
 {
     struct range whole = {0, size};
-    struct range largest = part_of(plan, whole, plan->members, 0);
+    struct range largest = largest_block(plan, whole);
     size_t pieces = rs_max(largest.size / RING_PIECE_LEAST, 1);
     size_t lanes = rs_min(pieces, RING_LANES);
 
@@ -64,7 +84,7 @@ static struct range ring_piece(const struct rs_schedule *plan, const struct ring
 {
     uint32_t block = rs_plan_behind(plan, (round + 1) % plan->members);
 
-    return part_of(plan, part_of(plan, ring->whole, plan->members, block), ring->pieces, piece);
+    return part_of(plan, ring_block(plan, ring->whole, block), ring->pieces, piece);
 }
 
 static char *ring_slot(const struct ring *ring, uint32_t round, size_t piece)
@@ -125,28 +145,29 @@ static void reduce_scatter_exchange(struct rs_schedule *plan, const struct ring 
     rs_plan_send(plan, rs_plan_ahead(plan, 1),
                  round ? ring_slot(ring, round - 1, piece) : ring->input + out.start, out.size);
     rs_plan_reduce(plan, rs_plan_behind(plan, 1),
-                   last ? plan->call.result + in.start % plan->call.size : slot,
+                   last ? plan->call.result + (in.start - ring_block(plan, ring->whole, plan->rank).start) : slot,
                    ring->input + in.start, slot, in.size);
 }
 
 void rs_plan_ring_reduce_scatter(struct rs_schedule *plan, const char *input)
 {
-    run_ring(plan, input, plan->members * plan->call.size, plan->members - 1,
+    run_ring(plan, input, rs_plan_total(plan), plan->members - 1,
              reduce_scatter_exchange);
 }
 
 void rs_plan_ring_allgather(struct rs_schedule *plan)
 {
-    size_t size = plan->call.size;
+    struct rs_extent out = rs_plan_block(plan, plan->rank);
     char *blocks = plan->call.result;
 
-    rs_plan_copy(plan, blocks + plan->rank * size, plan->call.input, size);
-    for (uint32_t round = 0; round < plan->members - 1; round++) {
+    rs_plan_copy(plan, blocks + out.start, plan->call.input, out.size);
+    for (uint32_t round = 1; round < plan->members; round++) {
+        struct rs_extent in = rs_plan_block(plan, rs_plan_behind(plan, round));
+
         rs_plan_wait(plan, 0);
-        rs_plan_send(plan, rs_plan_ahead(plan, 1), blocks + rs_plan_behind(plan, round) * size,
-                     size);
-        rs_plan_receive(plan, rs_plan_behind(plan, 1),
-                        blocks + rs_plan_behind(plan, round + 1) * size, size);
+        rs_plan_send(plan, rs_plan_ahead(plan, 1), blocks + out.start, out.size);
+        rs_plan_receive(plan, rs_plan_behind(plan, 1), blocks + in.start, in.size);
+        out = in;
     }
 }
 
@@ -241,51 +262,86 @@ void rs_plan_chain_reduce(struct rs_schedule *plan)
         run_chain(plan, &chain);
 }
 
+/* In the rest, both sides know a block's size, so an empty one needs no message. */
+
+static size_t peers_at_once(size_t size)
+{
+    return size > RS_COLLECTIVE_EAGER_SIZE ? PEERS_AT_ONCE : SMALL_PEERS_AT_ONCE;
+}
+
+static void send_block(struct rs_schedule *plan, uint32_t to, const char *buffer,
+                       struct rs_extent block)
+{
+    if (block.size > 0)
+        rs_plan_send(plan, to, buffer + block.start, block.size);
+}
+
+static void receive_block(struct rs_schedule *plan, uint32_t from, char *buffer,
+                          struct rs_extent block)
+{
+    if (block.size > 0)
+        rs_plan_receive(plan, from, buffer + block.start, block.size);
+}
+
+static struct rs_extent own_buffer(const struct rs_schedule *plan)
+{
+    return (struct rs_extent){0, rs_plan_block(plan, plan->rank).size};
+}
+
 void rs_plan_direct_gather(struct rs_schedule *plan)
 {
     const struct rs_collective *call = &plan->call;
+    struct rs_extent own = rs_plan_block(plan, plan->rank);
 
     rs_plan_wait(plan, 0);
     if (plan->rank != call->root) {
-        rs_plan_send(plan, call->root, call->input, call->size);
+        send_block(plan, call->root, call->input, own_buffer(plan));
         return;
     }
-    rs_plan_copy(plan, call->result + plan->rank * call->size, call->input, call->size);
+    rs_plan_copy(plan, call->result + own.start, call->input, own.size);
     for (uint32_t distance = 1; distance < plan->members; distance++) {
         uint32_t from = rs_plan_ahead(plan, distance);
-        rs_plan_wait(plan, PEERS_AT_ONCE - 1);
-        rs_plan_receive(plan, from, call->result + from * call->size, call->size);
+        rs_plan_wait(plan, peers_at_once(rs_plan_block(plan, from).size) - 1);
+        receive_block(plan, from, call->result, rs_plan_block(plan, from));
     }
 }
 
 void rs_plan_direct_scatter(struct rs_schedule *plan)
 {
     const struct rs_collective *call = &plan->call;
+    struct rs_extent own = rs_plan_block(plan, plan->rank);
 
     rs_plan_wait(plan, 0);
     if (plan->rank != call->root) {
-        rs_plan_receive(plan, call->root, call->result, call->size);
+        receive_block(plan, call->root, call->result, own_buffer(plan));
         return;
     }
     for (uint32_t distance = 1; distance < plan->members; distance++) {
         uint32_t to = rs_plan_ahead(plan, distance);
-        rs_plan_wait(plan, PEERS_AT_ONCE - 1);
-        rs_plan_send(plan, to, call->input + to * call->size, call->size);
+        rs_plan_wait(plan, peers_at_once(rs_plan_block(plan, to).size) - 1);
+        send_block(plan, to, call->input, rs_plan_block(plan, to));
     }
     rs_plan_wait(plan, 0);
-    rs_plan_copy(plan, call->result, call->input + plan->rank * call->size, call->size);
+    rs_plan_copy(plan, call->result, call->input + own.start, own.size);
+}
+
+static struct rs_extent result_block(const struct rs_schedule *plan, uint32_t member)
+{
+    return plan->call.result_blocks ? plan->call.result_blocks[member] : rs_plan_block(plan, member);
 }
 
 void rs_plan_pairwise_alltoall(struct rs_schedule *plan, const char *input)
 {
-    size_t size = plan->call.size;
+    struct rs_extent out = rs_plan_block(plan, plan->rank), in = result_block(plan, plan->rank);
 
-    rs_plan_copy(plan, plan->call.result + plan->rank * size, input + plan->rank * size, size);
+    rs_plan_copy(plan, plan->call.result + in.start, input + out.start, rs_min(in.size, out.size));
     for (uint32_t distance = 1; distance < plan->members; distance++) {
         uint32_t to = rs_plan_ahead(plan, distance);
         uint32_t from = rs_plan_behind(plan, distance);
-        rs_plan_wait(plan, 2 * (PEERS_AT_ONCE - 1));
-        rs_plan_send(plan, to, input + to * size, size);
-        rs_plan_receive(plan, from, plan->call.result + from * size, size);
+
+        out = rs_plan_block(plan, to);
+        rs_plan_wait(plan, 2 * (peers_at_once(out.size) - 1));
+        send_block(plan, to, input, out);
+        receive_block(plan, from, plan->call.result, result_block(plan, from));
     }
 }

@@ -7,6 +7,9 @@
 /* An answer that is already on its way comes sooner than a sleeper could be woken. */
 #define SPIN_TIME (30 * RS_MICROSECOND)
 
+#define LONGEST_NAP (10 * RS_MILLISECOND)
+enum { NAPS_PER_WAIT = 16, POLLS_PER_CLOCK = 64, CROWDED_POLLS_PER_CLOCK = 4 };
+
 int rs_bell_open(struct rs_bell *bell, bool sleeps)
 {
     *bell = (struct rs_bell){.fd = sleeps ? rs_fd_event() : -1};
@@ -100,5 +103,48 @@ int rs_worker_wait(struct rs_worker *worker, struct rs_bell *bell,
             give_way(worker, moved);
         else
             sleep_once(worker, bell, interruptions_seen, deadline);
+    }
+}
+
+static RS_NOINLINE void nap_if_due(struct rs_worker *worker, struct rs_bell *bell,
+                                   struct rs_patience *patience)
+{
+    rs_time now = rs_now();
+
+    if (!patience->since)
+        patience->since = now;
+    patience->waited = now - patience->since;
+    if (patience->waited < RS_PATIENCE_BEFORE_NAPS || worker->settings.idle == RS_IDLE_SPIN)
+        return;
+    worker->nappers = bell;
+    sleep_once(worker, bell, bell->interruptions_seen,
+               now + rs_min(patience->waited / NAPS_PER_WAIT, LONGEST_NAP));
+    if (bell->sleepers == 0)
+        worker->nappers = NULL;
+}
+
+void rs_worker_leave_blocked(struct rs_worker *worker, struct rs_bell *bell,
+                             struct rs_patience *patience)
+{
+    unsigned period = rs_worker_is_crowded(worker) ? CROWDED_POLLS_PER_CLOCK : POLLS_PER_CLOCK;
+
+    if (patience->idle_polls == 0)
+        worker->idle_polls = 0;
+    else if (worker->idle_polls < patience->idle_polls)
+        *patience = (struct rs_patience){0};
+    patience->idle_polls = worker->idle_polls + 1;
+    if (rs_unlikely(patience->waited >= RS_PATIENCE_BEFORE_NAPS ||
+                    (patience->idle_polls & (period - 1)) == 0))
+        nap_if_due(worker, bell, patience);
+    /* After a nap that has ended early, what woke it must not wait for a yield. */
+    if (patience->waited >= RS_PATIENCE_BEFORE_NAPS) {
+        rs_worker_count_empty_poll(worker);
+        if (worker->idle_polls + 1 < patience->idle_polls)
+            *patience = (struct rs_patience){0};
+        else
+            worker->idle_polls++;
+        rs_worker_leave(worker);
+    } else {
+        rs_worker_leave_yielding(worker);
     }
 }

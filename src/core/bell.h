@@ -30,4 +30,21 @@ void rs_bell_interrupt(struct rs_bell *bell);
 int rs_worker_wait(struct rs_worker *worker, struct rs_bell *bell,
                    bool (*ready)(const void *subject), const void *subject, rs_time deadline);
 
+/* One wait of a caller that is blocked, and polls for itself. All zeros is one that has just begun.
+ */
+struct rs_patience {
+    unsigned idle_polls; /* the worker's, when last seen */
+    rs_time since;       /* when things stopped moving, or 0 if that has not been timed */
+    rs_time waited;
+};
+
+/* How long such a caller spins or yields before it naps. Waking takes some tens of microseconds. */
+#define RS_PATIENCE_BEFORE_NAPS (3 * RS_MILLISECOND)
+
+/* In place of rs_worker_leave_yielding. Once nothing has moved for long, it first naps until
+ * something does. A nap is short against the wait so far, since the caller may also wait for things
+ * that the worker knows nothing of. A worker has one bell for naps. */
+void rs_worker_leave_blocked(struct rs_worker *worker, struct rs_bell *bell,
+                             struct rs_patience *patience);
+
 #endif

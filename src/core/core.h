@@ -9,6 +9,7 @@
 
 #include "coll/collective.h"       /* groups and their collectives */
 #include "core/bell.h"             /* blocking until something has happened */
+#include "core/commons.h"          /* what the ranks of a host share */
 #include "core/endpoint.h"         /* opening and closing engines; peers by name */
 #include "core/name_table.h"       /* numbers for cards and socket addresses */
 #include "core/worker.h"           /* the lock, polling and listeners */

@@ -196,10 +196,19 @@ static int prepare(struct rs_listener *listener, struct rs_worker *worker)
     return list_interfaces(listener);
 }
 
-static void tell_guard(const struct rs_listener *listener)
+static _Atomic(struct rs_listener *) open_mpi_listener;
+
+struct rs_listener *rs_listener_of_open_mpi(void)
+{
+    return atomic_load(&open_mpi_listener);
+}
+
+static void tell_guard(struct rs_listener *listener)
 {
     if (!&ripstop_guard)
         return;
+    if (atomic_load(&ripstop_guard.starting_open_mpi) && !listener->bound)
+        atomic_compare_exchange_strong(&open_mpi_listener, &(struct rs_listener *){NULL}, listener);
     atomic_fetch_add(&ripstop_guard.listeners, 1);
     atomic_fetch_add(&ripstop_guard.clear_listeners, !listener->filter);
 }
@@ -314,6 +323,7 @@ void rs_listener_take_node(struct rs_listener *listener, struct rs_node *node)
 
 void rs_listener_close(struct rs_listener *listener)
 {
+    atomic_compare_exchange_strong(&open_mpi_listener, &(struct rs_listener *){listener}, NULL);
     close_links(listener);
     close_drivers(listener);
 }

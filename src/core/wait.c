@@ -103,14 +103,19 @@ static void yield_and_measure(struct rs_worker *worker, unsigned weight)
     atomic_store_explicit(&worker->crowding, crowding, memory_order_relaxed);
 }
 
-static RS_NOINLINE void leave_crowded(struct rs_worker *worker)
+bool rs_worker_is_crowded(struct rs_worker *worker)
+{
+    return crowding_of(worker) >= CROWDED;
+}
+
+static RS_NOINLINE void leave_crowded(struct rs_worker *worker, bool lock_free)
 {
     bool takes_stock = worker->scheduler.empty_polls % CROWDED_POLLS_PER_SWEEP == 0;
 
     if (takes_stock)
         worker->until_sweep = 1;
     rs_worker_leave(worker);
-    if (!may_give_way(worker))
+    if (!lock_free && !may_give_way(worker))
         atomic_store_explicit(&worker->crowding, 0, memory_order_relaxed);
     else if (takes_stock)
         yield_and_measure(worker, CROWDING_STEP / 2);
@@ -118,14 +123,14 @@ static RS_NOINLINE void leave_crowded(struct rs_worker *worker)
         sched_yield();
 }
 
-static RS_NOINLINE void leave_after_pause(struct rs_worker *worker)
+static RS_NOINLINE void leave_after_pause(struct rs_worker *worker, bool lock_free)
 {
     rs_time now = rs_now();
 
     if (worker->idle_polls == POLLS_PER_PAUSE)
         worker->next_yield = now + TEST_YIELD_AFTER;
 
-    bool yields = worker->settings.idle != RS_IDLE_SPIN && may_give_way(worker) &&
+    bool yields = worker->settings.idle != RS_IDLE_SPIN && (lock_free || may_give_way(worker)) &&
                   (now >= worker->next_yield || crowding_of(worker) > 0);
     if (yields)
         worker->next_yield = now + TEST_YIELD_AFTER;
@@ -141,17 +146,27 @@ static RS_NOINLINE void leave_after_nap(struct rs_worker *worker)
     rs_worker_leave(worker);
 }
 
-void rs_worker_leave_idle(struct rs_worker *worker)
+RS_INLINE void leave_idle(struct rs_worker *worker, bool lock_free)
 {
     worker->scheduler.empty_polls++;
     worker->idle_polls++;
     if (rs_unlikely(worker->settings.idle == RS_IDLE_SLEEP) &&
         worker->idle_polls >= POLLS_BEFORE_SLEEP && may_give_way(worker))
         leave_after_nap(worker);
-    else if (rs_unlikely(crowding_of(worker) >= CROWDED))
-        leave_crowded(worker);
+    else if (rs_unlikely(rs_worker_is_crowded(worker)))
+        leave_crowded(worker, lock_free);
     else if (rs_unlikely(worker->idle_polls % POLLS_PER_PAUSE == 0))
-        leave_after_pause(worker);
+        leave_after_pause(worker, lock_free);
     else
         rs_worker_leave(worker);
+}
+
+void rs_worker_leave_idle(struct rs_worker *worker)
+{
+    leave_idle(worker, false);
+}
+
+void rs_worker_leave_yielding(struct rs_worker *worker)
+{
+    leave_idle(worker, true);
 }

@@ -4,8 +4,9 @@
 
 #include "base/config/rank.h"
 #include "base/events.h"
+#include "base/guard.h"
 #include "base/os/fd.h"
-#include "core/worker.h"
+#include "core/bell.h"
 
 /* Polls between looks at the clock and the quiet sockets, by what a poll costs anyway. */
 enum { SWEEP_WITH_RINGS = 2048, SWEEP_WITH_SOCKETS = 32, EAGER_SWEEPS = 4 };
@@ -49,6 +50,13 @@ static void destroy(struct rs_worker *worker)
     rs_lock_destroy(&worker->lock);
 }
 
+/* The btl keeps its own calls apart, but not those of the PML that shares its worker. */
+static bool is_for_threads_of_open_mpi(void)
+{
+    return &ripstop_guard && atomic_load(&ripstop_guard.starting_open_mpi) &&
+           atomic_load(&ripstop_guard.threaded);
+}
+
 int rs_worker_open(struct rs_worker *worker, const struct rs_settings *settings,
                    struct rs_worker_options options)
 {
@@ -73,7 +81,7 @@ int rs_worker_open(struct rs_worker *worker, const struct rs_settings *settings,
     rs_label_add_rank(label, rs_launcher_rank());
     rs_regions_init(&worker->regions);
     rs_list_init(&worker->listeners);
-    rs_lock_init(&worker->lock, options.serialized);
+    rs_lock_init(&worker->lock, options.serialized && !is_for_threads_of_open_mpi());
     rs_scheduler_init(&worker->scheduler, &scheduler_host, &worker->settings, label);
     worker->scheduler.gathering = true;
     result = rs_progress_add(worker);
@@ -230,13 +238,18 @@ void rs_worker_leave_control(struct rs_worker *worker)
     rs_lock_give_back(&worker->lock);
 }
 
+static RS_NOINLINE void release_and_settle(struct rs_scheduler *scheduler)
+{
+    rs_scheduler_release(scheduler);
+    rs_scheduler_settle(scheduler);
+}
+
 static RS_NOINLINE void end_burst(struct rs_worker *worker)
 {
     if (worker->gather.last_send)
         rs_gather_polled(&worker->gather, rs_now());
     worker->scheduler.gathering = rs_gather_allowed(&worker->gather);
-    rs_scheduler_release(&worker->scheduler);
-    rs_scheduler_settle(&worker->scheduler);
+    release_and_settle(&worker->scheduler);
 }
 
 static RS_NOINLINE bool sweep(struct rs_worker *worker)
@@ -260,12 +273,6 @@ static RS_NOINLINE bool sweep(struct rs_worker *worker)
     else
         worker->until_sweep = SWEEP_WITH_RINGS;
     return moved;
-}
-
-static RS_NOINLINE void release_and_settle(struct rs_scheduler *scheduler)
-{
-    rs_scheduler_release(scheduler);
-    rs_scheduler_settle(scheduler);
 }
 
 static RS_NOINLINE void run_hook(struct rs_worker *worker)
@@ -292,7 +299,7 @@ RS_INLINE bool move_everything(struct rs_worker *worker)
 
     scheduler->round++;
     scheduler->polling = true;
-    if (rs_unlikely(worker->gather.last_send || rs_scheduler_has_output(scheduler)))
+    if (rs_unlikely(rs_worker_holds_output(worker)))
         end_burst(worker);
 
     bool skips = worker->reactor.hot_sockets > 0 && worker->idle_polls >= POLLS_BEFORE_SKIPPING &&
@@ -322,6 +329,13 @@ static RS_COLD void come_back(struct rs_worker *worker)
         rs_progress_alert(&worker->progress, RS_ATTENTION_LOOSE);
 }
 
+RS_INLINE void note_movement(struct rs_worker *worker)
+{
+    worker->idle_polls = 0;
+    if (rs_unlikely(worker->nappers))
+        rs_bell_ring(worker->nappers);
+}
+
 bool rs_worker_poll(struct rs_worker *worker)
 {
     unsigned polls = atomic_load_explicit(&worker->progress.polls, memory_order_relaxed);
@@ -335,7 +349,7 @@ bool rs_worker_poll(struct rs_worker *worker)
                           memory_order_relaxed);
     if (!moved)
         return false;
-    worker->idle_polls = 0;
+    note_movement(worker);
     if (rs_unlikely(worker->scheduler.transfers > 0))
         remind_progress_thread(worker);
     return true;
@@ -362,6 +376,7 @@ bool rs_worker_serve(struct rs_worker *worker)
         worker->until_sweep = 1;
         if (!move_everything(worker) && rs_worker_quiesce(worker))
             return true;
+        note_movement(worker);
     } while (!rs_lock_contended(&worker->lock) && rs_now() < end);
     release_and_settle(&worker->scheduler);
     return false;

@@ -31,6 +31,8 @@ struct rs_worker {
      * may post operations. */
     void (*after_poll)(struct rs_worker *worker);
 
+    struct rs_bell *nappers; /* rung when anything moves; set while a thread naps */
+
     unsigned fork_generation;
     unsigned until_sweep; /* polls before the next look at the clock and the quiet sockets */
     unsigned eager_sweeps, blocked_sends;
@@ -79,6 +81,17 @@ RS_INLINE void rs_worker_leave(struct rs_worker *worker)
     rs_lock_leave(&worker->lock);
 }
 
+/* Whether sends wait for the next poll, to be gathered. */
+RS_INLINE bool rs_worker_holds_output(const struct rs_worker *worker)
+{
+    return worker->gather.last_send || rs_scheduler_has_output(&worker->scheduler);
+}
+
+static inline bool rs_worker_takes_threads(const struct rs_worker *worker)
+{
+    return !worker->lock.biased;
+}
+
 /* For output that the caller holds back until the next poll: if the application does not make one
  * within a millisecond, the progress thread will. */
 void rs_worker_urge(struct rs_worker *worker);
@@ -115,6 +128,12 @@ RS_INLINE void rs_worker_leave_polled(struct rs_worker *worker, bool idle)
     else
         rs_worker_leave(worker);
 }
+
+/* The same for a caller that holds no lock of its own, so that it may yield among threads too. */
+void rs_worker_leave_yielding(struct rs_worker *worker);
+
+/* Whether other threads have lately wanted the processor. It needs no lock. */
+bool rs_worker_is_crowded(struct rs_worker *worker);
 
 /* For a caller that polls without leaving idle: it shows that the application is waiting. */
 void rs_worker_count_empty_poll(struct rs_worker *worker);
@@ -170,6 +189,9 @@ int rs_listener_open_at(struct rs_listener *listener, struct rs_worker *worker,
  * can only be closed afterwards. */
 int rs_listener_succeed(struct rs_listener *listener, struct rs_worker *worker,
                         struct rs_listener *old);
+/* The one that Open MPI's btl has opened, or NULL. Our PML shares it and its worker, so that a rank
+ * has one port, and one poll serves one-sided calls too. It needs no lock. */
+struct rs_listener *rs_listener_of_open_mpi(void);
 /* The socket address that peers can dial. */
 struct rs_ip_port rs_listener_name(const struct rs_listener *listener);
 /* Makes a node that has no channel reachable here, in place of where it was. */

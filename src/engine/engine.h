@@ -259,6 +259,9 @@ void rs_peer_close(struct rs_peer *peer);
  * FI_TAGGED; FI_REMOTE_CQ_DATA. */
 int rs_engine_inject(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
                      uint64_t data, uint64_t flags);
+/* The same for any size, but only if it can be copied into its frame now. Else nothing happens. */
+bool rs_engine_try_send(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
+                        uint64_t data, uint64_t flags);
 int rs_engine_send(struct rs_peer *peer, const struct rs_send *send);
 /* Sends in the collective space. It never waits for credit, for room or behind other sends, so the
  * user's unreceived messages cannot hold it up, and the caller must limit what it has unreceived.

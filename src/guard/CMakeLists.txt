@@ -1,6 +1,7 @@
 # It is preloaded into programs of any origin, so it needs libc alone, and no sanitizer's runtime.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_library(ripstop-guard MODULE ${sources} ../base/log.c ../base/config/parse.c ../base/config/rank.c)
+add_library(ripstop-guard MODULE ${sources} ../base/log.c ../base/config/parse.c ../base/config/rank.c
+            ../openmpi/abi.c)
 target_include_directories(ripstop-guard PRIVATE ..)
 target_compile_options(ripstop-guard PRIVATE -fno-sanitize=all)
 target_link_options(ripstop-guard PRIVATE -fno-sanitize=all LINKER:--as-needed)

@@ -15,7 +15,7 @@ static const struct framework {
     const char *harmless;
     const char *others; /* where all of them are known, so that excluding these is enough */
 } frameworks[] = {
-    {"pml", ",ob1,monitoring,", NULL},
+    {"pml", ",ripstop,ob1,monitoring,", NULL},
     {"btl", ",self,ofi,sm,vader,smcuda,", NULL},
     {"osc", ",sm,rdma,pt2pt,monitoring,", RS_ONE_SIDED_BUT_FOREIGN},
 };

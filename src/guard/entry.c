@@ -60,8 +60,10 @@ static int init_thread(const char *name, int *argc, char ***argv, int level, int
 static int init_session(const char *name, uintptr_t info, uintptr_t handler, void *session)
 {
     rs_start_prepare(true);
+    atomic_store(&ripstop_guard.starting_open_mpi, rs_symbol_next("ompi_mpi_comm_world") != NULL);
 
     int error = ((int (*)(uintptr_t, uintptr_t, void *))real(name))(info, handler, session);
+    atomic_store(&ripstop_guard.starting_open_mpi, false);
     if (!error)
         rs_start_judge();
     return error;

@@ -5,11 +5,13 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/config/parse.h"
 #include "base/config/rank.h"
 #include "base/guard.h"
 #include "guard/bypass.h"
 #include "guard/registrations.h"
 #include "guard/symbol.h"
+#include "openmpi/abi.h"
 
 struct ripstop_guard ripstop_guard;
 
@@ -56,6 +58,26 @@ static void choose_one_sided_components(bool threaded)
     setenv("OMPI_MCA_osc_rdma_network_max_amo", "0", 1);
 }
 
+/* As far as can be told before Open MPI opens its transports. */
+static bool will_fall_back(void)
+{
+    const char *fault_tolerance = getenv("OMPI_MCA_mpi_ft_enable");
+    char reason[RS_LINE_SIZE];
+    bool tolerates = false;
+
+    if (fault_tolerance)
+        rs_parse_bool(fault_tolerance, &tolerates);
+    return tolerates || !has_value("OMPI_MCA_pml", RS_PML_OR_FALLBACK) || !rs_ompi_load(reason);
+}
+
+/* Within a host, the fallback is slower than Open MPI's own shared memory. */
+static void choose_transports(void)
+{
+    if (rs_ompi_symbol("ompi_mpi_comm_world") && has_value("OMPI_MCA_btl", RS_BTL_RIPSTOP) &&
+        !getenv(RS_ALL_TRAFFIC) && will_fall_back())
+        setenv("OMPI_MCA_btl", RS_BTL_RIPSTOP_BETWEEN_HOSTS, 1);
+}
+
 void rs_start_prepare(bool threaded)
 {
     rs_start_unlatch();
@@ -70,6 +92,7 @@ void rs_start_prepare(bool threaded)
     /* btl ofi crashes if two threads first meet a peer at once, so all are met at the start. */
     if (threaded)
         setenv("OMPI_MCA_mpi_add_procs_cutoff", "2147483647", 0);
+    choose_transports();
     choose_one_sided_components(threaded);
     rs_registrations_prepare();
 }

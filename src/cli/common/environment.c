@@ -20,8 +20,8 @@ struct variable {
 static const struct variable common[] = {
     {"FI_PROVIDER", "ripstop"},
 
-    {"OMPI_MCA_pml", "ob1"},
-    {"OMPI_MCA_btl", "self,ofi"},
+    {"OMPI_MCA_pml", RS_PML_OR_FALLBACK},
+    {"OMPI_MCA_btl", RS_BTL_RIPSTOP},
     {"OMPI_MCA_btl_ofi_mode", "2"}, /* messages as well as RMA */
     {"OMPI_MCA_opal_common_ofi_provider_include", "ripstop"},
     {"OMPI_MCA_opal_common_ofi_provider_exclude", NULL},
@@ -91,12 +91,26 @@ static bool put_first_on_provider_path(const char *folder)
     return set_joined(name, "@", folder, ':', others + (*others == '@'));
 }
 
+/* Without the default folders Open MPI 4 does not start. */
+static bool put_first_on_component_path(const char *provider_folder)
+{
+    static const char name[] = "OMPI_MCA_mca_base_component_path";
+    char folder[PATH_MAX];
+    const char *others = getenv(name);
+
+    return rs_path_beside(provider_folder, "ripstop/openmpi", folder) &&
+           set_joined(name, "", folder, ':',
+                      others && *others ? others : "SYSTEM_DEFAULT:USER_DEFAULT");
+}
+
 bool rs_environment_prepare(const char *provider_folder, enum rs_mpi_family family,
                             bool all_traffic)
 {
-    if (!put_first_on_provider_path(provider_folder) || !set_all(common, rs_countof(common)))
+    if (!put_first_on_provider_path(provider_folder) ||
+        !put_first_on_component_path(provider_folder) || !set_all(common, rs_countof(common)))
         return false;
-    if (all_traffic && !rs_environment_set("MPIR_CVAR_NOLOCAL", "1"))
+    if (!rs_environment_set(RS_ALL_TRAFFIC, all_traffic ? "1" : NULL) ||
+        (all_traffic && !rs_environment_set("MPIR_CVAR_NOLOCAL", "1")))
         return false;
     return rs_environment_set("OMPI_MCA_osc", one_sided_components(family));
 }

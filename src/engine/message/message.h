@@ -108,6 +108,10 @@ RS_INLINE void rs_put_envelope(struct rs_writer *frame, enum rs_frame_type type,
 int rs_send_inject(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
                    uint64_t data, uint64_t flags);
 
+/* As rs_engine_try_send, in every case. */
+bool rs_send_try(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag, uint64_t data,
+                 uint64_t flags);
+
 /* Starts a send whose turn has come, or returns -FI_EAGAIN. `followed`: others wait behind it. */
 int rs_send_start(struct rs_peer *peer, const struct rs_send *send, bool followed);
 

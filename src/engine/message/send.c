@@ -79,6 +79,15 @@ RS_NOINLINE int rs_send_inject(struct rs_peer *peer, const void *bytes, size_t s
                                &(struct rs_send){&iov, 1, tag, data, flags | FI_INJECT, NULL});
 }
 
+RS_NOINLINE bool rs_send_try(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
+                             uint64_t data, uint64_t flags)
+{
+    const struct iovec iov = {(void *)bytes, size};
+
+    return size <= rs_channel_eager_size(&peer->channel) && peer->pending.count == 0 &&
+           !peer->credit.scarce && send_copied(peer, 0, &iov, 1, size, tag, data, flags) == 0;
+}
+
 /* Starts a send that ends with the peer's ACK, and leaves `frame` after its request number. */
 static int start_request(struct rs_peer *peer, const struct rs_send *send, size_t cost,
                          struct rs_frame_header header, struct rs_writer *frame,

@@ -7,8 +7,8 @@
 /* Up to this, rs_copy makes no call. */
 enum { TINY = 16 };
 
-RS_HOT int rs_engine_inject(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
-                            uint64_t data, uint64_t flags)
+RS_INLINE bool put_tiny(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
+                        uint64_t data, uint64_t flags)
 {
     struct rs_link *link = rs_channel_direct(&peer->channel);
     void *room = rs_channel_room_at_hand(&peer->channel);
@@ -16,14 +16,29 @@ RS_HOT int rs_engine_inject(struct rs_peer *peer, const void *bytes, size_t size
 
     if (rs_unlikely(!room || size > TINY || peer->credit.available < cost || peer->pending.count ||
                     peer->engine->counters[RS_COUNT_SEND]))
-        return rs_send_inject(peer, bytes, size, tag, data, flags);
+        return false;
 
     struct rs_writer frame = rs_writer_of(room, RS_MESSAGE_HEADER_SIZE + size);
     peer->credit.available -= cost;
     rs_put_envelope(&frame, RS_FRAME_MESSAGE, 0, tag, data, flags);
     rs_copy(frame.next, bytes, size);
     rs_channel_commit_in_place(&peer->channel, link, RS_MESSAGE_HEADER_SIZE + size);
-    return 0;
+    return true;
+}
+
+RS_HOT int rs_engine_inject(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
+                            uint64_t data, uint64_t flags)
+{
+    return rs_likely(put_tiny(peer, bytes, size, tag, data, flags))
+               ? 0
+               : rs_send_inject(peer, bytes, size, tag, data, flags);
+}
+
+RS_HOT bool rs_engine_try_send(struct rs_peer *peer, const void *bytes, size_t size, uint64_t tag,
+                               uint64_t data, uint64_t flags)
+{
+    return rs_likely(put_tiny(peer, bytes, size, tag, data, flags)) ||
+           rs_send_try(peer, bytes, size, tag, data, flags);
 }
 
 RS_INLINE bool can_post_plainly(const struct rs_engine *engine, const struct rs_peer *from,

@@ -24,9 +24,16 @@ struct datatype {
     rs_reducer *reducers[FI_BXOR + 1];
 };
 
+/* The loader picks the widest that the processor has. It does so before a sanitizer is ready. */
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#define FOR_THIS_PROCESSOR __attribute__((target_clones("avx2", "default")))
+#else
+#define FOR_THIS_PROCESSOR
+#endif
+
 /* `wide` is the type to calculate in: unsigned for integers, so that overflow wraps. */
 #define DEFINE(name, stored, wide, expression)                                       \
-    static void name(void *target, const void *left, const void *right, size_t size) \
+    FOR_THIS_PROCESSOR static void name(void *target, const void *left, const void *right, size_t size) \
     {                                                                                \
         typedef stored element __attribute__((aligned(1), may_alias));               \
         size_t count = size / sizeof(element);                                       \

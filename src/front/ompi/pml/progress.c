@@ -1,0 +1,147 @@
+/* Polling, for Open MPI's loop and for our own. Only a caller that is known to be blocked may nap:
+ * one that tests may have other work. */
+#include <unistd.h>
+
+#include "base/guard.h"
+#include "front/ompi/pml/request.h"
+
+/* Nonblocking collectives and one-sided calls move only in Open MPI's loop, which costs a third more
+ * than a poll of our own. */
+enum { POLLS_PER_LOOP = 16, CALLS_PER_LOOP = 64 };
+
+static _Thread_local struct rs_patience *blocked;
+
+struct rs_patience *rs_pml_block(struct rs_patience *patience)
+{
+    struct rs_patience *before = blocked;
+
+    blocked = patience;
+    return before;
+}
+
+static RS_NOINLINE void take_with_care(const struct rs_completion *completion)
+{
+    struct rs_callback *callback = completion->entry.op_context;
+
+    /* The user has been told which. Some rank would wait for ever. */
+    if (!callback) {
+        rs_worker_leave(rs_rank.worker);
+        rs_ompi.abort(EXIT_FAILURE, "Ripstop has lost messages whose sends had completed");
+        _exit(EXIT_FAILURE);
+    }
+    callback->done(callback, completion);
+    if (completion->error)
+        free(completion->text);
+}
+
+RS_INLINE void take(const struct rs_completion *completion)
+{
+    struct rs_pml_request *request =
+        rs_container_of(completion->entry.op_context, struct rs_pml_request, callback);
+
+    if (rs_unlikely(completion->error || rs_rank.threaded || request->base.callback ||
+                    request->holds & RS_HOLDS_ITSELF ||
+                    atomic_load_explicit(&request->base.complete, memory_order_relaxed))) {
+        take_with_care(completion);
+        return;
+    }
+    rs_pml_request_note_message(request, &completion->entry);
+    request->in_flight = false;
+    atomic_store_explicit(&request->base.complete, RS_OMPI_COMPLETED, memory_order_relaxed);
+}
+
+/* Returns whether anything has happened. The lock is held before and after. */
+RS_INLINE bool poll_and_take(struct rs_worker *worker)
+{
+    bool moved = rs_worker_poll(worker);
+
+    rs_rank.has_sent = false;
+    for (const struct rs_completion *first; (first = rs_queue_first(&rs_rank.queue));) {
+        take(first);
+        rs_queue_remove_first(&rs_rank.queue);
+        moved = true;
+    }
+    if (rs_likely(rs_list_empty(&rs_rank.finished)))
+        return moved;
+    rs_pml_deliver();
+    return true;
+}
+
+/* The guard knows of blocking calls that never come to a wait of ours. */
+static struct rs_patience *patience_of_this_thread(void)
+{
+    static struct rs_patience patience;
+    static unsigned last_call;
+    unsigned call = &ripstop_guard ? atomic_load(&ripstop_guard.blocking_call) : 0;
+
+    if (blocked || !call || rs_rank.threaded)
+        return blocked;
+    if (call != last_call)
+        patience = (struct rs_patience){0};
+    last_call = call;
+    return &patience;
+}
+
+int rs_pml_progress(void)
+{
+    struct rs_worker *worker = rs_rank.worker;
+
+    rs_worker_enter(worker);
+    if (poll_and_take(worker)) {
+        rs_worker_leave(worker);
+        return 1;
+    }
+
+    struct rs_patience *patience = patience_of_this_thread();
+    if (patience)
+        rs_worker_leave_blocked(worker, &rs_rank.bell, patience);
+    else
+        rs_worker_leave_yielding(worker);
+    return 0;
+}
+
+void rs_pml_flush(void)
+{
+    struct rs_worker *worker = rs_rank.worker;
+
+    rs_worker_enter(worker);
+    rs_rank.has_sent = false;
+    if (rs_worker_holds_output(worker))
+        poll_and_take(worker);
+    rs_worker_leave(worker);
+}
+
+RS_HOT void rs_pml_keep_up(void)
+{
+    static _Atomic unsigned calls;
+    unsigned count = atomic_load_explicit(&calls, memory_order_relaxed) + 1;
+
+    atomic_store_explicit(&calls, count, memory_order_relaxed);
+    if (rs_unlikely(count % CALLS_PER_LOOP == 0))
+        rs_ompi.progress();
+    else if (rs_unlikely(rs_rank.threaded || rs_rank.has_sent))
+        rs_pml_flush();
+}
+
+static RS_NOINLINE void loop_once(struct rs_patience *patience)
+{
+    struct rs_patience *before = rs_pml_block(patience);
+
+    rs_ompi.progress();
+    rs_pml_block(before);
+}
+
+void rs_pml_wait_step(struct rs_patience *patience)
+{
+    struct rs_worker *worker = rs_rank.worker;
+
+    if (rs_unlikely(rs_rank.threaded || patience->waited || ++rs_rank.polls % POLLS_PER_LOOP == 0)) {
+        loop_once(patience);
+        return;
+    }
+    rs_worker_enter(worker);
+    if (poll_and_take(worker))
+        rs_worker_leave(worker);
+    else
+        rs_worker_leave_blocked(worker, &rs_rank.bell, patience);
+}

@@ -1,0 +1,240 @@
+#include "front/ompi/rank.h"
+
+#include <stdio.h>
+
+#include "openmpi/exchange.h"
+
+enum { REQUESTS_KEPT = 8192, KEY_SIZE = 32, ERROR_TEXT_SIZE = 256 };
+
+struct rs_rank rs_rank;
+
+/* Another process. Its peer's address points here. */
+struct member {
+    struct rs_hashed by_name;
+    struct rs_ompi_name name;
+    struct rs_peer *peer;
+    char *trouble; /* the engine's last word on it, or NULL */
+    int error;     /* the MPI error that names it, or 0 until one is needed */
+};
+
+/* For a rank whose Open MPI has opened no endpoint of ours to share. */
+static struct rs_worker own_worker;
+static struct rs_listener own_listener;
+
+/* MPI can start again after its last session has ended, while PMIx keeps what it was told. */
+static unsigned starts;
+
+static struct member *member_at(fi_addr_t address)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return address == FI_ADDR_NOTAVAIL ? NULL : (struct member *)(uintptr_t)address;
+}
+
+struct rs_peer *rs_rank_peer_at(fi_addr_t source)
+{
+    return member_at(source) ? member_at(source)->peer : NULL;
+}
+
+static void peer_ended(struct rs_peer *peer, int error, const char *text)
+{
+    struct member *member = member_at(peer->address);
+
+    if (member && error && text && !member->trouble)
+        member->trouble = strdup(text);
+}
+
+static const struct rs_peer_events peer_events = {.ended = peer_ended};
+
+int rs_rank_error(struct rs_peer *peer, int error)
+{
+    struct member *member = peer ? member_at(peer->address) : NULL;
+    char text[ERROR_TEXT_SIZE];
+
+    if (error == FI_ETRUNC)
+        return RS_MPI_ERR_TRUNCATE;
+    if (error == FI_ENOMEM)
+        return RS_MPI_ERR_NO_MEM;
+    if (member && !member->error) {
+        snprintf(text, sizeof text, "Ripstop has lost rank %u: %.200s", member->name.rank,
+                 member->trouble ? member->trouble : rs_errno_text(error));
+        member->error = rs_ompi.add_error(RS_MPI_ERR_OTHER);
+        rs_ompi.describe_error(member->error, text, (int)strlen(text) + 1);
+    }
+    return member && member->error > 0 ? member->error : RS_MPI_ERR_OTHER;
+}
+
+static struct rs_listener *open_own_listener(bool threaded)
+{
+    struct rs_settings settings;
+    char error[RS_SETTING_ERROR_SIZE];
+
+    if (!rs_settings_load(&settings, error)) {
+        rs_say("%s", error);
+        return NULL;
+    }
+    if (rs_worker_open(&own_worker, &settings, (struct rs_worker_options){.serialized = !threaded}))
+        return NULL;
+    rs_worker_enter_control(&own_worker);
+
+    int result = rs_listener_open(&own_listener, &own_worker);
+    rs_worker_leave_control(&own_worker);
+    if (result)
+        rs_worker_close(&own_worker);
+    return result ? NULL : &own_listener;
+}
+
+static void close_own_listener(void)
+{
+    rs_worker_enter_control(&own_worker);
+    rs_listener_close(&own_listener);
+    rs_worker_leave_control(&own_worker);
+    rs_worker_close(&own_worker);
+}
+
+bool rs_rank_open(bool threaded)
+{
+    struct rs_listener *listener = rs_listener_of_open_mpi();
+
+    if (!listener || (threaded && !rs_worker_takes_threads(listener->worker)))
+        listener = open_own_listener(threaded);
+    if (!listener)
+        return false;
+    rs_rank = (struct rs_rank){.worker = listener->worker, .threaded = threaded};
+    rs_list_init(&rs_rank.finished);
+    rs_hash_init(&rs_rank.members);
+    rs_pool_init(&rs_rank.requests, 0, REQUESTS_KEPT);
+    /* Without these two, naps merely end later. */
+    rs_bell_open(&rs_rank.bell, true);
+    rs_worker_enter_control(rs_rank.worker);
+    rs_rank.waker = rs_waker_open(rs_rank.worker);
+    rs_engine_open(&rs_rank.engine, listener, NULL);
+    rs_rank.engine.send_queue = rs_rank.engine.receive_queue = &rs_rank.queue;
+    rs_rank.engine.events = &peer_events;
+    rs_worker_leave_control(rs_rank.worker);
+    return true;
+}
+
+static void forget_members(void)
+{
+    for (size_t bucket = 0; bucket <= rs_rank.members.mask; bucket++) {
+        rs_hash_each(entry, &rs_rank.members, bucket) {
+            struct member *member = rs_hash_entry(entry, struct member, by_name);
+            free(member->trouble);
+            free(member);
+        }
+    }
+    rs_hash_clear(&rs_rank.members);
+}
+
+void rs_rank_close(void)
+{
+    struct rs_worker *worker = rs_rank.worker;
+
+    if (!worker || rs_worker_inherited(worker))
+        return;
+    rs_worker_enter_control(worker);
+    rs_engine_finish(&rs_rank.engine);
+    rs_waker_close(rs_rank.waker, worker);
+
+    int error = rs_worker_job_error(worker);
+    rs_worker_leave_control(worker);
+    if (worker == &own_worker)
+        close_own_listener();
+    forget_members();
+    rs_queue_destroy(&rs_rank.queue);
+    rs_pool_empty(&rs_rank.requests);
+    rs_bell_close(&rs_rank.bell);
+    rs_rank.worker = NULL;
+    if (error)
+        rs_ompi.abort(EXIT_FAILURE, "Ripstop could not deliver this rank's last messages");
+}
+
+/* Another job's count of starts is not known, but its first is all that can connect. */
+static const char *key_for(struct rs_ompi_name name, char key[KEY_SIZE])
+{
+    snprintf(key, KEY_SIZE, "ripstop.card.%u", name.job == rs_ompi.self()->name.job ? starts : 1);
+    return key;
+}
+
+void rs_rank_publish(void)
+{
+    static const struct rs_card none;
+    char key[KEY_SIZE];
+
+    starts++;
+    rs_ompi_publish(key_for(rs_ompi.self()->name, key),
+                    rs_rank.worker ? rs_engine_card(&rs_rank.engine) : &none, sizeof none);
+}
+
+static bool look_up(struct rs_ompi_name name, struct rs_card *card)
+{
+    struct rs_ompi_name self = rs_ompi.self()->name;
+    char key[KEY_SIZE];
+
+    if (name.job == self.job && name.rank == self.rank) {
+        *card = *rs_engine_card(&rs_rank.engine);
+        return true;
+    }
+    return rs_ompi_look_up(name, key_for(name, key), card, sizeof *card) && !rs_card_fault(card);
+}
+
+bool rs_rank_is_joined_by(struct rs_ompi_name name)
+{
+    struct rs_card card;
+
+    return look_up(name, &card);
+}
+
+static uint64_t hash_of(struct rs_ompi_name name)
+{
+    return rs_mix((uint64_t)name.job << 32 | name.rank);
+}
+
+/* The hash is a bijection, so it stands for the name. */
+static struct rs_peer *find(struct rs_ompi_name name)
+{
+    rs_hash_each(entry, &rs_rank.members, hash_of(name)) {
+        const struct member *member = rs_hash_entry(entry, struct member, by_name);
+        if (member->by_name.hash == hash_of(name))
+            return member->peer;
+    }
+    return NULL;
+}
+
+static struct rs_peer *add(struct rs_ompi_name name, const struct rs_card *card)
+{
+    struct member *member = malloc(sizeof *member);
+    struct rs_peer *peer = member ? rs_engine_peer(&rs_rank.engine, card) : NULL;
+
+    if (!peer) {
+        rs_say("no memory to meet rank %u", name.rank);
+        free(member);
+        return NULL;
+    }
+    *member = (struct member){.name = name, .peer = peer};
+    peer->address = (uintptr_t)member;
+    rs_hash_insert(&rs_rank.members, &member->by_name, hash_of(name));
+    return peer;
+}
+
+struct rs_peer *rs_rank_meet(struct rs_ompi_name name)
+{
+    struct rs_card card;
+
+    rs_worker_enter(rs_rank.worker);
+
+    struct rs_peer *peer = find(name);
+    rs_worker_leave(rs_rank.worker);
+    if (peer)
+        return peer;
+    if (!look_up(name, &card)) {
+        rs_say("the launcher has no card of rank %u", name.rank);
+        return NULL;
+    }
+    rs_worker_enter(rs_rank.worker);
+    peer = find(name);
+    if (!peer)
+        peer = add(name, &card);
+    rs_worker_leave(rs_rank.worker);
+    return peer;
+}
