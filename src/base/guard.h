@@ -25,8 +25,9 @@
 /* Set by --all-traffic. */
 #define RS_ALL_TRAFFIC "RIPSTOP_ALL_TRAFFIC"
 
-/* Open MPI's ways to Ripstop. The btl serves the fallback, and one-sided calls. */
-#define RS_PML_OR_FALLBACK "ripstop,ob1"
+/* Open MPI's ways to Ripstop. The btl serves the fallback, and one-sided calls. Of a list of
+ * PMLs, Open MPI loads all and chooses the first; see front/ompi/pml/component.c. */
+#define RS_PML_OR_FALLBACK "ob1,ripstop"
 #define RS_BTL_RIPSTOP "self,ofi"
 #define RS_BTL_RIPSTOP_BETWEEN_HOSTS "self,vader,ofi"
 

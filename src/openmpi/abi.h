@@ -295,7 +295,8 @@ struct rs_ompi {
     struct rs_ompi_datatype *byte;
     struct rs_ompi_class *request_class, *message_class, *module_class;
     void *fortran_requests, *fortran_messages;
-    const bool *uses_threads;
+    const bool *threaded;     /* MPI_THREAD_MULTIPLE */
+    const bool *uses_threads; /* its locks are on, which in version 4 they are at lower levels too */
     bool *yields;
     const uint32_t *architecture;
     const int *class_epoch;

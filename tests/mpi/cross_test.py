@@ -52,6 +52,7 @@ def check_program(mpi: Mpi, placement: Placement, name: str, *arguments: str) ->
     result = run(mpi.launch(placement, [*wrapper, mpi.build(PROGRAMS / f"{name}.c"), *arguments]))
     result.check(f"{name} ok")
     if not INSTEAD:
+        result.check_components(mpi)
         result.check_links(sum(placement))
         result.require(not result.troubles, "Ripstop reported trouble")
     print(result.stdout, end="")

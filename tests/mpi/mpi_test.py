@@ -49,22 +49,23 @@ def wrapper(*options: str) -> Command:
     return INSTEAD or ripstop_run("--verbose", *options)
 
 
-def check_clean_run(result: Result, expected: str, processes: int, local: str = "shm") -> None:
+def check_clean_run(mpi: Mpi, result: Result, expected: str, processes: int, local: str = "shm") -> None:
     result.check(expected)
     if not INSTEAD:
+        result.check_components(mpi)
         result.check_links(processes, local=local)
         result.require(not result.troubles, "Ripstop reported trouble")
 
 
 def check_program(mpi: Mpi, name: str, placement: Placement) -> None:
     result = run(mpi.launch(placement, [*wrapper(), mpi.build(PROGRAMS / f"{name}.c")]))
-    check_clean_run(result, f"{name} ok", sum(placement))
+    check_clean_run(mpi, result, f"{name} ok", sum(placement))
 
 
 def check_soak(mpi: Mpi, placement: Placement, *options: str, local: str = "shm") -> Result:
     result = run(mpi.launch(placement, [*wrapper(*options), mpi.build(SOAK), "1"]))
     ranks = sum(placement)
-    check_clean_run(result, "soak ok", ranks, local)
+    check_clean_run(mpi, result, "soak ok", ranks, local)
     pairs = {frozenset((link.source, link.peer)) for link in result.links}
     result.require(INSTEAD or len(pairs) == ranks * (ranks - 1) // 2, "not every pair used Ripstop")
     return result
@@ -114,6 +115,7 @@ def soak_through_resets(mpi: Mpi) -> None:
     result.check("soak ok")
     if resets == 0 and result.links:
         raise Unavailable("ss reset nothing; the kernel needs CONFIG_INET_DIAG_DESTROY")
+    result.check_components(mpi)
     result.check_links(processes=2)
     result.require(any(link.resumed for link in result.links), "no channel resumed")
 
@@ -157,7 +159,7 @@ def check_spawn(mpi: Mpi, placement: Placement, *options: str, local: str = "shm
     rank = [*wrapper(*options), mpi.build(PROGRAMS / "spawn.c")]
     result = run(mpi.launch(placement, [*rank, *rank], spare_slots=2))
     result.check("child ok")
-    check_clean_run(result, "parent ok", processes=4, local=local)
+    check_clean_run(mpi, result, "parent ok", processes=4, local=local)
 
 
 @suite.for_each_mpi()
@@ -193,7 +195,7 @@ def check_nonblocking_sends(mpi: Mpi, placement: Placement) -> None:
     for count, size, most_mib in [(16000, 32768, 128), (8000, 4000, None)]:
         rank: Command = [*wrapper("--unexpected-limit", "8MiB"), program, str(count), str(size)]
         result = run(mpi.launch(placement, rank))
-        check_clean_run(result, "isends ok", processes=2)
+        check_clean_run(mpi, result, "isends ok", processes=2)
         growth = int(re.findall(r"grew by (\d+) MiB", result.stdout)[0])
         result.require(most_mib is None or growth < most_mib, "the receiver kept the payloads")
 
@@ -234,7 +236,7 @@ def send_and_finalize(mpi: Mpi) -> None:
 def mpi4py(mpi: Mpi) -> None:
     assert mpi.python
     result = run(mpi.launch(MIXED, [*wrapper(), mpi.python, PROGRAMS / "objects.py"]))
-    check_clean_run(result, "objects ok", sum(MIXED))
+    check_clean_run(mpi, result, "objects ok", sum(MIXED))
 
 
 @suite.for_each_mpi(mpis=["openmpi4"])
@@ -243,7 +245,7 @@ def hpcc(mpi: Mpi) -> None:
         raise Unavailable("hpcc is not installed (Debian: hpcc)")
     shutil.copy(HERE / "hpccinf.txt", ".")
     result = run(mpi.launch(TWO_HOSTS, [*wrapper(), "hpcc"]))
-    check_clean_run(result, "", processes=2)
+    check_clean_run(mpi, result, "", processes=2)
     report = Path("hpccoutf.txt").read_text().splitlines()
     result.require("HPL_N=600" in report, "hpcc did not read its input")
     result.require("Success=1" in report, "hpcc reports a failure:\n" + "\n".join(report))

@@ -192,7 +192,7 @@ class Link:
 _LINK_LINE = re.compile(
     r"ripstop\[([^\s:]+):(\d+)\]: peer ([^\s:]+):(\d+) (resumed )?over ([\w-]+)(?: (\S+))?"
 )
-_RAIL_LINE = re.compile(r"\]: peer \S+ rail (lost|taken back): ")
+_ROUTINE_LINE = re.compile(r"\]: peer \S+ rail (lost|taken back): |collectives carry this job")
 
 
 @dataclass(frozen=True)
@@ -225,9 +225,14 @@ class Result:
 
     @property
     def troubles(self) -> list[str]:
-        """The provider's lines on stderr, but for those that report a link or a rail."""
-        lines = [line for line in self.stderr.splitlines() if not _RAIL_LINE.search(line)]
+        """The provider's lines on stderr, but for those that report a link, a rail or its PML."""
+        lines = [line for line in self.stderr.splitlines() if not _ROUTINE_LINE.search(line)]
         return [line for line in lines if "ripstop[" in line and not _LINK_LINE.search(line)]
+
+    def check_components(self, mpi: Mpi) -> None:
+        """Requires that under Open MPI our own PML and collectives carried the job."""
+        carried = "PML and collectives carry this job" in self.stderr
+        self.require(mpi.is_mpich or carried, "Ripstop's components did not carry the job")
 
     def check_links(self, processes: int, local: str = "shm", remote: str = "tcp") -> None:
         """Requires that so many processes used Ripstop, each pair over the right kind of link."""

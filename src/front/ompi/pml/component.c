@@ -19,7 +19,7 @@ static struct {
     int (*finalize)(void);
 } fallback;
 
-static bool candidate, carrying;
+static bool carrying;
 static char reason[RS_LINE_SIZE]; /* why this rank declines, if it does */
 
 bool rs_pml_carries_job(void)
@@ -159,33 +159,21 @@ static void stay_loaded(void)
         dlopen(library.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
-static bool threaded;
-
-static void *init(RS_UNUSED int *priority, RS_UNUSED bool progress_threads, bool threads)
-{
-    threaded = threads;
-    candidate = true;
-    return NULL;
-}
-
-/* This comes just after the choice, when ob1 has opened its transports. */
+/* Open MPI closes us just after its choice, when ob1 has opened its transports. */
 static int step_in(void)
 {
-    if (!candidate)
-        return 0;
-    candidate = false;
     if (!rs_ompi_load(reason)) {
         announce_refusal();
         return 0;
     }
-    if (strcmp(rs_ompi.chosen_pml->base.name, "ob1") != 0)
+    if (strcmp(rs_ompi.chosen_pml->base.name, "ob1") != 0 || rs_ompi.chosen_pml->finalize == finalize)
         return 0;
 
     const char *need = unmet_need();
     snprintf(reason, sizeof reason, "%s", need ? need : "this rank could not open an endpoint");
     stay_loaded();
     if (!need)
-        rs_rank_open(threaded);
+        rs_rank_open(*rs_ompi.threaded);
     rs_rank_publish();
     fallback.enable = rs_ompi.pml->enable;
     fallback.finalize = rs_ompi.chosen_pml->finalize;
@@ -196,5 +184,4 @@ static int step_in(void)
 
 struct rs_ompi_pml_component mca_pml_ripstop_component = {
     .base = {RS_COMPONENT("pml"), .framework_version = {2, 0, 0}, .close = step_in},
-    .init = init,
 };
