@@ -163,7 +163,10 @@ RS_INLINE void leave_idle(struct rs_worker *worker, bool lock_free)
 
 void rs_worker_leave_idle(struct rs_worker *worker)
 {
-    leave_idle(worker, false);
+    if (rs_unlikely(worker->yields_elsewhere))
+        rs_worker_leave(worker);
+    else
+        leave_idle(worker, false);
 }
 
 void rs_worker_leave_yielding(struct rs_worker *worker)

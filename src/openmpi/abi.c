@@ -71,9 +71,9 @@ static const struct comm_shape {
     size_t size;
     struct rs_ompi_comm_layout layout;
 } comm_shapes[] = {
-    {4, 192, {64, 72, 88, 96, 168, 176}},
-    {5, 208, {8, 64, 88, 96, 152, 168}},   /* up to 5.0.6 */
-    {5, 224, {8, 64, 104, 112, 168, 184}}, /* from 5.0.7 */
+    {4, 192, {64, 0, 72, 88, 96, 168, 176}},
+    {5, 208, {56, 8, 64, 88, 96, 152, 168}},   /* up to 5.0.6 */
+    {5, 224, {56, 8, 64, 104, 112, 168, 184}}, /* from 5.0.7 */
 };
 
 /* A program may have its own copies of the library's data, and Python loads the library privately.
@@ -153,7 +153,7 @@ static bool find_layouts(char reason[RS_LINE_SIZE])
             size_of_class("ompi_communicator_t") != head + comm_shapes[i].size)
             continue;
         rs_ompi.layout = (struct rs_ompi_comm_layout){
-            head + at->context,      head + at->flags, head + at->local_group,
+            head + at->index, head + at->extended_id,      head + at->flags, head + at->local_group,
             head + at->remote_group, head + at->pml,   head + at->collectives};
         return true;
     }

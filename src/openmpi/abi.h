@@ -122,7 +122,7 @@ struct rs_ompi_group {
 
 /* A communicator's fields move between releases, so they are found by these offsets. */
 struct rs_ompi_comm_layout {
-    size_t context, flags, local_group, remote_group, pml, collectives;
+    size_t index, extended_id /* in version 5 */, flags, local_group, remote_group, pml, collectives;
 };
 
 struct rs_ompi_comm {

@@ -253,7 +253,7 @@ def missing_provider() -> None:
 def provider_that_does_not_load_stops_the_job(mpi: Mpi) -> None:
     os.makedirs("lib/libfabric")
     Path("lib/libfabric/libripstop-fi.so").write_text("damaged")
-    shutil.copytree(BUILD / "lib/ripstop", "lib/ripstop")
+    shutil.copytree(BUILD / "lib/ripstop", "lib/ripstop", symlinks=True)
     os.mkdir("bin")
     broken = Path(shutil.copy(RIPSTOP, "bin")).resolve()
     result = run(mpi.launch(TWO_HOSTS, [broken, "run", mpi.build(SOAK), "0"]))

@@ -5,12 +5,9 @@
  * it a number, by counting, and no index has the highest bit. */
 static uint32_t context_of(const struct rs_ompi_comm *handle)
 {
-    bool from_group =
-        rs_ompi.major == 5 && !(RS_OMPI_FIELD(uint32_t, handle, flags) & RS_OMPI_GLOBAL_INDEX);
-
-    if (rs_ompi.major == 4)
-        return RS_OMPI_FIELD(uint32_t, handle, context);
-    return (uint32_t)RS_OMPI_FIELD(uint64_t, handle, context) | (uint32_t)from_group << 31;
+    if (rs_ompi.major == 4 || RS_OMPI_FIELD(uint32_t, handle, flags) & RS_OMPI_GLOBAL_INDEX)
+        return RS_OMPI_FIELD(uint32_t, handle, index);
+    return (uint32_t)RS_OMPI_FIELD(uint64_t, handle, extended_id) | UINT32_C(1) << 31;
 }
 
 int rs_comm_add(struct rs_ompi_comm *handle)

@@ -106,6 +106,7 @@ bool rs_rank_open(bool threaded)
     /* Without these two, naps merely end later. */
     rs_bell_open(&rs_rank.bell, true);
     rs_worker_enter_control(rs_rank.worker);
+    rs_rank.worker->yields_elsewhere = true;
     rs_rank.waker = rs_waker_open(rs_rank.worker);
     rs_engine_open(&rs_rank.engine, listener, NULL);
     rs_rank.engine.send_queue = rs_rank.engine.receive_queue = &rs_rank.queue;
@@ -134,6 +135,7 @@ void rs_rank_close(void)
         return;
     rs_worker_enter_control(worker);
     rs_engine_finish(&rs_rank.engine);
+    worker->yields_elsewhere = false;
     rs_waker_close(rs_rank.waker, worker);
 
     int error = rs_worker_job_error(worker);
