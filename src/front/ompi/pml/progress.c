@@ -39,8 +39,8 @@ RS_INLINE void take(const struct rs_completion *completion)
     struct rs_pml_request *request =
         rs_container_of(completion->entry.op_context, struct rs_pml_request, callback);
 
-    if (rs_unlikely(completion->error || rs_rank.threaded || request->base.callback ||
-                    request->holds & RS_HOLDS_ITSELF ||
+    if (rs_unlikely(completion->error || request->base.callback ||
+                    request->holds & (RS_HOLDS_ITSELF | RS_HOLDS_HEAP) ||
                     atomic_load_explicit(&request->base.complete, memory_order_relaxed))) {
         take_with_care(completion);
         return;

@@ -57,7 +57,7 @@ RS_INLINE int begin(struct rs_pml_request *request, struct rs_ompi_comm *handle,
 RS_INLINE int receive(struct rs_typed data, int source, int tag, struct rs_ompi_comm *comm,
                       struct rs_pml_request **request)
 {
-    *request = rs_pml_request_new(comm, rs_rank.threaded);
+    *request = rs_pml_request_new(comm);
     if (rs_unlikely(!*request))
         return RS_MPI_ERR_NO_MEM;
 
@@ -128,7 +128,7 @@ int rs_pml_imrecv(void *buffer, size_t count, struct rs_ompi_datatype *type,
                   struct rs_ompi_message **handle, struct rs_ompi_request **made)
 {
     struct rs_ompi_message *message = *handle;
-    struct rs_pml_request *request = rs_pml_request_new(message->comm, rs_rank.threaded);
+    struct rs_pml_request *request = rs_pml_request_new(message->comm);
 
     if (!request)
         return RS_MPI_ERR_NO_MEM;

@@ -29,25 +29,21 @@ static int cancel(struct rs_ompi_request *base, RS_UNUSED int unused)
     return 0;
 }
 
-void rs_pml_request_construct(struct rs_pml_request *request)
-{
-    *request = (struct rs_pml_request){
-        .base = {.item.object = {rs_ompi.request_class, 1},
-                 .kind = RS_OMPI_PML_REQUEST,
-                 .fortran_index = RS_MPI_UNDEFINED,
-                 .start = rs_pml_start,
-                 .free = rs_pml_request_free,
-                 .cancel = cancel},
-        .callback.done = ended,
-    };
-}
-
 RS_NOINLINE struct rs_pml_request *rs_pml_request_allocate(void)
 {
     struct rs_pml_request *request = malloc(sizeof *request);
 
     if (request)
-        rs_pml_request_construct(request);
+        *request = (struct rs_pml_request){
+            .base = {.item.object.references = 1,
+                     .kind = RS_OMPI_PML_REQUEST,
+                     .fortran_index = RS_MPI_UNDEFINED,
+                     .start = rs_pml_start,
+                     .free = rs_pml_request_free,
+                     .cancel = cancel},
+            .callback.done = ended,
+            .holds = rs_rank.threaded ? RS_HOLDS_HEAP : 0,
+        };
     return request;
 }
 
@@ -71,7 +67,6 @@ RS_NOINLINE void rs_pml_request_release_slowly(struct rs_pml_request *request)
     request->holds = 0;
     request->base.state = RS_OMPI_INVALID;
     request->base.persistent = false;
-    request->base.callback = NULL;
     if (rs_rank.threaded || !rs_rank.worker)
         free(request);
     else
@@ -139,7 +134,7 @@ struct rs_pml_request *rs_pml_request_persistent(struct rs_ompi_comm *comm, stru
                                                  int rank, int tag,
                                                  int (*begin)(struct rs_pml_request *request))
 {
-    struct rs_pml_request *request = rs_pml_request_new(comm, rs_rank.threaded);
+    struct rs_pml_request *request = rs_pml_request_new(comm);
 
     if (!request)
         return NULL;

@@ -10,6 +10,7 @@ enum {
     RS_HOLDS_COPY = 2, /* its buffer is part of the one that the user has attached */
     RS_HOLDS_ITSELF = 4, /* it has been freed, and goes when it ends */
     RS_HOLDS_NO_HOPE = 8, /* and its failure would be no news */
+    RS_HOLDS_HEAP = 16,   /* there are threads, so it is of no pool */
 };
 
 struct rs_pml_request {
@@ -32,12 +33,10 @@ struct rs_pml_request {
 };
 
 int rs_pml_request_free(struct rs_ompi_request **handle);
-/* Sets the fields that never change. */
-void rs_pml_request_construct(struct rs_pml_request *request);
 struct rs_pml_request *rs_pml_request_allocate(void);
 void rs_pml_request_release_slowly(struct rs_pml_request *request);
 
-/* Makes a constructed one ready to be posted. */
+/* Makes it ready to be posted. */
 RS_INLINE void rs_pml_request_arm(struct rs_pml_request *request)
 {
     atomic_store_explicit(&request->base.complete, RS_OMPI_PENDING, memory_order_relaxed);
@@ -47,10 +46,11 @@ RS_INLINE void rs_pml_request_arm(struct rs_pml_request *request)
 }
 
 /* An armed one that holds the communicator, or NULL without memory. */
-RS_INLINE struct rs_pml_request *rs_pml_request_new(struct rs_ompi_comm *comm, bool threaded)
+RS_INLINE struct rs_pml_request *rs_pml_request_new(struct rs_ompi_comm *comm)
 {
     /* The pool's link has taken the place of the class. */
-    struct rs_pml_request *request = rs_likely(rs_rank.requests.spare)
+    bool pooled = rs_likely(rs_rank.requests.spare);
+    struct rs_pml_request *request = pooled
                                          ? rs_pool_take_spare(&rs_rank.requests)
                                          : rs_pml_request_allocate();
 
@@ -58,8 +58,9 @@ RS_INLINE struct rs_pml_request *rs_pml_request_new(struct rs_ompi_comm *comm, b
         return NULL;
     request->base.item.object.class = rs_ompi.request_class;
     request->base.comm = comm;
+    request->base.callback = NULL;
     rs_pml_request_arm(request);
-    rs_ompi_count(&comm->object, 1, threaded);
+    rs_ompi_count(&comm->object, 1, !pooled && rs_rank.threaded);
     return request;
 }
 
@@ -68,7 +69,7 @@ RS_INLINE void rs_pml_request_release(struct rs_pml_request *request)
 {
     struct rs_ompi_comm *comm = request->base.comm;
 
-    if (rs_unlikely(request->holds || rs_rank.threaded || request->base.callback ||
+    if (rs_unlikely(request->holds ||
                     request->base.fortran_index != RS_MPI_UNDEFINED ||
                     rs_rank.requests.room == 0)) {
         rs_pml_request_release_slowly(request);

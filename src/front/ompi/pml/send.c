@@ -67,14 +67,14 @@ static int post_buffered(struct rs_pml_request *original, struct rs_typed data, 
     if (!copy)
         return size <= RS_INJECT_SIZE ? post(original, data, tag, 0) : RS_MPI_ERR_BUFFER;
 
-    struct rs_pml_request *request = rs_pml_request_new(original->base.comm, rs_rank.threaded);
+    struct rs_pml_request *request = rs_pml_request_new(original->base.comm);
     if (!request) {
         rs_ompi.return_attached(copy);
         return RS_MPI_ERR_NO_MEM;
     }
     request->peer = original->peer;
     request->data = (struct rs_typed){copy, size, rs_ompi.byte};
-    request->holds = RS_HOLDS_COPY | RS_HOLDS_ITSELF;
+    request->holds |= RS_HOLDS_COPY | RS_HOLDS_ITSELF;
 
     int error = rs_typed_pack(data, copy) ? post(request, request->data, tag, 0) : RS_MPI_ERR_NO_MEM;
     if (error)
@@ -107,7 +107,7 @@ static RS_NOINLINE int send_by_request(const void *buffer, size_t count,
                                        enum rs_ompi_send_mode mode, struct rs_ompi_comm *comm,
                                        struct rs_ompi_request **handle)
 {
-    struct rs_pml_request *request = rs_pml_request_new(comm, rs_rank.threaded);
+    struct rs_pml_request *request = rs_pml_request_new(comm);
 
     if (!request)
         return RS_MPI_ERR_NO_MEM;

@@ -64,8 +64,8 @@ int rs_pml_finish(struct rs_pml_request *request, struct rs_ompi_status *status)
     return error;
 }
 
-/* For one that is ours or the finished one, and is active and has succeeded. */
-RS_INLINE void retire(struct rs_ompi_request **handle)
+/* For one that is active and has succeeded. */
+RS_INLINE void retire_ours(struct rs_ompi_request **handle)
 {
     struct rs_ompi_request *request = *handle;
 
@@ -74,8 +74,7 @@ RS_INLINE void retire(struct rs_ompi_request **handle)
         return;
     }
     *handle = rs_ompi.null_request;
-    if (request != rs_ompi.done_request)
-        rs_pml_request_release(rs_container_of(request, struct rs_pml_request, base));
+    rs_pml_request_release(rs_container_of(request, struct rs_pml_request, base));
 }
 
 RS_INLINE bool is_ordinary(const struct rs_ompi_request *request)
@@ -95,46 +94,70 @@ int rs_pml_wait(struct rs_ompi_request **handle, struct rs_ompi_status *status)
         return wait_their_way(handle, status);
     if (status)
         copy_status(status, &request->status);
-    retire(handle);
+    if (request == rs_ompi.done_request)
+        *handle = rs_ompi.null_request;
+    else
+        retire_ours(handle);
     return 0;
 }
 
-/* False if one is not ordinary, or has failed. */
-RS_INLINE bool await_all(size_t count, struct rs_ompi_request **requests)
+/* False if it is not ordinary, or if any request has failed since the wait began. */
+RS_INLINE bool await(struct rs_ompi_request *request, unsigned failures)
 {
-    struct rs_patience patience = {0};
+    if (rs_unlikely(!is_ours(request) || request->state != RS_OMPI_ACTIVE))
+        return false;
+    if (!rs_pml_is_complete(request)) {
+        struct rs_patience patience = {0};
+
+        while (!rs_pml_is_complete(request) && rs_likely(rs_rank.failures == failures))
+            rs_pml_wait_step(&patience);
+        if (rs_unlikely(rs_rank.failures != failures))
+            return false;
+    }
+    return !request->status.error;
+}
+
+/* Returns how many it has retired, from the first on. */
+RS_INLINE size_t retire_in_order(size_t count, struct rs_ompi_request **requests,
+                                 struct rs_ompi_status *statuses)
+{
+    struct rs_ompi_request *none = rs_ompi.null_request, *done = rs_ompi.done_request;
     unsigned failures = rs_rank.failures;
 
     for (size_t i = 0; i < count; i++) {
         struct rs_ompi_request *request = requests[i];
+        bool is_shared = request == done || request == none;
 
-        if (request == rs_ompi.done_request || request == rs_ompi.null_request)
-            continue;
-        if (rs_unlikely(!is_ordinary(request)))
-            return false;
-        while (!rs_pml_is_complete(request) && rs_likely(rs_rank.failures == failures))
-            rs_pml_wait_step(&patience);
-        if (rs_unlikely(request->status.error || rs_rank.failures != failures))
-            return false;
+        if (!is_shared && !await(request, failures))
+            return i;
+        if (statuses)
+            statuses[i] = (is_shared ? none : request)->status;
+        if (is_shared)
+            requests[i] = none;
+        else
+            retire_ours(&requests[i]);
     }
-    return true;
+    return count;
+}
+
+static RS_NOINLINE int wait_all_their_way(size_t count, struct rs_ompi_request **requests,
+                                          struct rs_ompi_status *statuses)
+{
+    return WHILE_BLOCKED(theirs.all(count, requests, statuses));
 }
 
 static int wait_all(size_t count, struct rs_ompi_request **requests,
                     struct rs_ompi_status *statuses)
 {
-    if (rs_likely(!rs_rank.threaded))
-        flush();
-    if (rs_unlikely(rs_rank.threaded || !await_all(count, requests)))
-        return WHILE_BLOCKED(theirs.all(count, requests, statuses));
-    for (size_t i = 0; statuses && i < count; i++)
-        statuses[i] = requests[i] == rs_ompi.null_request
-                          ? (struct rs_ompi_status){.source = RS_MPI_ANY, .tag = RS_MPI_ANY}
-                          : requests[i]->status;
-    for (size_t i = 0; i < count; i++)
-        if (requests[i] != rs_ompi.null_request)
-            retire(&requests[i]);
-    return 0;
+    if (rs_unlikely(rs_rank.threaded))
+        return wait_all_their_way(count, requests, statuses);
+    flush();
+
+    size_t done = statuses ? retire_in_order(count, requests, statuses)
+                           : retire_in_order(count, requests, NULL);
+    return rs_likely(done == count)
+               ? 0
+               : wait_all_their_way(count - done, requests + done, statuses ? statuses + done : NULL);
 }
 
 static int wait_any(size_t count, struct rs_ompi_request **requests, int *index,
