@@ -56,7 +56,8 @@ static const char *safe_input(struct rs_schedule *plan)
 {
     size_t size = rs_plan_total(plan);
 
-    if (rs_collective_is_pairwise(&plan->call) || (uintptr_t)plan->call.result - (uintptr_t)plan->call.input >= size)
+    if (rs_collective_is_pairwise(&plan->call) ||
+        (uintptr_t)plan->call.result - (uintptr_t)plan->call.input >= size)
         return plan->call.input;
 
     char *copy = rs_plan_scratch(plan, RS_SCRATCH_INPUT, size);
@@ -75,7 +76,8 @@ static void broadcast(struct rs_schedule *plan)
 
 static void alltoall(struct rs_schedule *plan)
 {
-    if (!plan->call.blocks && plan->members >= BRUCK_MEMBERS_LEAST && plan->call.size <= BRUCK_BLOCK_MOST) {
+    if (!plan->call.blocks && plan->members >= BRUCK_MEMBERS_LEAST &&
+        plan->call.size <= BRUCK_BLOCK_MOST) {
         rs_plan_bruck_alltoall(plan);
         return;
     }

@@ -80,8 +80,8 @@ RS_INLINE char *room_of(const struct rs_host *host, uint32_t member, uint64_t ro
 RS_INLINE bool has_reached(struct rs_host *host, uint64_t round)
 {
     host->awaited_round = round;
-    return atomic_load_explicit(&cell_of(host, host->awaited, round)->stamp, memory_order_acquire) >=
-           round;
+    return atomic_load_explicit(&cell_of(host, host->awaited, round)->stamp,
+                                memory_order_acquire) >= round;
 }
 
 bool rs_host_watch(const struct rs_host *host, unsigned looks)
@@ -349,9 +349,10 @@ static void offer_parts(const struct rs_host *host, const struct rs_host_op *op,
 
     for (uint32_t member = 0; member < host->members; member++) {
         bool own = member == host->index;
-        struct span part = own && host->turn == 0
-                               ? (struct span){0}
-                               : piece_of(op->size, each, (host->turn - own) * host->members + member);
+        struct span part =
+            own && host->turn == 0
+                ? (struct span){0}
+                : piece_of(op->size, each, (host->turn - own) * host->members + member);
 
         if (size_of(part) > 0 && own)
             fold(host, op, host->round, op->size, member * each, op->source + part.start,
@@ -392,8 +393,9 @@ enum rs_host_outcome rs_host_advance(struct rs_host *host, const struct rs_host_
 
     do {
         enum rs_host_outcome outcome = op->kind != RS_HOST_REDUCE ? stream(host, op)
-                                       : in_parts ? reduce_in_parts(host, op, host->turn + 1 == turns)
-                                                  : reduce_whole(host, op);
+                                       : in_parts
+                                           ? reduce_in_parts(host, op, host->turn + 1 == turns)
+                                           : reduce_whole(host, op);
         if (outcome != RS_HOST_OVER)
             return outcome;
         host->stamped = false;

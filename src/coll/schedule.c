@@ -97,8 +97,8 @@ size_t rs_plan_run_size(const struct rs_schedule *plan, uint32_t distance, uint3
 static bool same_call(const struct rs_collective *a, const struct rs_collective *b)
 {
     return a->kind == b->kind && a->type == b->type && a->op == b->op && a->root == b->root &&
-           a->size == b->size && a->input == b->input && a->result == b->result &&
-           !a->blocks && !b->blocks && a->irregular == b->irregular;
+           a->size == b->size && a->input == b->input && a->result == b->result && !a->blocks &&
+           !b->blocks && a->irregular == b->irregular;
 }
 
 bool rs_schedule_plan(struct rs_schedule *schedule, const struct rs_collective *call,

@@ -23,9 +23,9 @@ struct rs_collective {
     const char *input;
     char *result; /* the one buffer of a broadcast */
 
-    /* For blocks that differ, in place of `size`: where each member's is in the buffer that has all.
-     * An all-to-all has two such buffers, and the input comes first. Those to be reduced have no
-     * gaps. A member that has no such buffer gives its own size. */
+    /* For blocks that differ, in place of `size`: where each member's is in the buffer that has
+     * all. An all-to-all has two such buffers, and the input comes first. Those to be reduced have
+     * no gaps. A member that has no such buffer gives its own size. */
     const struct rs_extent *blocks, *result_blocks;
     bool irregular; /* it must then say this, since the others have blocks */
 };
@@ -43,7 +43,7 @@ enum rs_step_kind { RS_STEP_COPY, RS_STEP_SEND, RS_STEP_RECEIVE, RS_STEP_HOST };
 struct rs_step {
     enum rs_step_kind kind;
     uint32_t member; /* or the index of an operation on the host */
-    size_t after; /* it starts once this many of the first steps are over */
+    size_t after;    /* it starts once this many of the first steps are over */
     size_t size;
     const char *source; /* a receive that has one stores the reduction of it and what arrives */
     char *target;
@@ -53,9 +53,9 @@ struct rs_step {
     /* For whoever runs it. */
     bool over;
     union {
- struct rs_step_request *request; /* a group's */
- void *foreign_request;
- };
+        struct rs_step_request *request; /* a group's */
+        void *foreign_request;
+    };
 };
 
 enum rs_scratch {
@@ -85,8 +85,8 @@ struct rs_schedule {
     uint32_t host_op_count;
     bool among_hosts;      /* for now, `members` and `rank` count hosts, and steps go to leaders */
     struct rs_place chief; /* the one leader that need not be its host's first member */
-    size_t after; /* for the next step */
-    bool valid;   /* it is complete, and for that call */
+    size_t after;          /* for the next step */
+    bool valid;            /* it is complete, and for that call */
     struct {
         char *bytes;
         size_t size;

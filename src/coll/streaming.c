@@ -145,14 +145,15 @@ static void reduce_scatter_exchange(struct rs_schedule *plan, const struct ring 
     rs_plan_send(plan, rs_plan_ahead(plan, 1),
                  round ? ring_slot(ring, round - 1, piece) : ring->input + out.start, out.size);
     rs_plan_reduce(plan, rs_plan_behind(plan, 1),
-                   last ? plan->call.result + (in.start - ring_block(plan, ring->whole, plan->rank).start) : slot,
+                   last ? plan->call.result +
+                              (in.start - ring_block(plan, ring->whole, plan->rank).start)
+                        : slot,
                    ring->input + in.start, slot, in.size);
 }
 
 void rs_plan_ring_reduce_scatter(struct rs_schedule *plan, const char *input)
 {
-    run_ring(plan, input, rs_plan_total(plan), plan->members - 1,
-             reduce_scatter_exchange);
+    run_ring(plan, input, rs_plan_total(plan), plan->members - 1, reduce_scatter_exchange);
 }
 
 void rs_plan_ring_allgather(struct rs_schedule *plan)
@@ -327,7 +328,8 @@ void rs_plan_direct_scatter(struct rs_schedule *plan)
 
 static struct rs_extent result_block(const struct rs_schedule *plan, uint32_t member)
 {
-    return plan->call.result_blocks ? plan->call.result_blocks[member] : rs_plan_block(plan, member);
+    return plan->call.result_blocks ? plan->call.result_blocks[member]
+                                    : rs_plan_block(plan, member);
 }
 
 void rs_plan_pairwise_alltoall(struct rs_schedule *plan, const char *input)

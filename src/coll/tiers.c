@@ -75,9 +75,9 @@ static const char *reduce_to_leader(const struct tiers *tiers, char *target, siz
 {
     if (tiers->locals == 1)
         return tiers->call.input;
-    on_host(tiers, (struct rs_host_op){RS_HOST_REDUCE, tiers->leader, size,
-                                       .source = tiers->call.input, .target = target,
-                                       .wanted = all_of(size)});
+    on_host(tiers,
+            (struct rs_host_op){RS_HOST_REDUCE, tiers->leader, size, .source = tiers->call.input,
+                                .target = target, .wanted = all_of(size)});
     return target;
 }
 
@@ -119,8 +119,8 @@ static void spread(const struct tiers *tiers, char *buffer, size_t size)
 static struct rs_extent *pooled_blocks(const struct tiers *tiers, size_t times)
 {
     const struct rs_layout *layout = tiers->layout;
-    struct rs_extent *blocks = (void *)scratch(tiers, RS_SCRATCH_BLOCKS,
-                                               (layout->hosts + tiers->locals) * sizeof *blocks);
+    struct rs_extent *blocks =
+        (void *)scratch(tiers, RS_SCRATCH_BLOCKS, (layout->hosts + tiers->locals) * sizeof *blocks);
     size_t end = 0;
 
     for (uint32_t host = 0; blocks && host < layout->hosts; host++) {
@@ -189,14 +189,14 @@ static void allreduce(const struct tiers *tiers)
     const struct rs_collective *call = &tiers->call;
 
     if (tiers->layout->hosts == 1) {
-        on_host(tiers, (struct rs_host_op){RS_HOST_REDUCE, RS_EVERYONE, call->size,
-                                           .source = call->input, .target = call->result,
-                                           .wanted = all_of(call->size)});
+        on_host(tiers,
+                (struct rs_host_op){RS_HOST_REDUCE, RS_EVERYONE, call->size, .source = call->input,
+                                    .target = call->result, .wanted = all_of(call->size)});
         return;
     }
-    among_hosts(tiers, (struct rs_collective){
-                           call->kind, .size = call->size, .result = call->result,
-                           .input = reduce_to_leader(tiers, call->result, call->size)});
+    among_hosts(tiers,
+                (struct rs_collective){call->kind, .size = call->size, .result = call->result,
+                                       .input = reduce_to_leader(tiers, call->result, call->size)});
     spread(tiers, call->result, call->size);
 }
 
@@ -210,9 +210,9 @@ static void broadcast(const struct tiers *tiers)
 static void reduce(const struct tiers *tiers)
 {
     struct rs_collective call = tiers->call;
-    char *sum = tiers->plan->rank == call.root        ? call.result
+    char *sum = tiers->plan->rank == call.root      ? call.result
                 : tiers->leads && tiers->locals > 1 ? scratch(tiers, RS_SCRATCH_POOL, call.size)
-                                                      : NULL;
+                                                    : NULL;
 
     call.input = reduce_to_leader(tiers, sum, call.size);
     if (tiers->layout->hosts > 1)
@@ -226,9 +226,9 @@ static void reduce_scatter(const struct tiers *tiers)
     size_t total = rs_plan_total(tiers->plan);
 
     if (tiers->layout->hosts == 1) {
-        on_host(tiers, (struct rs_host_op){RS_HOST_REDUCE, RS_EVERYONE, total,
-                                           .source = call->input, .target = call->result,
-                                           .wanted = own});
+        on_host(tiers,
+                (struct rs_host_op){RS_HOST_REDUCE, RS_EVERYONE, total, .source = call->input,
+                                    .target = call->result, .wanted = own});
         return;
     }
 
@@ -244,7 +244,8 @@ static void reduce_scatter(const struct tiers *tiers)
                                     .input = reduce_to_leader(tiers, pool, total), .result = sums};
 
     among_hosts(tiers, in_order ? with_blocks(tiers, between, blocks) : between);
-    deal(tiers, sums, kept.size, call->result, (struct rs_extent){own.start - kept.start, own.size});
+    deal(tiers, sums, kept.size, call->result,
+         (struct rs_extent){own.start - kept.start, own.size});
 }
 
 static void collect_blocks(const struct tiers *tiers, uint32_t root, const struct rs_extent *blocks,
@@ -254,9 +255,9 @@ static void collect_blocks(const struct tiers *tiers, uint32_t root, const struc
 
     for (uint32_t index = 0; index < tiers->locals; index++)
         longest = rs_max(longest, blocks ? blocks[index].size : tiers->call.size);
-    on_host(tiers, (struct rs_host_op){RS_HOST_COLLECT, root, longest, blocks,
-                                       .source = tiers->call.input, .target = target,
-                                       .wanted = all_of(longest)});
+    on_host(tiers,
+            (struct rs_host_op){RS_HOST_COLLECT, root, longest, blocks, .source = tiers->call.input,
+                                .target = target, .wanted = all_of(longest)});
 }
 
 static void allgather(const struct tiers *tiers)
@@ -299,7 +300,8 @@ static void gather(const struct tiers *tiers)
         tiers, is_root ? pool + blocks[tiers->own.host].start : pool, call->input, call->size);
     if (tiers->layout->hosts > 1)
         among_hosts(tiers,
-                    with_blocks(tiers, (struct rs_collective){FI_GATHER, .input = share, .result = pool},
+                    with_blocks(tiers,
+                                (struct rs_collective){FI_GATHER, .input = share, .result = pool},
                                 blocks));
     if (is_root)
         reorder(tiers, call->result, pool, true);
@@ -322,7 +324,8 @@ static void scatter(const struct tiers *tiers)
         reorder(tiers, pool, call->input, false);
     if (tiers->layout->hosts > 1)
         among_hosts(tiers,
-                    with_blocks(tiers, (struct rs_collective){FI_SCATTER, .input = pool, .result = share},
+                    with_blocks(tiers,
+                                (struct rs_collective){FI_SCATTER, .input = pool, .result = share},
                                 blocks));
     deal(tiers, share, tiers->locals * call->size, call->result,
          (struct rs_extent){(ptrdiff_t)(tiers->own.index * call->size), call->size});
@@ -360,9 +363,10 @@ static void alltoall_between_hosts(const struct tiers *tiers)
     const char *collected = collect_at_leader(tiers, rows, input, row);
     if (tiers->leads) {
         make_parcels(tiers, rows + all, collected, blocks);
-        among_hosts(tiers,
-                    with_blocks(tiers, (struct rs_collective){FI_ALLTOALL, .input = rows + all, .result = rows},
-                                blocks));
+        among_hosts(tiers, with_blocks(tiers,
+                                       (struct rs_collective){FI_ALLTOALL, .input = rows + all,
+                                                              .result = rows},
+                                       blocks));
     }
     if (tiers->locals == 1)
         rs_plan_copy(tiers->plan, result, rows, row);
@@ -381,17 +385,16 @@ static void alltoall(const struct tiers *tiers)
     if (tiers->layout->hosts > 1)
         alltoall_between_hosts(tiers);
     else
-        on_host(tiers, (struct rs_host_op){RS_HOST_COLLECT, RS_EVERYONE, rs_plan_total(tiers->plan),
-                                           .source = call->input, .target = call->result,
-                                           .wanted = rs_plan_block(tiers->plan, tiers->plan->rank)});
+        on_host(tiers,
+                (struct rs_host_op){RS_HOST_COLLECT, RS_EVERYONE, rs_plan_total(tiers->plan),
+                                    .source = call->input, .target = call->result,
+                                    .wanted = rs_plan_block(tiers->plan, tiers->plan->rank)});
 }
 
 static void (*const planners[])(const struct tiers *tiers) = {
-    [FI_BARRIER] = allreduce,   [FI_BROADCAST] = broadcast,
-    [FI_ALLTOALL] = alltoall,   [FI_ALLREDUCE] = allreduce,
-    [FI_ALLGATHER] = allgather, [FI_REDUCE_SCATTER] = reduce_scatter,
-    [FI_REDUCE] = reduce,       [FI_SCATTER] = scatter,
-    [FI_GATHER] = gather,
+    [FI_BARRIER] = allreduce,   [FI_BROADCAST] = broadcast, [FI_ALLTOALL] = alltoall,
+    [FI_ALLREDUCE] = allreduce, [FI_ALLGATHER] = allgather, [FI_REDUCE_SCATTER] = reduce_scatter,
+    [FI_REDUCE] = reduce,       [FI_SCATTER] = scatter,     [FI_GATHER] = gather,
 };
 
 /* Where each block goes to one member, pooling saves messages and no bytes. */
@@ -414,7 +417,11 @@ bool rs_plan_tiers(struct rs_schedule *plan)
     if (!layout || layout->largest == 1 || !pooling_pays(plan))
         return false;
 
-    struct tiers tiers = {plan, layout, plan->call, plan->members, layout->places[plan->rank],
+    struct tiers tiers = {plan,
+                          layout,
+                          plan->call,
+                          plan->members,
+                          layout->places[plan->rank],
                           .locals = rs_layout_size_of(layout, layout->places[plan->rank].host)};
 
     plan->chief = layout->places[is_rooted(plan->call.kind) ? plan->call.root : 0];

@@ -27,9 +27,9 @@ uint64_t rs_host_identity(const struct rs_worker *worker)
         !rs_read_first_line("/proc/sys/kernel/random/boot_id", boot, sizeof boot) ||
         stat("/proc/self/ns/net", &network) != 0 || stat("/proc/self/ns/pid", &processes) != 0)
         return 0;
-    return rs_mix(rs_mix(rs_mix(rs_hash_bytes(boot, sizeof boot) ^ network.st_ino) ^
-                         processes.st_ino) ^
-                  geteuid());
+    return rs_mix(
+        rs_mix(rs_mix(rs_hash_bytes(boot, sizeof boot) ^ network.st_ino) ^ processes.st_ino) ^
+        geteuid());
 }
 
 /* A forked child does not get it. */

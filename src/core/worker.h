@@ -40,8 +40,8 @@ struct rs_worker {
     atomic_uint crowding; /* how sure we are that others want the processor */
     rs_time next_yield, read_at;
     bool yields_elsewhere; /* Open MPI's PML sets it: each poll of the btl's has one of its own */
-    bool key_fixed;  /* a listener has opened, under the key in the settings */
-    bool app_asleep; /* it has been counted as a sleeper until its next poll */
+    bool key_fixed;        /* a listener has opened, under the key in the settings */
+    bool app_asleep;       /* it has been counted as a sleeper until its next poll */
 };
 
 struct rs_worker_options {

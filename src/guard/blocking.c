@@ -1,5 +1,5 @@
-/* Calls in which Open MPI waits for other ranks in a loop of its own. Our PML sees only polls there,
- * and may nap only if it knows that the caller has nothing else to do. */
+/* Calls in which Open MPI waits for other ranks in a loop of its own. Our PML sees only polls
+ * there, and may nap only if it knows that the caller has nothing else to do. */
 #include "base/guard.h"
 #include "guard/symbol.h"
 
@@ -22,6 +22,6 @@ RS_EXPORTED int ompi_comm_nextcid(void *made, void *comm, void *bridge, const vo
 {
     unsigned before = begin();
 
-    return end(before, RS_NEXT(__typeof__(&ompi_comm_nextcid), __func__)(
-                           made, comm, bridge, first, second, sends_first, mode));
+    return end(before, RS_NEXT(__typeof__(&ompi_comm_nextcid),
+                               __func__)(made, comm, bridge, first, second, sends_first, mode));
 }

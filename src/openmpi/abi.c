@@ -7,7 +7,10 @@
 
 struct rs_ompi rs_ompi;
 
-#define FOUND_AS(field, name) {offsetof(struct rs_ompi, field), name}
+#define FOUND_AS(field, name)                 \
+    {                                         \
+        offsetof(struct rs_ompi, field), name \
+    }
 
 static const struct {
     size_t offset;
@@ -153,8 +156,9 @@ static bool find_layouts(char reason[RS_LINE_SIZE])
             size_of_class("ompi_communicator_t") != head + comm_shapes[i].size)
             continue;
         rs_ompi.layout = (struct rs_ompi_comm_layout){
-            head + at->index, head + at->extended_id,      head + at->flags, head + at->local_group,
-            head + at->remote_group, head + at->pml,   head + at->collectives};
+            head + at->index,       head + at->extended_id,  head + at->flags,
+            head + at->local_group, head + at->remote_group, head + at->pml,
+            head + at->collectives};
         return true;
     }
     return refuse_layout("ompi_communicator_t", reason);

@@ -122,7 +122,8 @@ struct rs_ompi_group {
 
 /* A communicator's fields move between releases, so they are found by these offsets. */
 struct rs_ompi_comm_layout {
-    size_t index, extended_id /* in version 5 */, flags, local_group, remote_group, pml, collectives;
+    size_t index, extended_id /* in version 5 */, flags, local_group, remote_group, pml,
+        collectives;
 };
 
 struct rs_ompi_comm {
@@ -295,8 +296,9 @@ struct rs_ompi {
     struct rs_ompi_datatype *byte;
     struct rs_ompi_class *request_class, *message_class, *module_class;
     void *fortran_requests, *fortran_messages;
-    const bool *threaded;     /* MPI_THREAD_MULTIPLE */
-    const bool *uses_threads; /* its locks are on, which in version 4 they are at lower levels too */
+    const bool *threaded; /* MPI_THREAD_MULTIPLE */
+    const bool
+        *uses_threads; /* its locks are on, which in version 4 they are at lower levels too */
     bool *yields;
     const uint32_t *architecture;
     const int *class_epoch;

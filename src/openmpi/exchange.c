@@ -12,7 +12,8 @@ static bool publish_in_4(const char *key, const void *bytes, size_t size)
 
     if (!value)
         return false;
-    *value = (struct rs_ompi_value){value->item, key, RS_OMPI_BYTES, {(int32_t)size, (void *)bytes}};
+    *value =
+        (struct rs_ompi_value){value->item, key, RS_OMPI_BYTES, {(int32_t)size, (void *)bytes}};
 
     int error = pmix->put(RS_PMIX_GLOBAL, value);
     *value = (struct rs_ompi_value){.item = value->item};

@@ -49,7 +49,9 @@ def wrapper(*options: str) -> Command:
     return INSTEAD or ripstop_run("--verbose", *options)
 
 
-def check_clean_run(mpi: Mpi, result: Result, expected: str, processes: int, local: str = "shm") -> None:
+def check_clean_run(
+    mpi: Mpi, result: Result, expected: str, processes: int, local: str = "shm"
+) -> None:
     result.check(expected)
     if not INSTEAD:
         result.check_components(mpi)

@@ -32,16 +32,17 @@ struct datatype {
 #endif
 
 /* `wide` is the type to calculate in: unsigned for integers, so that overflow wraps. */
-#define DEFINE(name, stored, wide, expression)                                       \
-    FOR_THIS_PROCESSOR static void name(void *target, const void *left, const void *right, size_t size) \
-    {                                                                                \
-        typedef stored element __attribute__((aligned(1), may_alias));               \
-        size_t count = size / sizeof(element);                                       \
-        _Pragma("omp simd") for (size_t i = 0; i < count; i++)                       \
-        {                                                                            \
-            wide a = ((const element *)left)[i], b = ((const element *)right)[i];    \
-            ((element *)target)[i] = (stored)(expression);                           \
-        }                                                                            \
+#define DEFINE(name, stored, wide, expression)                                             \
+    FOR_THIS_PROCESSOR static void name(void *target, const void *left, const void *right, \
+                                        size_t size)                                       \
+    {                                                                                      \
+        typedef stored element __attribute__((aligned(1), may_alias));                     \
+        size_t count = size / sizeof(element);                                             \
+        _Pragma("omp simd") for (size_t i = 0; i < count; i++)                             \
+        {                                                                                  \
+            wide a = ((const element *)left)[i], b = ((const element *)right)[i];          \
+            ((element *)target)[i] = (stored)(expression);                                 \
+        }                                                                                  \
     }
 
 #define DEFINE_RELATION(name, stored, unequal)                              \

@@ -36,7 +36,8 @@ static int draw_count(int parts)
 {
     static const int limits[] = {3, 3, 70, 70, 600, 2200, 9000, 40000, 300000};
     static const int edges[] = {60, 1024, 8192, 12288, 32768, 65536};
-    int count = draw(5) ? draw(limits[draw(COUNT(limits))]) : edges[draw(COUNT(edges))] + draw(3) - 1;
+    int count =
+        draw(5) ? draw(limits[draw(COUNT(limits))]) : edges[draw(COUNT(edges))] + draw(3) - 1;
 
     return count * parts > 600000 ? count / parts : count;
 }
@@ -190,9 +191,9 @@ static void all_to_all(void)
     int count = draw_count(members), sent[RANKS_MOST] = {0}, received[RANKS_MOST] = {0};
 
     for (int other = 0; other < members; other++) {
-        received[other] = !irregular  ? count
+        received[other] = !irregular ? count
                           : in_place ? uneven(count, me + other, me * other)
-                                      : uneven(count, other, me);
+                                     : uneven(count, other, me);
         sent[other] = irregular && !in_place ? uneven(count, me, other) : received[other];
     }
 
@@ -257,8 +258,9 @@ static long operand(int type, int op, int from, int at)
 
 static long apply(int op, long a, long b)
 {
-    const long results[] = {a + b, a < b ? a : b, a > b ? a : b, op == PRODUCT ? a * b : 0, a ^ b,
-                            a | b, a & b,         a && b,        a || b,                    !a != !b};
+    const long results[] = {a + b,  a < b ? a : b, a > b ? a : b, op == PRODUCT ? a * b : 0,
+                            a ^ b,  a | b,         a & b,         a && b,
+                            a || b, !a != !b};
 
     return results[op];
 }
@@ -366,7 +368,8 @@ static void sum_with_rounding(void)
     free(sums);
 }
 
-/* A message that was sent to a rank before it entered is known to it, since it has been received. */
+/* A message that was sent to a rank before it entered is known to it, since it has been received.
+ */
 static void barrier(void)
 {
     int late = draw(members), entered = 0;

@@ -1,4 +1,5 @@
-/* MPI's collectives that only move data. An argument that means nothing at a rank is not touched. */
+/* MPI's collectives that only move data. An argument that means nothing at a rank is not touched.
+ */
 #include "front/ompi/coll/team.h"
 #include "front/ompi/coll/view.h"
 
@@ -128,7 +129,8 @@ static int broadcast(void *buffer, int count, struct rs_ompi_datatype *type, int
     struct rs_team *team = team_of(comm);
     bool is_root = team->rank == (uint32_t)root;
 
-    return run(&(struct move){team, {FI_BROADCAST, .root = (uint32_t)root},
+    return run(&(struct move){team,
+                              {FI_BROADCAST, .root = (uint32_t)root},
                               view_of(buffer, count, type, is_root),
                               view_of(buffer, count, type, !is_root)});
 }
@@ -139,7 +141,9 @@ static int allgather(const void *input, int count, struct rs_ompi_datatype *type
 {
     struct rs_team *team = team_of(comm);
 
-    return run(&(struct move){team, {.kind = FI_ALLGATHER}, view_of(input, count, type, 1),
+    return run(&(struct move){team,
+                              {.kind = FI_ALLGATHER},
+                              view_of(input, count, type, 1),
                               view_of(result, result_count, result_type, team->members)});
 }
 
@@ -149,7 +153,9 @@ static int allgatherv(const void *input, int count, struct rs_ompi_datatype *typ
 {
     struct rs_team *team = team_of(comm);
 
-    return run(&(struct move){team, {.kind = FI_ALLGATHER}, view_of(input, count, type, 1),
+    return run(&(struct move){team,
+                              {.kind = FI_ALLGATHER},
+                              view_of(input, count, type, 1),
                               counted(result, counts, offsets, result_type, team->members)});
 }
 
@@ -159,7 +165,9 @@ static int alltoall(const void *input, int count, struct rs_ompi_datatype *type,
 {
     struct rs_team *team = team_of(comm);
 
-    return run(&(struct move){team, {.kind = FI_ALLTOALL}, view_of(input, count, type, team->members),
+    return run(&(struct move){team,
+                              {.kind = FI_ALLTOALL},
+                              view_of(input, count, type, team->members),
                               view_of(result, result_count, result_type, team->members)});
 }
 
@@ -170,9 +178,11 @@ static int alltoallv(const void *input, const int *counts, const int *offsets,
 {
     struct rs_team *team = team_of(comm);
 
-    return run(&(struct move){
-        team, {.kind = FI_ALLTOALL}, counted(input, counts, offsets, type, team->members),
-        counted(result, result_counts, result_offsets, result_type, team->members)});
+    return run(
+        &(struct move){team,
+                       {.kind = FI_ALLTOALL},
+                       counted(input, counts, offsets, type, team->members),
+                       counted(result, result_counts, result_offsets, result_type, team->members)});
 }
 
 static int gather(const void *input, int count, struct rs_ompi_datatype *type, void *result,
@@ -181,7 +191,8 @@ static int gather(const void *input, int count, struct rs_ompi_datatype *type, v
 {
     struct rs_team *team = team_of(comm);
 
-    return run(&(struct move){team, {FI_GATHER, .root = (uint32_t)root},
+    return run(&(struct move){team,
+                              {FI_GATHER, .root = (uint32_t)root},
                               view_of(input, count, type, 1),
                               view_of(result, result_count, result_type, all_if_root(team, root))});
 }
@@ -192,9 +203,11 @@ static int gatherv(const void *input, int count, struct rs_ompi_datatype *type, 
 {
     struct rs_team *team = team_of(comm);
 
-    return run(&(struct move){
-        team, {FI_GATHER, .root = (uint32_t)root, .irregular = true}, view_of(input, count, type, 1),
-        counted(result, counts, offsets, result_type, all_if_root(team, root))});
+    return run(
+        &(struct move){team,
+                       {FI_GATHER, .root = (uint32_t)root, .irregular = true},
+                       view_of(input, count, type, 1),
+                       counted(result, counts, offsets, result_type, all_if_root(team, root))});
 }
 
 static int scatter(const void *input, int count, struct rs_ompi_datatype *type, void *result,
@@ -203,7 +216,8 @@ static int scatter(const void *input, int count, struct rs_ompi_datatype *type, 
 {
     struct rs_team *team = team_of(comm);
 
-    return run(&(struct move){team, {FI_SCATTER, .root = (uint32_t)root},
+    return run(&(struct move){team,
+                              {FI_SCATTER, .root = (uint32_t)root},
                               view_of(input, count, type, all_if_root(team, root)),
                               view_of(result, result_count, result_type, 1)});
 }
@@ -215,7 +229,8 @@ static int scatterv(const void *input, const int *counts, const int *offsets,
 {
     struct rs_team *team = team_of(comm);
 
-    return run(&(struct move){team, {FI_SCATTER, .root = (uint32_t)root, .irregular = true},
+    return run(&(struct move){team,
+                              {FI_SCATTER, .root = (uint32_t)root, .irregular = true},
                               counted(input, counts, offsets, type, all_if_root(team, root)),
                               view_of(result, result_count, result_type, 1)});
 }

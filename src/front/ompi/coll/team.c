@@ -54,11 +54,11 @@ static int find_layout(struct rs_team *team)
 {
     uint64_t *identities = calloc(team->members, sizeof *identities);
     uint64_t own = own_identity();
-    int error = !identities ? RS_MPI_ERR_NO_MEM
-                            : rs_team_run(team, &(struct rs_collective){
-                                                    FI_ALLGATHER, .size = sizeof own,
-                                                    .input = (char *)&own,
-                                                    .result = (char *)identities});
+    int error = !identities
+                    ? RS_MPI_ERR_NO_MEM
+                    : rs_team_run(team, &(struct rs_collective){FI_ALLGATHER, .size = sizeof own,
+                                                                .input = (char *)&own,
+                                                                .result = (char *)identities});
 
     team->layout = error ? NULL : rs_layout_new(identities, team->members);
     free(identities);

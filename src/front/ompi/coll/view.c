@@ -44,8 +44,9 @@ static size_t list_blocks(struct rs_view *view, bool packed)
 
 bool rs_view_open(struct rs_view *view, enum rs_view_use use)
 {
-    bool packed = use == RS_VIEW_SAVED || (view->counts ? !(view->data.type->flags & RS_OMPI_NO_GAPS)
-                                                        : !rs_typed_is_plain(whole(view)));
+    bool packed =
+        use == RS_VIEW_SAVED || (view->counts ? !(view->data.type->flags & RS_OMPI_NO_GAPS)
+                                              : !rs_typed_is_plain(whole(view)));
 
     view->blocks = view->counts ? calloc(view->block_count, sizeof *view->blocks) : NULL;
     if (view->counts && !view->blocks)

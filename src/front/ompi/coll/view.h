@@ -9,7 +9,8 @@ struct rs_view {
     /* The caller sets these, and clears the rest. `data.count` is that of one block. */
     struct rs_typed data;
     uint32_t block_count;
-    const int *counts, *offsets; /* of each block, in elements; NULL if they are equal and in a row */
+    const int *counts,
+        *offsets; /* of each block, in elements; NULL if they are equal and in a row */
 
     char *bytes;
     struct rs_extent *blocks; /* NULL unless there are counts */

@@ -92,9 +92,10 @@ static int dump(RS_UNUSED struct rs_ompi_comm *comm, RS_UNUSED int verbose)
 static void take_over(void)
 {
     static const struct rs_ompi_pml_calls calls = {
-        rs_pml_irecv_init, rs_pml_irecv,  rs_pml_recv,   rs_pml_isend_init, rs_pml_isend,
-        rs_pml_send,       rs_pml_iprobe, rs_pml_probe,  rs_pml_start,      rs_pml_improbe,
-        rs_pml_mprobe,     rs_pml_imrecv, rs_pml_mrecv,  dump,
+        rs_pml_irecv_init, rs_pml_irecv,   rs_pml_recv,   rs_pml_isend_init,
+        rs_pml_isend,      rs_pml_send,    rs_pml_iprobe, rs_pml_probe,
+        rs_pml_start,      rs_pml_improbe, rs_pml_mprobe, rs_pml_imrecv,
+        rs_pml_mrecv,      dump,
     };
     struct rs_ompi_pml_life *life = rs_ompi.pml;
 
@@ -166,7 +167,8 @@ static int step_in(void)
         announce_refusal();
         return 0;
     }
-    if (strcmp(rs_ompi.chosen_pml->base.name, "ob1") != 0 || rs_ompi.chosen_pml->finalize == finalize)
+    if (strcmp(rs_ompi.chosen_pml->base.name, "ob1") != 0 ||
+        rs_ompi.chosen_pml->finalize == finalize)
         return 0;
 
     const char *need = unmet_need();

@@ -5,8 +5,8 @@
 #include "base/guard.h"
 #include "front/ompi/pml/request.h"
 
-/* Nonblocking collectives and one-sided calls move only in Open MPI's loop, which costs a third more
- * than a poll of our own. */
+/* Nonblocking collectives and one-sided calls move only in Open MPI's loop, which costs a third
+ * more than a poll of our own. */
 enum { POLLS_PER_LOOP = 16, CALLS_PER_LOOP = 64 };
 
 static _Thread_local struct rs_patience *blocked;
@@ -135,7 +135,8 @@ void rs_pml_wait_step(struct rs_patience *patience)
 {
     struct rs_worker *worker = rs_rank.worker;
 
-    if (rs_unlikely(rs_rank.threaded || patience->waited || ++rs_rank.polls % POLLS_PER_LOOP == 0)) {
+    if (rs_unlikely(rs_rank.threaded || patience->waited ||
+                    ++rs_rank.polls % POLLS_PER_LOOP == 0)) {
         loop_once(patience);
         return;
     }

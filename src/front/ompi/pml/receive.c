@@ -118,7 +118,8 @@ static bool take_claimed(struct rs_pml_request *request, struct rs_typed data,
     request->peer = NULL;
     rs_worker_enter(rs_rank.worker);
 
-    bool taken = receive.flags && rs_engine_receive_claimed(&rs_rank.engine, claimed, &receive) == 0;
+    bool taken =
+        receive.flags && rs_engine_receive_claimed(&rs_rank.engine, claimed, &receive) == 0;
     request->in_flight = taken;
     rs_worker_leave(rs_rank.worker);
     return taken;
@@ -151,5 +152,6 @@ int rs_pml_mrecv(void *buffer, size_t count, struct rs_ompi_datatype *type,
     struct rs_ompi_request *made;
     int error = rs_pml_imrecv(buffer, count, type, message, &made);
 
-    return error ? error : rs_pml_finish(rs_container_of(made, struct rs_pml_request, base), status);
+    return error ? error
+                 : rs_pml_finish(rs_container_of(made, struct rs_pml_request, base), status);
 }

@@ -239,7 +239,7 @@ RS_NOINLINE void rs_pml_deliver(void)
         }
         /* No call is left to return its error. */
         bool unheard = (request->holds & (RS_HOLDS_ITSELF | RS_HOLDS_NO_HOPE)) == RS_HOLDS_ITSELF &&
- request->base.status.error;
+                       request->base.status.error;
         rs_worker_leave(rs_rank.worker);
         if (unheard)
             rs_ompi.abort(EXIT_FAILURE, "a buffered send or a freed request has failed");

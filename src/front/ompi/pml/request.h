@@ -7,8 +7,8 @@
 /* What a request holds, beyond its communicator. */
 enum {
     RS_HOLDS_TYPE = 1,
-    RS_HOLDS_COPY = 2, /* its buffer is part of the one that the user has attached */
-    RS_HOLDS_ITSELF = 4, /* it has been freed, and goes when it ends */
+    RS_HOLDS_COPY = 2,    /* its buffer is part of the one that the user has attached */
+    RS_HOLDS_ITSELF = 4,  /* it has been freed, and goes when it ends */
     RS_HOLDS_NO_HOPE = 8, /* and its failure would be no news */
     RS_HOLDS_HEAP = 16,   /* there are threads, so it is of no pool */
 };
@@ -50,9 +50,8 @@ RS_INLINE struct rs_pml_request *rs_pml_request_new(struct rs_ompi_comm *comm)
 {
     /* The pool's link has taken the place of the class. */
     bool pooled = rs_likely(rs_rank.requests.spare);
-    struct rs_pml_request *request = pooled
-                                         ? rs_pool_take_spare(&rs_rank.requests)
-                                         : rs_pml_request_allocate();
+    struct rs_pml_request *request =
+        pooled ? rs_pool_take_spare(&rs_rank.requests) : rs_pml_request_allocate();
 
     if (rs_unlikely(!request))
         return NULL;
@@ -69,8 +68,7 @@ RS_INLINE void rs_pml_request_release(struct rs_pml_request *request)
 {
     struct rs_ompi_comm *comm = request->base.comm;
 
-    if (rs_unlikely(request->holds ||
-                    request->base.fortran_index != RS_MPI_UNDEFINED ||
+    if (rs_unlikely(request->holds || request->base.fortran_index != RS_MPI_UNDEFINED ||
                     rs_rank.requests.room == 0)) {
         rs_pml_request_release_slowly(request);
         return;

@@ -43,8 +43,12 @@ static int post(struct rs_pml_request *request, struct rs_typed data, int tag, u
     struct rs_patience patience = {0};
     struct iovec part;
     uint64_t form = rs_pml_request_describe(request, data, true, &part);
-    const struct rs_send send = {&part, 1, rs_comm_tag(comm, tag), (uint32_t)comm->rank,
-                                 SEND_FLAGS | form | flags, &request->callback};
+    const struct rs_send send = {&part,
+                                 1,
+                                 rs_comm_tag(comm, tag),
+                                 (uint32_t)comm->rank,
+                                 SEND_FLAGS | form | flags,
+                                 &request->callback};
     int result, error;
 
     if (!form)
@@ -76,7 +80,8 @@ static int post_buffered(struct rs_pml_request *original, struct rs_typed data, 
     request->data = (struct rs_typed){copy, size, rs_ompi.byte};
     request->holds |= RS_HOLDS_COPY | RS_HOLDS_ITSELF;
 
-    int error = rs_typed_pack(data, copy) ? post(request, request->data, tag, 0) : RS_MPI_ERR_NO_MEM;
+    int error =
+        rs_typed_pack(data, copy) ? post(request, request->data, tag, 0) : RS_MPI_ERR_NO_MEM;
     if (error)
         rs_pml_request_release(request);
     else

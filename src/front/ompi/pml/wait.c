@@ -4,13 +4,13 @@
 
 static struct rs_ompi_waits theirs;
 
-#define WHILE_BLOCKED(call)                                                   \
-    __extension__({                                                           \
-        struct rs_patience patience_ = {0};                                   \
-        struct rs_patience *before_ = rs_pml_block(&patience_);               \
-        int result_ = (rs_pml_flush(), (call));                               \
-        rs_pml_block(before_);                                                \
-        result_;                                                              \
+#define WHILE_BLOCKED(call)                                     \
+    __extension__({                                             \
+        struct rs_patience patience_ = {0};                     \
+        struct rs_patience *before_ = rs_pml_block(&patience_); \
+        int result_ = (rs_pml_flush(), (call));                 \
+        rs_pml_block(before_);                                  \
+        result_;                                                \
     })
 
 RS_INLINE void flush(void)
@@ -79,7 +79,8 @@ RS_INLINE void retire_ours(struct rs_ompi_request **handle)
 
 RS_INLINE bool is_ordinary(const struct rs_ompi_request *request)
 {
-    return request == rs_ompi.done_request || (is_ours(request) && request->state == RS_OMPI_ACTIVE);
+    return request == rs_ompi.done_request ||
+           (is_ours(request) && request->state == RS_OMPI_ACTIVE);
 }
 
 int rs_pml_wait(struct rs_ompi_request **handle, struct rs_ompi_status *status)
@@ -155,9 +156,9 @@ static int wait_all(size_t count, struct rs_ompi_request **requests,
 
     size_t done = statuses ? retire_in_order(count, requests, statuses)
                            : retire_in_order(count, requests, NULL);
-    return rs_likely(done == count)
-               ? 0
-               : wait_all_their_way(count - done, requests + done, statuses ? statuses + done : NULL);
+    return rs_likely(done == count) ? 0
+                                    : wait_all_their_way(count - done, requests + done,
+                                                         statuses ? statuses + done : NULL);
 }
 
 static int wait_any(size_t count, struct rs_ompi_request **requests, int *index,
