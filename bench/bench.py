@@ -2,6 +2,9 @@
 
 Each round runs every stack once, starting from a different one, so that a slow spell of the machine
 falls on all alike. The first rival runs twice: its ratio to itself is the noise.
+
+A hypervisor may move two cores apart and together, which changes every figure severalfold. So two
+ranks run many short trials, and those taken with the cores near and far are compared apart.
 """
 
 import argparse
@@ -10,8 +13,10 @@ import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 
 import report
+from distances import Trial, Trials, by_distance, read_trials
 from launch import Cluster, Failure, Unavailable, enter_cluster, find_mpi
 from report import AGAIN, Samples
 from stacks import (
@@ -19,8 +24,8 @@ from stacks import (
     STACKS,
     UNITS,
     Scene,
+    check_carrier,
     list_of,
-    read_figures,
     round_count,
     round_order,
     run_main,
@@ -65,40 +70,52 @@ def entrants(scene: Scene, arguments: argparse.Namespace) -> list[str]:
     return names if arguments.no_noise or not rivals else [*names, rivals[0] + AGAIN]
 
 
-def sample(name: str, scene: Scene, options: Sequence[str], into: dict[str, list[float]]) -> bool:
-    """Adds one figure for each measure. Returns False if it was Ripstop and it failed."""
+def sample(name: str, scene: Scene, options: Sequence[str], into: dict[str, list[Trial]]) -> bool:
+    """Adds one run's trials of each measure. Returns False if it was Ripstop and it failed."""
     stack = STACKS[name.removesuffix(AGAIN)]
     measures = [measure for measure in into if measure in stack.measures]
     if not measures:
         return True
     result = run_yardstick(stack, scene, measures, options)
-    figures = read_figures(result)
-    print(f"  {name:20}", *(f"{m} {value:g}" for m, value in figures.items()), file=sys.stderr)
+    trials = read_trials(result)
+    medians = (f"{m} {median(trial.value for trial in each):.4g}" for m, each in trials.items())
+    print(f"  {name:20}", *medians, file=sys.stderr)
     try:
         result.check()
-        result.require(figures.keys() == set(measures), "a figure is missing")
-        result.require(result.links or not stack.is_ripstop, "Ripstop carried no traffic")
+        result.require(trials.keys() == set(measures), "a figure is missing")
+        check_carrier(stack, result)
     except Failure as failure:
         print(f"{name} failed: {failure}", file=sys.stderr)
         if stack.is_ripstop:
             return False
     # What a rival managed before it failed still counts, so that failing cannot flatter Ripstop.
-    for measure, value in figures.items():
-        into[measure].append(value)
+    for measure, each in trials.items():
+        into[measure] += each
     return True
 
 
 def run_scene(
     scene: Scene, measures: Sequence[str], arguments: argparse.Namespace
-) -> tuple[Samples, bool]:
+) -> tuple[Trials, bool]:
     names = entrants(scene, arguments)
-    samples: Samples = {name: {measure: [] for measure in measures} for name in names}
+    trials: Trials = {name: {measure: [] for measure in measures} for name in names}
     sound = True
     for turn in range(arguments.rounds):
         print(f"{scene.name}, round {turn + 1} of {arguments.rounds}", file=sys.stderr)
         for name in round_order(names, turn):
-            sound &= sample(name, scene, arguments.options, samples[name])
-    return samples, sound
+            sound &= sample(name, scene, arguments.options, trials[name])
+    return trials, sound
+
+
+def show(title: str, samples: Samples, measures: Sequence[str], scene: Scene) -> None:
+    tables = (
+        report.figures(samples, measures),
+        report.ratios(samples, measures, scene),
+        report.under_mpich(samples, measures),
+        report.above_floor(samples, scene),
+        report.cost_of_key(samples, measures),
+    )
+    print(f"\n## {title}", *filter(None, tables), sep="\n\n", end="\n\n", flush=True)
 
 
 def main() -> int:
@@ -110,18 +127,12 @@ def main() -> int:
         measures = [measure for measure in scene.measures if measure in arguments.measures]
         if not measures:
             continue
-        samples, sound = run_scene(scene, measures, arguments)
-        everything[scene.name] = samples
+        trials, sound = run_scene(scene, measures, arguments)
         status |= not sound
-        tables = (
-            report.figures(samples, measures),
-            report.ratios(samples, measures, scene),
-            report.under_mpich(samples, measures),
-            report.above_floor(samples, scene),
-            report.cost_of_key(samples, measures),
-        )
-        title = f"\n## {scene.title} (rounds: {arguments.rounds})"
-        print(title, *filter(None, tables), sep="\n\n", end="\n\n", flush=True)
+        for group in by_distance(trials):
+            everything[f"{scene.name} {group.name}".strip()] = group.samples
+            title = f"{scene.title}{group.remark} (rounds: {arguments.rounds})"
+            show(title, group.samples, measures, scene)
     if not everything:
         sys.exit("bench: none of those measures is taken in those placements")
     if arguments.json:

@@ -9,6 +9,8 @@ MEASURES = {
     "rate": "Message rate, 8 bytes",
     "bw-1m": "Bandwidth, 1 MiB",
     "match-4096": "Match among 4096 receives",
+    "allreduce": "Allreduce, one integer",
+    "sum-1m": "Allreduce, 1 MiB",
 }
 
 
@@ -19,7 +21,8 @@ def measure(mpi: Mpi, title: str, wrapper: Command) -> dict[str, float]:
     result.check()
     figures = read_figures(result)
     result.require(figures.keys() == MEASURES.keys(), "a figure is missing")
-    result.require(result.links or not wrapper, "Ripstop carried no traffic")
+    if wrapper:
+        result.check_components(mpi)
     print(result.stderr, end="")
     return figures
 

@@ -2,22 +2,25 @@
  * The machine's floor under some of the yardstick's measures: the same bytes through one bare TCP
  * socket, or one shared cache line, by polling. MPI only starts the ranks and introduces them.
  *
- *   mpirun -n 2 ./floor MEASURE...    latency; between hosts also bw-1m, pingpong-1m, burst-tail
+ *   YARDSTICK_LINE=FILE mpirun -n 2 ./floor MEASURE...
  *
- * Prints the yardstick's lines, and passes over the measures that it does not have.
+ * It has latency, and between hosts also bw-1m, pingpong-1m and burst-tail. It prints the lines of
+ * the yardstick's short trials, each with the distance between the cores before and after it.
  */
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <mpi.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "timing.h"
 
-enum { TRIALS = 7, WINDOW = 4, BURST = 4, BURSTS = 401, HOST_SIZE = 256, LINE_PAIR = 128 };
-static const double TRIAL_SECONDS = 0.06, COMPUTE_SECONDS = 500e-6;
+enum { TRIALS = 30, WINDOW = 4, BURST = 4, BURSTS = 21, HOST_SIZE = 256, LINE_PAIR = 128 };
+static const double TRIAL_SECONDS = 0.002, COMPUTE_SECONDS = 500e-6;
 #define WORLD MPI_COMM_WORLD
 
 struct work {
@@ -27,7 +30,11 @@ struct work {
 
 static int rank, fd = -1;
 static char *buffer;
-static atomic_long *our_line, *their_line;
+static struct {
+    struct {
+        _Alignas(LINE_PAIR) atomic_long turn;
+    } common, of_rank[2];
+} * lines;
 
 static void connect_ranks(void)
 {
@@ -81,6 +88,8 @@ static void stream(size_t size)
 static void ping_pong_in_memory(size_t unused)
 {
     static long turn;
+    atomic_long *our_line = &lines->of_rank[rank].turn,
+                *their_line = &lines->of_rank[1 - rank].turn;
 
     (void)unused;
     turn++;
@@ -111,7 +120,7 @@ static double seconds_per_step(void (*step)(size_t), size_t size)
 {
     struct work work = {step, size};
 
-    return median_step(TRIALS, steps_lasting(TRIAL_SECONDS, time_steps, &work), time_steps, &work);
+    return median_step(1, steps_lasting(TRIAL_SECONDS, time_steps, &work), time_steps, &work);
 }
 
 /* One send for each message, as it takes for none to wait for the next. */
@@ -134,35 +143,64 @@ static double burst_tail(void)
     return delay;
 }
 
-static void show(const char *measure, double value, const char *unit)
-{
-    if (rank == 0)
-        report(measure, value, unit);
-}
-
-static void measure_socket(const char *name)
+static double measure(const char *name)
 {
     if (strcmp(name, "latency") == 0)
-        show(name, seconds_per_step(ping_pong, 8) / 2 * 1e6, "us");
-    else if (strcmp(name, "pingpong-1m") == 0)
-        show(name, seconds_per_step(ping_pong, MIB) / 2 * 1e6, "us");
-    else if (strcmp(name, "bw-1m") == 0)
-        show(name, WINDOW * MIB / seconds_per_step(stream, MIB) / 1e9, "GB/s");
-    else if (strcmp(name, "burst-tail") == 0)
-        show(name, burst_tail() * 1e6, "us");
+        return seconds_per_step(fd < 0 ? ping_pong_in_memory : ping_pong, 8) / 2 * 1e6;
+    require(fd >= 0, "one host has latency alone");
+    if (strcmp(name, "pingpong-1m") == 0)
+        return seconds_per_step(ping_pong, MIB) / 2 * 1e6;
+    if (strcmp(name, "bw-1m") == 0)
+        return WINDOW * MIB / seconds_per_step(stream, MIB) / 1e9;
+    require(strcmp(name, "burst-tail") == 0, "there is no such measure");
+    return burst_tail() * 1e6;
 }
 
-static void measure_memory(MPI_Comm host)
+static void map_lines(const char *path)
 {
-    MPI_Win window;
-    MPI_Aint size;
-    int unit;
+    require(path != NULL, "it needs YARDSTICK_LINE");
 
-    MPI_Win_allocate_shared(LINE_PAIR, 1, MPI_INFO_NULL, host, &our_line, &window);
-    MPI_Win_shared_query(window, 1 - rank, &size, &unit, &their_line);
-    atomic_init(our_line, 0);
-    show("latency", seconds_per_step(ping_pong_in_memory, 0) / 2 * 1e6, "us");
-    MPI_Win_free(&window);
+    int file = open(path, O_RDWR | O_CREAT, 0600);
+    require(file >= 0 && ftruncate(file, sizeof *lines) == 0, "cannot make YARDSTICK_LINE");
+    lines = mmap(NULL, sizeof *lines, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    require(lines != MAP_FAILED, "cannot map YARDSTICK_LINE");
+    close(file);
+    atomic_store(&lines->of_rank[rank].turn, 0);
+}
+
+/* Nanoseconds for a cache line to pass between the cores, taken as the yardstick takes them. */
+static double distance(void)
+{
+    enum { WARM_UP = 200, PASSES = 1000 };
+    double start = 0;
+
+    if (rank == 0)
+        atomic_store(&lines->common.turn, 0);
+    MPI_Barrier(WORLD);
+    for (long turn = rank; turn < WARM_UP + PASSES; turn += 2) {
+        while (atomic_load_explicit(&lines->common.turn, memory_order_acquire) != turn)
+            continue;
+        if (turn == WARM_UP + rank)
+            start = now();
+        atomic_store_explicit(&lines->common.turn, turn + 1, memory_order_release);
+    }
+
+    double seconds = now() - start;
+    MPI_Barrier(WORLD);
+    return seconds / PASSES * 1e9;
+}
+
+static void run_trials(const char *name)
+{
+    const char *unit = strcmp(name, "bw-1m") == 0 ? "GB/s" : "us";
+    double before = distance();
+
+    for (int i = 0; i < TRIALS; i++) {
+        double value = measure(name), after = distance();
+        if (rank == 0)
+            printf("%s %.4g %s %.0f %.0f\n", name, value, unit, before, after);
+        before = after;
+    }
 }
 
 int main(int argc, char **argv)
@@ -177,15 +215,12 @@ int main(int argc, char **argv)
     MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &host);
     MPI_Comm_size(host, &neighbours);
     pin_to_own_core(rank);
+    map_lines(getenv("YARDSTICK_LINE"));
     buffer = new_buffer((size_t)WINDOW * MIB);
     if (neighbours == 1)
         connect_ranks();
-    for (int i = 1; i < argc; i++) {
-        if (neighbours == 1)
-            measure_socket(argv[i]);
-        else if (strcmp(argv[i], "latency") == 0)
-            measure_memory(host);
-    }
+    for (int i = 1; i < argc; i++)
+        run_trials(argv[i]);
     free(buffer);
     MPI_Finalize();
     return 0;

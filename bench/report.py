@@ -5,7 +5,8 @@ from statistics import median
 
 from stacks import KEYED_GOALS, STACKS, UNITS, Scene, is_time
 
-# Every round's figure, by entrant and then by measure.
+# The figures, by entrant and then by measure. A measure is absent if the entrant has no figure at
+# all, and empty if it has some, but too few at this distance between the cores.
 Samples = dict[str, dict[str, list[float]]]
 
 # min where less is better, and otherwise max.
@@ -39,15 +40,35 @@ def ratio(best: Best, values: Sequence[float], rivals: Sequence[Sequence[float]]
     return f"{of_bests:.2f} ({of_medians:.2f})"
 
 
-def _best(measure: str) -> Best:
-    return min if is_time(measure) else max
+def _median_ratio(measure: str, samples: Samples, name: str, rivals: Sequence[str]) -> str:
+    """To the best of the rivals' medians, if that can be told."""
+    values = samples[name].get(measure)
+    leader = _leader(measure, samples, rivals)
+    if not values or not leader:
+        return "-"
+    return f"{median(values) / median(samples[leader][measure]):.2f}"
+
+
+def _leader(measure: str, samples: Samples, rivals: Sequence[str]) -> str | None:
+    """None if a rival that works has too few figures, since it might be the best."""
+    field = {name: samples[name][measure] for name in rivals if measure in samples[name]}
+    if not field or not all(field.values()):
+        return None
+    return (min if is_time(measure) else max)(field, key=lambda name: median(field[name]))
+
+
+def _median_cell(name: str, measure: str, samples: Samples) -> str:
+    if measure not in samples[name]:
+        return "failed" if measure in STACKS[name.removesuffix(AGAIN)].measures else ""
+    values = samples[name][measure]
+    return f"{figure(median(values))} ({len(values)})" if values else "-"
 
 
 def figures(samples: Samples, measures: Sequence[str]) -> str:
-    rows = [["Best (median)", *(f"{measure}, {UNITS[measure]}" for measure in measures)]]
-    for name, values in samples.items():
-        taken = STACKS[name.removesuffix(AGAIN)].measures
-        rows.append([name, *(cell(_best(m), values[m]) if m in taken else "" for m in measures)])
+    rows = [["Median (samples)", *samples]]
+    for measure in measures:
+        cells = [_median_cell(name, measure, samples) for name in samples]
+        rows.append([f"{measure}, {UNITS[measure]}", *cells])
     return table(rows)
 
 
@@ -66,17 +87,13 @@ def ratios(samples: Samples, measures: Sequence[str], scene: Scene) -> str:
     if not rivals or not ours + repeats:
         return ""
     noise_headings = [f"Noise: {name}" for name in repeats]
-    rows = [["Ratio of best (median)", "Best rival", *ours, "Goal", *noise_headings]]
+    rows = [["Ratio of medians", "Best rival", *ours, "Goal", *noise_headings]]
     for measure in measures:
-        best = _best(measure)
-        field = {name: samples[name][measure] for name in rivals if samples[name][measure]}
-        bests = {best(values): name for name, values in field.items()}
-        row = [measure, bests[best(list(bests))] if bests else "-"]
-        row += [ratio(best, samples[name][measure], list(field.values())) for name in ours]
+        row = [measure, _leader(measure, samples, rivals) or "-"]
+        row += [_median_ratio(measure, samples, name, rivals) for name in ours]
         row.append(_goal(scene.goals, measure))
         for name in repeats:
-            first = samples[name.removesuffix(AGAIN)][measure]
-            row.append(ratio(best, samples[name][measure], [first]))
+            row.append(_median_ratio(measure, samples, name, [name.removesuffix(AGAIN)]))
         rows.append(row)
     return table(rows)
 
@@ -87,20 +104,19 @@ def under_mpich(samples: Samples, measures: Sequence[str]) -> str:
     rivals = [name for name in rivals if STACKS[name].mpi == "mpich5"]
     if "ripstop-mpich" not in samples or not rivals:
         return ""
-    ours = samples["ripstop-mpich"]
-    cells = [ratio(_best(m), ours[m], [samples[name][m] for name in rivals]) for m in measures]
+    cells = [_median_ratio(measure, samples, "ripstop-mpich", rivals) for measure in measures]
     return table([["Ratio to MPICH's own best", *measures], ["ripstop-mpich", *cells]])
 
 
 def above_floor(samples: Samples, scene: Scene) -> str:
     """Empty unless the scene's floor was measured."""
-    if scene.floor not in samples:
+    if scene.floor is None or scene.floor not in samples:
         return ""
-    floor = {measure: values for measure, values in samples[scene.floor].items() if values}
+    floor = [measure for measure, values in samples[scene.floor].items() if values]
     rows = [["Ratio to the floor", *floor]]
-    for name, values in samples.items():
+    for name in samples:
         if name != scene.floor and not name.endswith(AGAIN):
-            rows.append([name, *(ratio(_best(m), values[m], [floor[m]]) for m in floor)])
+            rows.append([name, *(_median_ratio(m, samples, name, [scene.floor]) for m in floor)])
     return table(rows) if floor else ""
 
 
@@ -111,11 +127,8 @@ def cost_of_key(samples: Samples, measures: Sequence[str]) -> str:
         for name, stack in STACKS.items()
         if stack.clear_twin and name in samples and stack.clear_twin in samples
     }
-    rows = [["Ratio to clear text of best (median)", *twins, "Goal"]]
+    rows = [["Ratio to clear text", *twins, "Goal"]]
     for measure in measures:
-        cells = [
-            ratio(_best(measure), samples[keyed][measure], [samples[clear][measure]])
-            for keyed, clear in twins.items()
-        ]
+        cells = [_median_ratio(measure, samples, keyed, [clear]) for keyed, clear in twins.items()]
         rows.append([measure, *cells, _goal(KEYED_GOALS, measure)])
     return table(rows) if twins else ""

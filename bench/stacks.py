@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import sys
+import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,12 +39,18 @@ UNITS = {
     "pingpong-1m": "us",
     "match-4096": "us",
     "burst-tail": "us",
+    "strided-1m": "us",
     "allreduce": "us",
+    "sum-64k": "us",
+    "sum-1m": "us",
+    "bcast-1m": "us",
+    "alltoall-1k": "us",
     "sum-8": "us",
     "sum-16m": "us",
 }
 SUMS = ("sum-8", "sum-16m")
-TWO_RANK_MEASURES = tuple(measure for measure in UNITS if measure not in ("allreduce", *SUMS))
+COLLECTIVES = ("allreduce", "sum-64k", "sum-1m", "bcast-1m", "alltoall-1k")
+TWO_RANK_MEASURES = tuple(measure for measure in UNITS if measure not in SUMS)
 
 
 def is_time(measure: str) -> bool:
@@ -68,6 +75,10 @@ class Stack:
     @property
     def is_rival(self) -> bool:
         return not self.is_ripstop and self.program != FLOOR
+
+    @property
+    def runs_any_program(self) -> bool:
+        return self.program == YARDSTICK
 
 
 _OB1 = {"OMPI_MCA_pml": "ob1"}
@@ -133,6 +144,8 @@ class Scene:
     goals: Mapping[str, float]
     cores: int | None = None
     floor: str | None = None
+    # Whether figures are compared only at like distances between the two ranks' cores.
+    by_distance: bool = False
 
 
 SCENES = {
@@ -146,15 +159,20 @@ SCENES = {
             ("ripstop", "ripstop-mpich", "ompi", "ucx", "ofi-tcp", "ofi-shm", "mpich"),
             ("ripstop-ompi4", "ompi4"),
             {
-                "latency": 1,
-                "rate": 1.3,
+                "latency": 0.95,
+                "rate": 1.4,
                 "bw-4k": 1.1,
                 "bw-64k": 1.8,
-                "bw-1m": 2,
-                "pingpong-1m": 0.6,
-                "match-4096": 1,
+                "bw-1m": 1.8,
+                "pingpong-1m": 0.5,
+                "match-4096": 0.8,
+                "strided-1m": 0.9,
+                "allreduce": 0.6,
+                "sum-1m": 0.5,
+                "bcast-1m": 0.7,
             },
             floor="bare-line",
+            by_distance=True,
         ),
         Scene(
             "two-hosts",
@@ -174,15 +192,26 @@ SCENES = {
                 "burst-tail": 1.25,
             },
             floor="bare-tcp",
+            by_distance=True,
         ),
         Scene(
             "crowded",
-            "Eight ranks on two cores",
+            "Eight ranks on one host, on two cores",
             (8,),
-            ("allreduce",),
-            ("ripstop", "ripstop-mpich", "ompi-yield", "ompi"),
-            ("ripstop-ompi4", "ompi4-yield", "ompi4"),
-            {"allreduce": 1},
+            COLLECTIVES,
+            ("ripstop", "ripstop-mpich", "ompi-yield"),
+            ("ripstop-ompi4", "ompi4-yield"),
+            {"allreduce": 0.55, "sum-1m": 0.6, "alltoall-1k": 0.6},
+            cores=2,
+        ),
+        Scene(
+            "crowded-hosts",
+            "Four ranks on each of two hosts, on two cores",
+            (4, 4),
+            COLLECTIVES,
+            ("ripstop", "ompi-yield"),
+            ("ripstop-ompi4", "ompi4-yield"),
+            {"allreduce": 0.5, "sum-1m": 0.6, "alltoall-1k": 0.4},
             cores=2,
         ),
         *(
@@ -272,8 +301,17 @@ def _confined_to(cores: int | None) -> Command:
 
 def read_figures(result: Result) -> dict[str, float]:
     """The "MEASURE VALUE UNIT" lines that a run printed, even if it failed later."""
-    lines = re.findall(r"^(\S+) (\d[\d.e+-]*) (?:us|ms|%|M/s|GB/s)$", result.stdout, re.MULTILINE)
+    lines = re.findall(r"^(\S+) (\d[\d.e+-]*) (?:us|ms|%|M/s|GB/s|MiB)$", result.stdout, re.M)
     return {measure: float(value) for measure, value in lines}
+
+
+def check_carrier(stack: Stack, result: Result) -> None:
+    """Requires that a Ripstop stack's job did not fall back on a slower path, or on the MPI's."""
+    mpi = find_mpi(stack.mpi)
+    if stack.is_ripstop and stack.runs_any_program and not mpi.is_mpich:
+        result.check_components(mpi)
+    elif stack.is_ripstop:
+        result.require(result.links, "Ripstop carried no traffic")
 
 
 def run_on(
@@ -283,6 +321,7 @@ def run_on(
     timeout: float,
     options: Sequence[str] = (),
     cores: int | None = None,
+    environment: Mapping[str, str] | None = None,
 ) -> Result:
     """Builds the program first if it is a source. The options are for `ripstop run`."""
     mpi = find_mpi(stack.mpi)
@@ -292,6 +331,8 @@ def run_on(
         if stack.is_ripstop
         else with_environment(stack.environment)
     )
+    if environment:
+        wrapper = [*with_environment(environment), *wrapper]
     rank = [*wrapper, mpi.build(path) if path.suffix == ".c" else path, *program[1:]]
     return run([*_confined_to(cores), *mpi.launch(placement, rank)], timeout=timeout)
 
@@ -300,4 +341,7 @@ def run_yardstick(
     stack: Stack, scene: Scene, measures: Sequence[str], options: Sequence[str] = ()
 ) -> Result:
     program: Command = [stack.program, *measures]
-    return run_on(stack, scene.placement, program, 20 + 10 * len(measures), options, scene.cores)
+    timeout = 20 + 10 * len(measures)
+    with tempfile.TemporaryDirectory() as folder:
+        line = {"YARDSTICK_LINE": f"{folder}/line"} if scene.by_distance else None
+        return run_on(stack, scene.placement, program, timeout, options, scene.cores, line)
