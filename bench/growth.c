@@ -3,7 +3,6 @@
  *
  *   mpirun -n 2 ./growth depth        a match among 100 and among 100,000, last to first
  *   mpirun -n 2 ./growth unattended   64 MiB, waited for and slept through; needs one clock
- *   mpirun -n 2 ./growth waiting      the share of a core that a rank uses in MPI_Recv
  *
  * Prints "MEASURE VALUE UNIT" lines.
  */
@@ -15,7 +14,7 @@
 #include "timing.h"
 
 enum { TRIALS = 7, SHALLOW = 100, DEEP = 100000, SIGNAL = DEEP, LARGE = 64 * MIB };
-enum { GLANCE_MICROSECONDS = 500, ABSENCE_MICROSECONDS = 300000, WAIT_SECONDS = 2 };
+enum { GLANCE_MICROSECONDS = 500, ABSENCE_MICROSECONDS = 300000 };
 #define WORLD MPI_COMM_WORLD
 
 static int rank;
@@ -145,25 +144,12 @@ static void unattended(void)
     free(buffer);
 }
 
-static void waiting(void)
-{
-    MPI_Barrier(WORLD);
-
-    double start = now(), used = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
-    if (rank == 0)
-        sleep(WAIT_SECONDS);
-    signal_from(0);
-    used = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - used;
-    if (rank == 1)
-        report("waiting", used / (now() - start) * 100, "%");
-}
-
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } measures[] = {{"depth", depth}, {"unattended", unattended}, {"waiting", waiting}};
+    } measures[] = {{"depth", depth}, {"unattended", unattended}};
     int ranks;
 
     MPI_Init(&argc, &argv);

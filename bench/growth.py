@@ -4,7 +4,6 @@
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
 from statistics import median
 
 from launch import BUILD, ONE_HOST, TWO_HOSTS, Cluster, Command, Placement, enter_cluster
@@ -17,13 +16,11 @@ CROWD = BUILD / "bench/bench_crowd"
 Figures = dict[str, list[float]]
 
 
-def measure(
-    rounds: int, placement: Placement, program: Command, options: Sequence[str] = ()
-) -> Figures:
+def measure(rounds: int, placement: Placement, program: Command) -> Figures:
     figures: Figures = defaultdict(list)
     stack = STACKS["ripstop-ompi4" if program[0] == CROWD else "ripstop"]
     for _ in range(rounds):
-        result = run_on(stack, placement, program, 120, options)
+        result = run_on(stack, placement, program, 120)
         result.check()
         result.require(result.links, "Ripstop carried no traffic")
         for name, value in read_figures(result).items():
@@ -60,9 +57,6 @@ def main() -> None:
         "A first contact over shared memory, us": local["first-contact"],
         "An entry in the address vector, us": remote["insertion"],
     }
-    for title, placement in (("one host", ONE_HOST), ("two hosts", TWO_HOSTS)):
-        share = measure(rounds, placement, [GROWTH, "waiting"], ["--idle", "sleep"])["waiting"]
-        costs[f"MPI_Recv with --idle sleep on {title}, % of a core"] = share
     singles = [[title, figure(median(values))] for title, values in costs.items()]
     print(table(rows), table([["Median", "Cost"], *singles]), sep="\n\n")
 
