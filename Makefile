@@ -8,7 +8,7 @@ PYTHON = PYTHONPATH=tests/rigs python3 -B
 PRESETS = release asan tsan
 
 .PHONY: all install demo test lint format package fuzz coverage test-aarch64 clean
-.PHONY: bench bench-fabric bench-sweep bench-growth bench-programs $(PRESETS)
+.PHONY: bench bench-fabric bench-sweep bench-growth bench-programs bench-footprint $(PRESETS)
 .NOTPARALLEL:
 
 all:
@@ -33,7 +33,7 @@ demo:
 # The last phase gives its own time, in the summary that ends the log.
 test:
 	@scripts/phase "installing for the tests" \
-	  scripts/install-packages build sctp mpi hosts test package emulator
+	  scripts/install-packages build sctp mpi hosts test programs package emulator
 	@scripts/phase "installing the MPIs" scripts/install-mpis
 	@scripts/phase "the release build" $(MAKE) --no-print-directory release
 	@scripts/phase "the asan build" $(MAKE) --no-print-directory asan
@@ -52,10 +52,11 @@ format:
 
 # Options go in ARGS; make bench ARGS=--help lists them.
 bench:
-	@scripts/install-packages build sctp mpi hosts
+	@scripts/install-packages build sctp mpi hosts $(if $(ARGS),,programs)
 	@scripts/install-mpis
 	@$(MAKE) --no-print-directory release
 	@$(PYTHON) bench/bench.py $(ARGS)
+	@$(if $(ARGS),true,$(PYTHON) bench/programs.py)
 	@$(if $(ARGS),true,$(PYTHON) bench/fabric.py && $(PYTHON) bench/rails.py)
 
 # The comparison at the libfabric API alone.
@@ -63,7 +64,7 @@ bench-fabric: release
 	@scripts/install-packages hosts
 	@$(PYTHON) bench/fabric.py $(ARGS)
 
-bench-sweep bench-growth bench-programs: bench-%:
+bench-sweep bench-growth bench-programs bench-footprint: bench-%:
 	@scripts/install-packages build sctp mpi hosts $(filter programs,$*)
 	@scripts/install-mpis
 	@$(MAKE) --no-print-directory release
@@ -83,7 +84,7 @@ fuzz:
 
 # Options for ctest go in ARGS. The report is made even if a test fails.
 coverage:
-	@scripts/install-packages build sctp mpi hosts test package emulator coverage
+	@scripts/install-packages build sctp mpi hosts test programs package emulator coverage
 	@scripts/install-mpis
 	cmake --preset coverage --log-level=WARNING
 	cmake --build --preset coverage --parallel $(JOBS)

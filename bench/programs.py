@@ -1,24 +1,30 @@
-"""Runs Debian's hpcc and LAMMPS across two hosts, on Ripstop and its rivals under Open MPI 4.
+"""Runs Debian's PETSc, LAMMPS, GROMACS and hpcc on Ripstop and its rivals, under Open MPI 4.
 
-    make bench-programs ARGS=ROUNDS
+Each round runs a program on every stack in turn. The first rival runs twice: its ratio to itself is
+the noise.
 """
 
+import argparse
 import os
 import re
 import sys
 import tempfile
 from collections import defaultdict
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from statistics import median
 
-from launch import ROOT, TWO_HOSTS, Cluster, Command, Failure, Result, enter_cluster
-from report import AGAIN, Samples, cell, figure, ratio, table
-from stacks import STACKS, round_order, rounds_argument, run_main, run_on
+import workloads
+from launch import ONE_HOST, TWO_HOSTS, Cluster, Command, Failure, Placement, Result, enter_cluster
+from report import AGAIN, Samples, figure, table
+from stacks import STACKS, check_carrier, list_of, round_count, round_order, run_main, run_on
 
 OURS = "ripstop-ompi4"
-RIVALS = ("ompi4", "ucx-ompi4", "ofi-tcp-ompi4")
-HPCC_PROBLEM_SIZE = 1800
-MELT = Path("/usr/share/lammps/examples/melt/in.melt")
-
+CHOICES = [
+    name for name, stack in STACKS.items() if stack.mpi == "openmpi4" and stack.runs_any_program
+]
+PETSC = "PETSc, solves/s"
 HPCC_RESULTS = (
     "HPL_Tflops",
     "PTRANS_GBs",
@@ -34,73 +40,149 @@ HPCC_RESULTS = (
 )
 
 
-def launch(name: str, program: Command) -> Result:
-    stack = STACKS[name.removesuffix(AGAIN)]
-    result = run_on(stack, TWO_HOSTS, program, timeout=120)
-    result.check()
-    result.require(result.links or not stack.is_ripstop, "Ripstop carried no traffic")
-    return result
+@dataclass(frozen=True)
+class Layout:
+    title: str
+    placement: Placement
+    rivals: Sequence[str]
+    petsc_goal: float = 1
 
 
-def hpcc(name: str) -> dict[str, float]:
-    lines = (ROOT / "tests/mpi/hpccinf.txt").read_text().splitlines()
-    lines[5] = str(HPCC_PROBLEM_SIZE)
-    Path("hpccinf.txt").write_text("\n".join([*lines, ""]))
-    Path("hpccoutf.txt").unlink(missing_ok=True)
-    result = launch(name, ["hpcc"])
-    summary = dict(re.findall(r"^(\w+)=(.*)$", Path("hpccoutf.txt").read_text(), re.MULTILINE))
+LAYOUTS = {
+    "one-host": Layout("Two ranks on one host", ONE_HOST, ("ompi4", "ucx-ompi4")),
+    "two-hosts": Layout(
+        "Two ranks on two hosts", TWO_HOSTS, ("ompi4", "ucx-ompi4", "ofi-tcp-ompi4")
+    ),
+    "crowded": Layout("Eight ranks on one host, on two cores", (8,), ("ompi4-yield",), 1.5),
+    "crowded-hosts": Layout(
+        "Four ranks on each of two hosts, on two cores", (4, 4), ("ompi4-yield",), 2
+    ),
+}
+
+Figures = dict[str, float]
+Launch = Callable[[Command], Result]
+
+
+def number(result: Result, pattern: str) -> float:
+    found = re.findall(pattern, result.stdout + result.stderr)
+    result.require(found, "it gave no speed")
+    return float(found[0])
+
+
+def petsc(launch: Launch, ranks: int) -> Figures:
+    result = launch(workloads.petsc(side=64, solves=400 // ranks))
+    return {PETSC: number(result, r"([\d.]+) solves/s")}
+
+
+def lammps(launch: Launch, _: int) -> Figures:
+    result = launch(workloads.lammps(cells=10, steps=500))
+    return {"LAMMPS, steps/s": number(result, r"([\d.]+) timesteps/s")}
+
+
+def gromacs(launch: Launch, _: int) -> Figures:
+    result = launch([*workloads.gromacs(steps=300), "-resetstep", "50"])
+    return {"GROMACS, ns/day": number(result, r"Performance: +([\d.]+)")}
+
+
+def hpcc(launch: Launch, ranks: int) -> Figures:
+    result = launch(workloads.hpcc(order=1000, ranks=ranks))
+    summary = dict(re.findall(r"^(\w+)=(.*)$", workloads.HPCC_REPORT.read_text(), re.MULTILINE))
     result.require(summary.get("Success") == "1", "hpcc reports a failure")
     return {measure: float(summary[measure]) for measure in HPCC_RESULTS}
 
 
-def lammps(name: str) -> dict[str, float]:
-    result = launch(name, ["lmp", "-in", MELT, "-log", "none"])
-    speed = re.search(r"([\d.]+) timesteps/s", result.stdout)
-    result.require(speed, "LAMMPS gave no speed")
-    return {"LAMMPS_melt_timesteps/s": float(speed[1]) if speed else 0}
+PROGRAMS: dict[str, Callable[[Launch, int], Figures]] = {
+    "petsc": petsc,
+    "lammps": lammps,
+    "gromacs": gromacs,
+    "hpcc": hpcc,
+}
 
 
-def show(samples: Samples) -> None:
-    rows = [["Best (median)", "Ripstop", "Best rival", "Better by", "Noise: itself again"]]
-    for measure, values in samples[OURS].items():
-        is_time = measure.endswith("_usec")
-        speeds = {
-            name: [1 / value if is_time else value for value in each[measure]]
-            for name, each in samples.items()
-        }
-        rivals = {name: speeds[name] for name in RIVALS if speeds[name]}
-        _, leader = max((max(each), name) for name, each in rivals.items())
-        row = [measure, cell(min if is_time else max, values), leader]
-        row.append(ratio(max, speeds[OURS], list(rivals.values())))
-        row.append(ratio(max, speeds[OURS], [speeds[OURS + AGAIN]]))
-        rows.append(row)
-    print(table(rows))
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="example:\n  make bench-programs ARGS='-P petsc -p crowded,crowded-hosts -r 9'",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("-P", "--programs", type=list_of(PROGRAMS), default=PROGRAMS, help=", ".join(PROGRAMS))
+    add("-p", "--placements", type=list_of(LAYOUTS), default=LAYOUTS, help=", ".join(LAYOUTS))
+    add("-s", "--stacks", type=list_of(CHOICES), help=", ".join(CHOICES))
+    add("-r", "--rounds", type=round_count, default=3, help="default: %(default)s")
+    add("--no-noise", action="store_true", help="do not run a rival twice")
+    return parser.parse_args()
 
 
-def collect(rounds: int) -> Samples:
-    names = [OURS, *RIVALS, OURS + AGAIN]
+def launch_on(name: str, placement: Placement, program: Command) -> Result:
+    stack = STACKS[name.removesuffix(AGAIN)]
+    result = run_on(stack, placement, program, timeout=90, cores=2)
+    result.check()
+    check_carrier(stack, result)
+    return result
+
+
+def collect(layout: Layout, names: Sequence[str], arguments: argparse.Namespace) -> Samples:
     samples: Samples = {name: defaultdict(list) for name in names}
-    for turn in range(rounds):
-        for name in round_order(names, turn):
-            print(f"round {turn + 1} of {rounds}: {name}", file=sys.stderr)
-            for program in (hpcc, lammps):
+    for turn in range(arguments.rounds):
+        print(f"{layout.title}, round {turn + 1} of {arguments.rounds}", file=sys.stderr)
+        for program in arguments.programs:
+            for name in round_order(names, turn):
+                launch = partial(launch_on, name, layout.placement)
                 try:
-                    for measure, value in program(name).items():
-                        print(f"  {measure} {figure(value)}", file=sys.stderr)
-                        samples[name][measure].append(value)
+                    figures = PROGRAMS[program](launch, sum(layout.placement))
                 except Failure as failure:
-                    if name not in RIVALS:
+                    if name.startswith(OURS):
                         raise
                     print(f"{name} failed: {failure}", file=sys.stderr)
+                    continue
+                print(f"  {program:8}{name:20}", *map(figure, figures.values()), file=sys.stderr)
+                for measure, value in figures.items():
+                    samples[name][measure].append(value)
     return samples
 
 
+def row(measure: str, samples: Samples, goal: float) -> list[str]:
+    medians = {name: median(each[measure]) for name, each in samples.items() if each[measure]}
+    speeds = {name: 1 / m if measure.endswith("_usec") else m for name, m in medians.items()}
+    rivals = [name for name in speeds if name in STACKS and STACKS[name].is_rival]
+    leader = max(rivals, key=speeds.__getitem__, default="-")
+
+    def ratio(name: str, base: str) -> str:
+        return f"{speeds[name] / speeds[base]:.2f}" if name in speeds and base in speeds else "-"
+
+    once = [name for name in samples if name in STACKS]
+    return [
+        measure,
+        *(figure(medians[name]) if name in medians else "failed" for name in once),
+        leader,
+        *(ratio(name, leader) for name in once if STACKS[name].is_ripstop),
+        f"at least {goal:g}",
+        *(ratio(name, name.removesuffix(AGAIN)) for name in samples if name not in once),
+    ]
+
+
+def comparison(layout: Layout, samples: Samples) -> str:
+    once = [name for name in samples if name in STACKS]
+    speeds = [f"Speed over it: {name}" for name in once if STACKS[name].is_ripstop]
+    noises = [f"Noise: {name}" for name in samples if name not in once]
+    rows = [["Median", *once, "Best rival", *speeds, "Goal", *noises]]
+    for measure in dict.fromkeys(measure for each in samples.values() for measure in each):
+        rows.append(row(measure, samples, layout.petsc_goal if measure == PETSC else 1))
+    return table(rows)
+
+
 def main() -> None:
-    rounds = rounds_argument(__doc__, 5)
+    arguments = parse_arguments()
     enter_cluster(Cluster(hosts=2))
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        show(collect(rounds))
+        for layout in (LAYOUTS[name] for name in arguments.placements):
+            names = list(arguments.stacks or (OURS, *layout.rivals))
+            if not arguments.no_noise:
+                names += [name + AGAIN for name in names if STACKS[name].is_rival][:1]
+            results = comparison(layout, collect(layout, names, arguments))
+            print(f"\n## {layout.title} (rounds: {arguments.rounds})\n\n{results}\n", flush=True)
 
 
 if __name__ == "__main__":
