@@ -19,7 +19,8 @@ void rs_deferred_alarm(struct rs_peer *peer)
 
     if (deferred->sent == 0)
         return;
-    if (rs_channel_state(&peer->channel) == RS_STATE_ACTIVE &&
+    /* While we wait for credit we are not stuck: the awaited message may be yet to leave. */
+    if (rs_channel_state(&peer->channel) == RS_STATE_ACTIVE && !peer->credit.begged &&
         rs_channel_has_room(&peer->channel) &&
         rs_application_waits(peer->engine, deferred->polls_as_sender)) {
         rs_answer(peer, RS_FRAME_STARVED, 1, 0);
