@@ -79,11 +79,13 @@ static const struct comm_shape {
     {5, 224, {56, 8, 64, 104, 112, 168, 184}}, /* from 5.0.7 */
 };
 
+static void *inspected = RTLD_DEFAULT;
+
 /* A program may have its own copies of the library's data, and Python loads the library privately.
  */
 void *rs_ompi_symbol(const char *name)
 {
-    void *symbol = dlsym(RTLD_DEFAULT, name);
+    void *symbol = dlsym(inspected, name);
     void *library = symbol ? NULL : dlopen("libmpi.so.40", RTLD_LAZY | RTLD_NOLOAD);
 
     if (library) {
@@ -93,6 +95,13 @@ void *rs_ompi_symbol(const char *name)
     /* The program must not take our misses for its own. */
     dlerror();
     return symbol;
+}
+
+bool rs_ompi_flag(const char *name)
+{
+    const bool *flag = rs_ompi_symbol(name);
+
+    return flag && *flag;
 }
 
 static size_t size_of_class(const char *name)
@@ -167,9 +176,7 @@ static bool find_layouts(char reason[RS_LINE_SIZE])
 /* Version 4 cannot say whether a buffer is a GPU's without its own transports. */
 static bool lacks_gpu_support(char reason[RS_LINE_SIZE])
 {
-    const bool *has_cuda = rs_ompi_symbol("opal_built_with_cuda_support");
-
-    if (rs_ompi.major != 4 || !has_cuda || !*has_cuda)
+    if (rs_ompi.major != 4 || !rs_ompi_flag("opal_built_with_cuda_support"))
         return true;
     snprintf(reason, RS_LINE_SIZE, "this build of Open MPI 4 takes buffers on GPUs");
     return false;
@@ -179,4 +186,13 @@ bool rs_ompi_load(char reason[RS_LINE_SIZE])
 {
     return find_version(reason) && find_symbols(reason) && find_layouts(reason) &&
            lacks_gpu_support(reason);
+}
+
+/* In a namespace of its own, since it may need another libfabric than the caller's. */
+bool rs_ompi_inspect(const char *path, char reason[RS_LINE_SIZE])
+{
+    inspected = dlmopen(LM_ID_NEWLM, path, RTLD_LAZY);
+    if (!inspected)
+        snprintf(reason, RS_LINE_SIZE, "%s", dlerror());
+    return inspected && rs_ompi_load(reason);
 }

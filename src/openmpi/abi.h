@@ -2,7 +2,7 @@
  *
  * Few installations have Open MPI's internal headers, and a binary built from one release's would
  * not fit the next. So nothing here is included or linked: rs_ompi_load finds it in the running
- * library and checks it. tests/unit/ompi_abi_test.c holds it against real headers. */
+ * library and checks it. tests/mpi/abi_test.c holds it against real headers. */
 #ifndef RS_OPENMPI_ABI_H
 #define RS_OPENMPI_ABI_H
 
@@ -265,7 +265,7 @@ struct rs_ompi_value {
     } data;
 };
 
-enum { RS_OMPI_BYTES = 20, RS_PMIX_BYTES = 27, RS_PMIX_GLOBAL = 3 };
+enum { RS_OMPI_BYTES = 20, RS_PMIX_BOOL = 1, RS_PMIX_BYTES = 27, RS_PMIX_GLOBAL = 3 };
 
 struct rs_ompi_pmix {
     void *unused[8];
@@ -284,6 +284,16 @@ struct rs_pmix_value {
     uint16_t type;
     void *bytes;
     size_t size, unused;
+};
+
+struct rs_pmix_flag {
+    char key[512];
+    uint64_t directives;
+    uint16_t type;
+    union {
+        bool value;
+        void *unused[3];
+    };
 };
 
 /* What has been found in the running library. */
@@ -329,7 +339,12 @@ extern struct rs_ompi rs_ompi;
  * must be loaded, and need not have started. */
 bool rs_ompi_load(char reason[RS_LINE_SIZE]);
 
+/* The same for the library at a path, in a process that has no other use for it. */
+bool rs_ompi_inspect(const char *path, char reason[RS_LINE_SIZE]);
+
 /* The definition that the library itself uses, or NULL. */
 void *rs_ompi_symbol(const char *name);
+/* Whether it has such a variable of type bool, and that is true. */
+bool rs_ompi_flag(const char *name);
 
 #endif

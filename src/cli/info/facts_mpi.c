@@ -2,10 +2,14 @@
  * installed beside the launcher and does. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "cli/common/mpi.h"
 #include "cli/common/paths.h"
 #include "cli/info/facts.h"
+#include "openmpi/abi.h"
 
 static const char *const witnesses[] = {"ompi_info", "mpivars", "mpichversion"};
 
@@ -31,6 +35,30 @@ static bool is_listed(const json_t *list, const json_t *library)
     return false;
 }
 
+/* In a child, since loading it runs the code of all its libraries. */
+static void add_components(json_t *mpi, const char *library)
+{
+    char *reason =
+        mmap(NULL, RS_LINE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    if (reason == MAP_FAILED)
+        return;
+    snprintf(reason, RS_LINE_SIZE, "its library cannot be loaded");
+
+    pid_t child = fork();
+    if (child == 0) {
+        if (rs_ompi_inspect(library, reason))
+            reason[0] = '\0';
+        _exit(0);
+    }
+    if (child > 0)
+        waitpid(child, NULL, 0);
+    json_object_set_new(mpi, "components", json_boolean(!reason[0]));
+    if (reason[0])
+        json_object_set_new(mpi, "reason", rs_report_text(reason));
+    munmap(reason, RS_LINE_SIZE);
+}
+
 static void inspect(json_t *list, const char *folder, const char *witness)
 {
     char path[PATH_MAX], resolved[PATH_MAX];
@@ -43,11 +71,15 @@ static void inspect(json_t *list, const char *folder, const char *witness)
         return;
     json_t *library = rs_report_text(resolved);
 
-    if (!is_listed(list, library))
-        json_array_append_new(list,
-                              json_pack("{s:s, s:o, s:O, s:b}", "name", family_name(mpi.family),
-                                        "folder", rs_report_text(folder), "library", library,
-                                        "usable", !mpi.lacks_libfabric));
+    if (!is_listed(list, library)) {
+        json_t *entry =
+            json_pack("{s:s, s:o, s:O, s:b}", "name", family_name(mpi.family), "folder",
+                      rs_report_text(folder), "library", library, "usable", !mpi.lacks_libfabric);
+
+        if (mpi.family != RS_MPI_MPICH && !mpi.lacks_libfabric)
+            add_components(entry, resolved);
+        json_array_append_new(list, entry);
+    }
     json_decref(library);
 }
 

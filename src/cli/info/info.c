@@ -100,6 +100,11 @@ static void print_mpi(const json_t *mpi)
     printf("  %-10s in %s %s\n", rs_report_string(mpi, "name"), rs_report_string(mpi, "folder"),
            rs_report_holds(mpi, "usable") ? "can use Ripstop"
                                           : "cannot use Ripstop: it was built without libfabric");
+    if (rs_report_holds(mpi, "components"))
+        puts("    Ripstop's PML and collectives fit this build.");
+    else if (json_object_get(mpi, "components"))
+        printf("    Ripstop's PML and collectives decline, so the slower pml ob1 will serve: %s.\n",
+               rs_report_string(mpi, "reason"));
 }
 
 static void print_limit(const json_t *limit)

@@ -41,22 +41,15 @@ static void announce_refusal(void)
     announce("Ripstop's PML and collectives decline this job, and pml ob1 carries it: ");
 }
 
-static bool is_set(const char *name)
-{
-    const bool *flag = rs_ompi_symbol(name);
-
-    return flag && *flag;
-}
-
 /* What a job can ask of a known build, and we do not offer. */
 static const char *unmet_need(void)
 {
     const struct rs_ompi_component *accelerator =
         rs_ompi_symbol("opal_accelerator_base_selected_component");
 
-    if (is_set("ompi_ftmpi_enabled"))
+    if (rs_ompi_flag("ompi_ftmpi_enabled"))
         return "the job uses fault tolerance (ULFM)";
-    if (is_set("ompi_use_sparse_group_storage"))
+    if (rs_ompi_flag("ompi_use_sparse_group_storage"))
         return "the job uses sparse groups";
     if (accelerator && accelerator->name[0] && strcmp(accelerator->name, "null") != 0)
         return "Open MPI has found a GPU, whose memory the job may send from";

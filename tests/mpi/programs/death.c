@@ -1,0 +1,31 @@
+/* The last rank dies, under a launcher that tolerates it. The others print the errors of a barrier
+ * and of a receive from it. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "common.h"
+
+static void print_error(const char *call, int error)
+{
+    char text[MPI_MAX_ERROR_STRING];
+    int length, class;
+
+    require(error != MPI_SUCCESS);
+    MPI_Error_class(error, &class);
+    MPI_Error_string(error, text, &length);
+    printf("rank %d, %s, class %d: %s\n", rank, call, class, text);
+    fflush(stdout);
+}
+
+int main(void)
+{
+    start(MPI_THREAD_SINGLE);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Barrier(WORLD);
+    if (rank == ranks - 1)
+        raise(SIGKILL);
+    print_error("barrier", MPI_Barrier(WORLD));
+    print_error("receive", MPI_Recv(NULL, 0, MPI_INT, ranks - 1, 0, WORLD, MPI_STATUS_IGNORE));
+    pause();
+    return 0;
+}
