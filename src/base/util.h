@@ -46,6 +46,11 @@ static inline uint64_t rs_clamp(uint64_t value, uint64_t least, uint64_t most)
     return rs_min(rs_max(value, least), most);
 }
 
+static inline size_t rs_divide_up(size_t number, size_t divisor)
+{
+    return (number + divisor - 1) / divisor;
+}
+
 /* The alignment is a power of two. */
 static inline size_t rs_align_up(size_t size, size_t alignment)
 {

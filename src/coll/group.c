@@ -5,7 +5,7 @@
 #include "channel/connect/proof.h"
 #include "channel/describe.h"
 
-enum { CALLS_KEPT = 64 };
+enum { CALLS_KEPT = 64, SCRATCH_KEPT = 4 * RS_MIB };
 
 struct queued_call {
     struct rs_list in_group;
@@ -63,7 +63,8 @@ static void end_call(struct rs_collective_group *group, int error, const char *t
         rs_container_of(rs_list_pop(&group->calls), struct queued_call, in_group);
 
     rs_steps_stop(group);
-    rs_schedule_trim(&group->schedule);
+    if (rs_schedule_size(&group->schedule) > SCRATCH_KEPT)
+        rs_schedule_clear(&group->schedule);
     group->running = false;
     if (group->sequence == 0)
         await_all(group, false);

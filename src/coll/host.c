@@ -20,7 +20,7 @@ enum {
 /* A few bytes travel in the cache line of their stamp. */
 struct rs_host_cell {
     _Atomic uint64_t stamp;
-    uint64_t size; /* of what was last written to this slot */
+    uint64_t size; /* of all that its writer has for the operation that last wrote here */
     char bytes[CELL_SIZE - 2 * sizeof(uint64_t)];
 };
 
@@ -112,9 +112,10 @@ RS_INLINE bool may_write(struct rs_host *host)
     return host->round < SLOTS || all_reach(host, host->round + 2 - SLOTS);
 }
 
-RS_INLINE char *claim(const struct rs_host *host, size_t size)
+/* Room in our next slot for so many bytes of a whole. */
+RS_INLINE char *claim(const struct rs_host *host, size_t size, size_t whole)
 {
-    cell_of(host, host->index, host->round + 1)->size = size;
+    cell_of(host, host->index, host->round + 1)->size = whole;
     return room_of(host, host->index, host->round + 1, size);
 }
 
@@ -179,7 +180,7 @@ RS_INLINE struct span overlap(struct span span, size_t start, size_t size)
 
 RS_INLINE bool reads(const struct rs_host *host, const struct rs_host_op *op)
 {
-    return op->kind == RS_HOST_SPREAD || op->root == RS_EVERYONE || op->root == host->index;
+    return op->root == RS_EVERYONE || op->root == host->index;
 }
 
 /* Copies what is wanted of a span, whose bytes are here. */
@@ -202,65 +203,96 @@ static void take(const struct rs_host_op *op, char *target, const char *bytes, s
 
 /* Spreading and collecting. */
 
-RS_INLINE struct span streamed(const struct rs_host *host, const struct rs_host_op *op,
-                               uint32_t member)
+RS_INLINE size_t expected_of(const struct rs_host_op *op, uint32_t member)
 {
-    return piece_of(op->blocks ? op->blocks[member].size : op->size, RS_SLOT_BYTES, host->turn);
+    return op->blocks ? op->blocks[member].size : op->size;
 }
 
-static bool offer_stream(struct rs_host *host, const struct rs_host_op *op)
+/* Takes this turn's piece of a member's source, which has so many bytes. */
+static void take_piece(struct rs_host *host, const struct rs_host_op *op, uint32_t member,
+                       size_t size)
 {
-    struct span span = streamed(host, op, host->index);
+    struct span span = piece_of(size, RS_SLOT_BYTES, host->turn);
+    struct rs_host_op part = *op;
+    ptrdiff_t place = op->kind == RS_HOST_SPREAD ? 0
+                      : op->blocks               ? op->blocks[member].start
+                                                 : (ptrdiff_t)(member * op->wanted.size);
 
-    if ((op->kind == RS_HOST_SPREAD) != (op->root == host->index))
-        return true;
+    host->truncated |= size > expected_of(op, member);
+    if (op->blocks)
+        part.wanted.size = op->blocks[member].size;
+    if (op->by_shares)
+        part.wanted = (struct rs_extent){(ptrdiff_t)(size / host->members * host->index),
+                                         rs_min(size / host->members, op->wanted.size)};
+    if (size_of(span) > 0 && part.wanted.size > 0)
+        take(&part, op->target + place,
+             member == host->index ? op->source + span.start
+                                   : room_of(host, member, host->round, size_of(span)),
+             span);
+}
+
+static bool offer_piece(struct rs_host *host, const struct rs_host_op *op)
+{
+    size_t size = expected_of(op, host->index);
+    struct span span = piece_of(size, RS_SLOT_BYTES, host->turn);
+
     if (!may_write(host))
         return false;
 
-    char *room = claim(host, size_of(span));
+    char *room = claim(host, size_of(span), size);
     if (size_of(span) > 0)
         memcpy(room, op->source + span.start, size_of(span));
     return true;
 }
 
-/* As with a message, fewer bytes than expected are no error, if they are all. */
-static bool take_stream(const struct rs_host *host, const struct rs_host_op *op, uint32_t member)
+static enum rs_host_outcome spread(struct rs_host *host, const struct rs_host_op *op)
 {
-    struct span span = streamed(host, op, member);
-    bool own = member == host->index;
-    size_t size = own ? size_of(span) : cell_of(host, member, host->round)->size;
-    ptrdiff_t place = op->kind == RS_HOST_SPREAD ? 0
-                      : op->blocks               ? op->blocks[member].start
-                                                 : (ptrdiff_t)(member * op->wanted.size);
-
-    if (size > size_of(span) || (size < size_of(span) && op->size > RS_SLOT_BYTES))
-        return false;
-    span.end = span.start + size;
-    if (size > 0)
-        take(op, op->target + place,
-             own ? op->source + span.start : room_of(host, member, host->round, size), span);
-    return true;
-}
-
-static enum rs_host_outcome stream(struct rs_host *host, const struct rs_host_op *op)
-{
-    uint32_t first = op->kind == RS_HOST_SPREAD ? op->root : 0;
-    uint32_t end = op->kind == RS_HOST_SPREAD ? op->root + 1 : host->members;
+    bool is_root = op->root == host->index;
 
     if (!host->stamped) {
-        if (!offer_stream(host, op))
+        if (is_root && !offer_piece(host, op))
             return RS_HOST_WAITING;
         stamp(host);
-        host->awaited = first;
     }
-    for (; reads(host, op) && host->awaited < end; host->awaited++) {
+    host->awaited = op->root;
+    if (!has_reached(host, host->round))
+        return RS_HOST_WAITING;
+    host->awaited = 0;
+
+    size_t size = cell_of(host, op->root, host->round)->size;
+    if (op->period && size != op->size)
+        return RS_HOST_DISAGREED;
+    host->turns = rs_divide_up(size, RS_SLOT_BYTES);
+    take_piece(host, op, op->root, size);
+    return RS_HOST_OVER;
+}
+
+/* Our own block goes first, while the source still holds it. */
+static enum rs_host_outcome collect(struct rs_host *host, const struct rs_host_op *op)
+{
+    if (!host->stamped) {
+        if (op->root != host->index && !offer_piece(host, op))
+            return RS_HOST_WAITING;
+        stamp(host);
+        if (reads(host, op))
+            take_piece(host, op, host->index, expected_of(op, host->index));
+    }
+    if (!reads(host, op))
+        return RS_HOST_OVER;
+    for (; host->awaited < host->members; host->awaited++) {
+        if (host->awaited == host->index)
+            continue;
         if (!has_reached(host, host->round))
             return RS_HOST_WAITING;
-        if (!take_stream(host, op, host->awaited))
+
+        size_t size = cell_of(host, host->awaited, host->round)->size;
+        /* It then has another number of turns, or its parts lie elsewhere. */
+        if (size != expected_of(op, host->awaited) &&
+            (rs_max(size, op->size) > RS_SLOT_BYTES || op->wanted.size < op->size))
             return RS_HOST_DISAGREED;
+        take_piece(host, op, host->awaited, size);
     }
-    if (reads(host, op) && op->kind == RS_HOST_COLLECT)
-        host->all_reached = host->round;
+    host->all_reached = host->round;
     host->awaited = 0;
     return RS_HOST_OVER;
 }
@@ -301,7 +333,7 @@ RS_INLINE enum rs_host_outcome reduce_whole(struct rs_host *host, const struct r
         if (op->root != host->index || in_place) {
             if (!may_write(host))
                 return RS_HOST_WAITING;
-            rs_copy(claim(host, size_of(span)), op->size ? op->source + span.start : NULL,
+            rs_copy(claim(host, size_of(span), op->size), op->size ? op->source + span.start : NULL,
                     size_of(span));
         }
         stamp(host);
@@ -310,7 +342,7 @@ RS_INLINE enum rs_host_outcome reduce_whole(struct rs_host *host, const struct r
         return RS_HOST_OVER;
     if (!all_reach(host, host->round))
         return RS_HOST_WAITING;
-    if (!all_have_written(host, size_of(span)))
+    if (!all_have_written(host, op->size))
         return RS_HOST_DISAGREED;
 
     struct span part = overlap(span, (size_t)op->wanted.start, op->wanted.size);
@@ -328,24 +360,19 @@ RS_INLINE bool reduces_in_parts(const struct rs_host *host, const struct rs_host
            op->size * host->members > WHOLE_REDUCTION_MOST;
 }
 
-static size_t divide_up(size_t number, size_t divisor)
-{
-    return (number + divisor - 1) / divisor;
-}
-
 static size_t part_size(const struct rs_host *host, const struct rs_host_op *op)
 {
     size_t most = RS_SLOT_BYTES / host->members / GRAIN * GRAIN;
-    size_t parts = divide_up(op->size, most * host->members) * host->members;
+    size_t parts = rs_divide_up(op->size, most * host->members) * host->members;
 
-    return rs_align_up(divide_up(op->size, parts), GRAIN);
+    return rs_align_up(rs_divide_up(op->size, parts), GRAIN);
 }
 
 /* A slot has a place for each member's part of one piece. Its owner needs no copy of its own part,
  * so there it puts that part of the piece before, reduced. */
 static void offer_parts(const struct rs_host *host, const struct rs_host_op *op, size_t each)
 {
-    char *slot = claim(host, op->size);
+    char *slot = claim(host, op->size, op->size);
 
     for (uint32_t member = 0; member < host->members; member++) {
         bool own = member == host->index;
@@ -362,8 +389,7 @@ static void offer_parts(const struct rs_host *host, const struct rs_host_op *op,
     }
 }
 
-static enum rs_host_outcome reduce_in_parts(struct rs_host *host, const struct rs_host_op *op,
-                                            bool last)
+static enum rs_host_outcome reduce_in_parts(struct rs_host *host, const struct rs_host_op *op)
 {
     size_t each = part_size(host, op);
 
@@ -373,7 +399,7 @@ static enum rs_host_outcome reduce_in_parts(struct rs_host *host, const struct r
         offer_parts(host, op, each);
         stamp(host);
     }
-    if (last && !reads(host, op))
+    if (host->turn + 1 == host->turns && !reads(host, op))
         return RS_HOST_OVER;
     if (!all_reach(host, host->round))
         return RS_HOST_WAITING;
@@ -385,21 +411,28 @@ static enum rs_host_outcome reduce_in_parts(struct rs_host *host, const struct r
     return RS_HOST_OVER;
 }
 
+RS_INLINE enum rs_host_outcome take_turn(struct rs_host *host, const struct rs_host_op *op)
+{
+    if (op->kind != RS_HOST_REDUCE)
+        return op->kind == RS_HOST_SPREAD ? spread(host, op) : collect(host, op);
+    return reduces_in_parts(host, op) ? reduce_in_parts(host, op) : reduce_whole(host, op);
+}
+
 enum rs_host_outcome rs_host_advance(struct rs_host *host, const struct rs_host_op *op)
 {
-    bool in_parts = op->kind == RS_HOST_REDUCE && reduces_in_parts(host, op);
-    size_t turns = in_parts ? divide_up(op->size, part_size(host, op) * host->members) + 1
-                            : divide_up(op->size, RS_SLOT_BYTES);
-
+    if (host->turn == 0 && !host->stamped) {
+        host->truncated = false;
+        host->turns = op->kind == RS_HOST_REDUCE && reduces_in_parts(host, op)
+                          ? rs_divide_up(op->size, part_size(host, op) * host->members) + 1
+                          : rs_divide_up(op->size, RS_SLOT_BYTES);
+    }
     do {
-        enum rs_host_outcome outcome = op->kind != RS_HOST_REDUCE ? stream(host, op)
-                                       : in_parts
-                                           ? reduce_in_parts(host, op, host->turn + 1 == turns)
-                                           : reduce_whole(host, op);
+        enum rs_host_outcome outcome = take_turn(host, op);
+
         if (outcome != RS_HOST_OVER)
             return outcome;
         host->stamped = false;
-    } while (++host->turn < turns);
+    } while (++host->turn < host->turns);
     host->turn = 0;
-    return RS_HOST_OVER;
+    return host->truncated ? RS_HOST_TRUNCATED : RS_HOST_OVER;
 }

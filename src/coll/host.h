@@ -25,7 +25,8 @@ enum rs_host_kind {
     RS_HOST_REDUCE,  /* the same, but reduced in order of rank; with no bytes, a barrier */
 };
 
-/* Members agree on the first four fields. */
+/* Members agree on the kind, the root and all sizes. But as with a message, the root of a spread
+ * may have fewer bytes than the others expect. */
 struct rs_host_op {
     enum rs_host_kind kind;
     uint32_t root;
@@ -38,12 +39,14 @@ struct rs_host_op {
     char *target;            /* if it overlaps the source, it does not start after what it takes */
     struct rs_extent wanted; /* what a reader takes of a source, or of the reduction */
     size_t period;           /* unless 0, it takes that of every so many bytes */
+    bool by_shares;          /* it takes its equal share of the source, however short that is */
 };
 
 enum rs_host_outcome {
     RS_HOST_OVER,
     RS_HOST_WAITING,
-    RS_HOST_DISAGREED, /* members differ in the size */
+    RS_HOST_TRUNCATED, /* it is over, and there were more bytes than we expected */
+    RS_HOST_DISAGREED, /* members differ in the size, and are now out of step */
 };
 
 /* One member's view. */
@@ -57,8 +60,10 @@ struct rs_host {
     uint64_t round;       /* the last that we have stamped */
     uint64_t all_reached; /* a round that every member is known to have stamped */
     size_t turn;          /* how many rounds of the running operation are over */
-    bool stamped;         /* in the next of them */
-    uint32_t awaited;     /* the member that it waits for, having passed those before */
+    size_t turns;         /* and how many it has */
+    bool truncated;
+    bool stamped;     /* in the next of them */
+    uint32_t awaited; /* the member that it waits for, having passed those before */
     uint64_t awaited_round;
 };
 

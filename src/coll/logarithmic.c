@@ -146,7 +146,8 @@ void rs_plan_tree_scatter(struct rs_schedule *plan)
     for (uint32_t distance = highest_bit(tree.span - 1); distance > 0; distance /= 2)
         rs_plan_send(plan, rs_plan_ahead(plan, distance), blocks + distance * size,
                      child_span(tree, distance) * size);
-    rs_plan_copy(plan, plan->call.result, blocks, size);
+    rs_plan_copy(plan, plan->call.result,
+                 tree.is_root ? plan->call.input + plan->rank * size : blocks, size);
 }
 
 /* Each round doubles the run of blocks that starts with our own. */

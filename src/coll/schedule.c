@@ -3,7 +3,7 @@
 
 #include "coll/plan.h"
 
-enum { FIRST_STEPS = 16, SCRATCH_KEPT = 4 * RS_MIB };
+enum { FIRST_STEPS = 16 };
 
 char *rs_plan_scratch(struct rs_schedule *plan, enum rs_scratch name, size_t size)
 {
@@ -62,6 +62,8 @@ void rs_plan_receive(struct rs_schedule *plan, uint32_t from, char *target, size
 void rs_plan_reduce(struct rs_schedule *plan, uint32_t from, char *target, const char *own,
                     char *landing, size_t size)
 {
+    if (own && !landing && plan->needs_landings)
+        landing = rs_plan_scratch(plan, RS_SCRATCH_LANDING, size);
     /* Two members that reduce the same pair must get the same bits, even from a NaN or -0. */
     add_step(plan, (struct rs_step){.kind = RS_STEP_RECEIVE,
                                     .member = from,
@@ -119,14 +121,13 @@ bool rs_schedule_plan(struct rs_schedule *schedule, const struct rs_collective *
     return schedule->valid;
 }
 
-void rs_schedule_trim(struct rs_schedule *schedule)
+size_t rs_schedule_size(const struct rs_schedule *schedule)
 {
     size_t size = schedule->capacity * sizeof *schedule->steps;
 
     for (size_t i = 0; i < RS_SCRATCHES; i++)
         size += schedule->scratch[i].size;
-    if (size > SCRATCH_KEPT)
-        rs_schedule_clear(schedule);
+    return size;
 }
 
 void rs_schedule_clear(struct rs_schedule *schedule)
@@ -134,6 +135,7 @@ void rs_schedule_clear(struct rs_schedule *schedule)
     for (size_t i = 0; i < RS_SCRATCHES; i++)
         free(schedule->scratch[i].bytes);
     free(schedule->steps);
-    *schedule =
-        (struct rs_schedule){.layout = schedule->layout, .synchronous = schedule->synchronous};
+    *schedule = (struct rs_schedule){.layout = schedule->layout,
+                                     .synchronous = schedule->synchronous,
+                                     .needs_landings = schedule->needs_landings};
 }

@@ -62,7 +62,8 @@ enum rs_scratch {
     RS_SCRATCH_WORK,
     RS_SCRATCH_LANDING,
     RS_SCRATCH_INPUT,
-    /* The upper tier has those above for itself. */
+    /* Those above are for the algorithms of messages, which may run among hosts, and these for
+       tiers.c. */
     RS_SCRATCH_POOL,
     RS_SCRATCH_SHARE,
     RS_SCRATCH_BLOCKS,
@@ -74,6 +75,7 @@ struct rs_schedule {
     /* Whoever runs it sets these before the first call. */
     const struct rs_layout *layout; /* NULL if no members share a segment */
     bool synchronous;               /* no call may end before every member has made it */
+    bool needs_landings;            /* it cannot reduce small operands where they arrive */
 
     struct rs_step *steps;
     size_t count, capacity;
@@ -96,8 +98,8 @@ struct rs_schedule {
 /* Makes it the schedule of a valid call. False without memory. The group is always the same. */
 bool rs_schedule_plan(struct rs_schedule *schedule, const struct rs_collective *call,
                       uint32_t members, uint32_t rank);
-/* The call is over: gives back memory that is too large to keep for the next. */
-void rs_schedule_trim(struct rs_schedule *schedule);
+/* The memory that it keeps for the next call. */
+size_t rs_schedule_size(const struct rs_schedule *schedule);
 void rs_schedule_clear(struct rs_schedule *schedule);
 
 #endif

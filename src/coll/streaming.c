@@ -31,11 +31,6 @@ static struct range part_of(const struct rs_schedule *plan, struct range whole, 
                           (each + (index < longer)) * element};
 }
 
-static size_t divide_up(size_t number, size_t divisor)
-{
-    return (number + divisor - 1) / divisor;
-}
-
 /* A ring cuts a buffer into a block for each member, and each block into pieces. A piece gathers
  * everyone's share on its way round to its block's owner, and then may go round once more. */
 struct ring {
@@ -187,7 +182,7 @@ static size_t chain_pieces(const struct rs_schedule *plan)
     size_t piece =
         rs_clamp(size / plan->members / 2, RS_COLLECTIVE_EAGER_SIZE * 2, CHAIN_PIECE_SIZE);
 
-    return divide_up(size, piece);
+    return rs_divide_up(size, piece);
 }
 
 static struct range chain_piece(const struct rs_schedule *plan, size_t pieces, size_t piece)

@@ -42,7 +42,8 @@ static char *scratch(const struct tiers *tiers, enum rs_scratch name, size_t siz
     return rs_plan_scratch(tiers->plan, name, size);
 }
 
-/* Hosts take the place of members, and the root's host that of the root. */
+/* For a while, hosts take the place of members in the plan, and the root's host that of the root.
+ * The plan's reducer stays. */
 static void among_hosts(const struct tiers *tiers, struct rs_collective call)
 {
     struct rs_schedule *plan = tiers->plan;
@@ -105,7 +106,10 @@ static void deal(const struct tiers *tiers, const char *source, size_t size, cha
 
 static void spread(const struct tiers *tiers, char *buffer, size_t size)
 {
-    if (tiers->locals != 2 || size <= PAIR_BY_SEGMENT_MOST)
+    /* The members of a broadcast may differ in the size, and must not differ in the way. */
+    bool by_link = size > PAIR_BY_SEGMENT_MOST || tiers->call.kind == FI_BROADCAST;
+
+    if (tiers->locals != 2 || !by_link)
         deal(tiers, buffer, size, buffer, all_of(tiers->leads ? 0 : size));
     else if (tiers->leads)
         rs_plan_send(tiers->plan, local_rank(tiers, 1 - tiers->leader), buffer, size);
@@ -327,8 +331,17 @@ static void scatter(const struct tiers *tiers)
                     with_blocks(tiers,
                                 (struct rs_collective){FI_SCATTER, .input = pool, .result = share},
                                 blocks));
-    deal(tiers, share, tiers->locals * call->size, call->result,
-         (struct rs_extent){(ptrdiff_t)(tiers->own.index * call->size), call->size});
+
+    /* The root's input may be read-only, even where it stands for the result. */
+    size_t wanted =
+        is_root && call->result == call->input + call->root * call->size ? 0 : call->size;
+    if (tiers->locals == 1)
+        rs_plan_copy(tiers->plan, call->result, share, wanted);
+    else
+        on_host(tiers,
+                (struct rs_host_op){RS_HOST_SPREAD, tiers->leader, tiers->locals * call->size,
+                                    .source = share, .target = call->result,
+                                    .wanted = all_of(wanted), .by_shares = true});
 }
 
 /* From a row for each of our members, to a parcel for each host that has its part of every row. */

@@ -106,7 +106,7 @@ int rs_worker_wait(struct rs_worker *worker, struct rs_bell *bell,
     }
 }
 
-static RS_NOINLINE void nap_if_due(struct rs_worker *worker, struct rs_bell *bell,
+static RS_NOINLINE bool nap_if_due(struct rs_worker *worker, struct rs_bell *bell,
                                    struct rs_patience *patience)
 {
     rs_time now = rs_now();
@@ -115,12 +115,14 @@ static RS_NOINLINE void nap_if_due(struct rs_worker *worker, struct rs_bell *bel
         patience->since = now;
     patience->waited = now - patience->since;
     if (patience->waited < RS_PATIENCE_BEFORE_NAPS || worker->settings.idle == RS_IDLE_SPIN)
-        return;
+        return false;
     worker->nappers = bell;
     sleep_once(worker, bell, bell->interruptions_seen,
                now + rs_min(patience->waited / NAPS_PER_WAIT, LONGEST_NAP));
     if (bell->sleepers == 0)
         worker->nappers = NULL;
+    rs_worker_count_empty_poll(worker);
+    return true;
 }
 
 void rs_worker_leave_blocked(struct rs_worker *worker, struct rs_bell *bell,
@@ -128,23 +130,15 @@ void rs_worker_leave_blocked(struct rs_worker *worker, struct rs_bell *bell,
 {
     unsigned period = rs_worker_is_crowded(worker) ? CROWDED_POLLS_PER_CLOCK : POLLS_PER_CLOCK;
 
-    if (patience->idle_polls == 0)
+    if (patience->polls == 0 || patience->moves != worker->moves) {
+        *patience = (struct rs_patience){.moves = worker->moves};
         worker->idle_polls = 0;
-    else if (worker->idle_polls < patience->idle_polls)
-        *patience = (struct rs_patience){0};
-    patience->idle_polls = worker->idle_polls + 1;
-    if (rs_unlikely(patience->waited >= RS_PATIENCE_BEFORE_NAPS ||
-                    (patience->idle_polls & (period - 1)) == 0))
-        nap_if_due(worker, bell, patience);
-    /* After a nap that has ended early, what woke it must not wait for a yield. */
-    if (patience->waited >= RS_PATIENCE_BEFORE_NAPS) {
-        rs_worker_count_empty_poll(worker);
-        if (worker->idle_polls + 1 < patience->idle_polls)
-            *patience = (struct rs_patience){0};
-        else
-            worker->idle_polls++;
-        rs_worker_leave(worker);
-    } else {
-        rs_worker_leave_yielding(worker);
     }
+
+    bool looks =
+        (++patience->polls & (period - 1)) == 0 || patience->waited >= RS_PATIENCE_BEFORE_NAPS;
+    if (rs_unlikely(looks) && nap_if_due(worker, bell, patience))
+        rs_worker_leave(worker);
+    else
+        rs_worker_leave_yielding(worker);
 }

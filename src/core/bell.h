@@ -33,8 +33,8 @@ int rs_worker_wait(struct rs_worker *worker, struct rs_bell *bell,
 /* One wait of a caller that is blocked, and polls for itself. All zeros is one that has just begun.
  */
 struct rs_patience {
-    unsigned idle_polls; /* the worker's, when last seen */
-    rs_time since;       /* when things stopped moving, or 0 if that has not been timed */
+    unsigned polls, moves; /* its own, and the worker's count when they began */
+    rs_time since;         /* when things stopped moving, or 0 if that has not been timed */
     rs_time waited;
 };
 

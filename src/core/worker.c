@@ -50,7 +50,7 @@ static void destroy(struct rs_worker *worker)
     rs_lock_destroy(&worker->lock);
 }
 
-/* The btl keeps its own calls apart, but not those of the PML that shares its worker. */
+/* Its btl asks for the threading of the first session, and a later one may bring threads. */
 static bool is_for_threads_of_open_mpi(void)
 {
     return &ripstop_guard && atomic_load(&ripstop_guard.starting_open_mpi) &&
@@ -126,6 +126,13 @@ void rs_worker_settle(struct rs_worker *worker)
 void rs_worker_count_empty_poll(struct rs_worker *worker)
 {
     worker->scheduler.empty_polls++;
+}
+
+void rs_worker_take_threads(struct rs_worker *worker)
+{
+    rs_lock_seize(&worker->lock);
+    worker->lock.biased = false;
+    rs_lock_give_back(&worker->lock);
 }
 
 bool rs_worker_try_enter_control(struct rs_worker *worker)
@@ -206,9 +213,19 @@ RS_INLINE bool has_urgent_work(const struct rs_scheduler *scheduler)
     return !rs_list_empty(&scheduler->held) || scheduler->transfers > 0;
 }
 
+RS_INLINE void note_movement(struct rs_worker *worker)
+{
+    worker->idle_polls = 0;
+    worker->moves++;
+    if (rs_unlikely(worker->nappers))
+        rs_bell_ring(worker->nappers);
+}
+
 void rs_worker_dispatch(struct rs_worker *worker)
 {
     send_output(worker);
+    if (rs_unlikely(worker->nappers))
+        note_movement(worker);
     if (!rs_list_empty(&worker->scheduler.held) || attention_of(worker) == RS_ATTENTION_SERVING)
         urge_progress_thread(worker);
     else if (worker->scheduler.transfers > 0)
@@ -327,13 +344,6 @@ static RS_COLD void come_back(struct rs_worker *worker)
     atomic_store_explicit(&worker->progress.sweep_due, false, memory_order_relaxed);
     if (attention_of(worker) == RS_ATTENTION_SERVING)
         rs_progress_alert(&worker->progress, RS_ATTENTION_LOOSE);
-}
-
-RS_INLINE void note_movement(struct rs_worker *worker)
-{
-    worker->idle_polls = 0;
-    if (rs_unlikely(worker->nappers))
-        rs_bell_ring(worker->nappers);
 }
 
 bool rs_worker_poll(struct rs_worker *worker)

@@ -36,6 +36,7 @@ struct rs_worker {
     unsigned fork_generation;
     unsigned until_sweep; /* polls before the next look at the clock and the quiet sockets */
     unsigned eager_sweeps, blocked_sends;
+    unsigned moves;       /* counts the polls that have moved something */
     unsigned idle_polls;  /* empty polls since the processor was last offered to others */
     atomic_uint crowding; /* how sure we are that others want the processor */
     rs_time next_yield, read_at;
@@ -88,10 +89,8 @@ RS_INLINE bool rs_worker_holds_output(const struct rs_worker *worker)
     return worker->gather.last_send || rs_scheduler_has_output(&worker->scheduler);
 }
 
-static inline bool rs_worker_takes_threads(const struct rs_worker *worker)
-{
-    return !worker->lock.biased;
-}
+/* From now on the application may call from several threads at once. It is in no call now. */
+void rs_worker_take_threads(struct rs_worker *worker);
 
 /* For output that the caller holds back until the next poll: if the application does not make one
  * within a millisecond, the progress thread will. */

@@ -1,18 +1,25 @@
-/* Calls in which Open MPI waits for other ranks in a loop of its own. Our PML sees only polls
- * there, and may nap only if it knows that the caller has nothing else to do. */
-#include "base/guard.h"
+#include "guard/blocking.h"
+
 #include "guard/symbol.h"
+
+static _Thread_local unsigned calls, current;
+
+unsigned rs_blocking_call(void)
+{
+    return current;
+}
 
 static unsigned begin(void)
 {
-    static atomic_uint calls;
+    unsigned before = current;
 
-    return atomic_exchange(&ripstop_guard.blocking_call, atomic_fetch_add(&calls, 2) + 1);
+    current = 2 * calls++ + 1;
+    return before;
 }
 
 static int end(unsigned before, int result)
 {
-    atomic_store(&ripstop_guard.blocking_call, before);
+    current = before;
     return result;
 }
 

@@ -8,12 +8,13 @@
 #include "base/config/parse.h"
 #include "base/config/rank.h"
 #include "base/guard.h"
+#include "guard/blocking.h"
 #include "guard/bypass.h"
 #include "guard/registrations.h"
 #include "guard/symbol.h"
 #include "openmpi/abi.h"
 
-struct ripstop_guard ripstop_guard;
+struct ripstop_guard ripstop_guard = {.blocking_call = rs_blocking_call};
 
 static atomic_bool keyed, judged;
 

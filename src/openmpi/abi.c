@@ -25,7 +25,7 @@ static const struct {
     FOUND_AS(module_class, "mca_coll_base_module_t_class"),
     FOUND_AS(fortran_requests, "ompi_request_f_to_c_table"),
     FOUND_AS(fortran_messages, "ompi_message_f_to_c_table"),
-    FOUND_AS(threaded, "ompi_mpi_thread_multiple"),
+    FOUND_AS(world_threaded, "ompi_mpi_thread_multiple"),
     FOUND_AS(uses_threads, "opal_uses_threads"),
     FOUND_AS(yields, "ompi_mpi_yield_when_idle"),
     FOUND_AS(architecture, "opal_local_arch"),

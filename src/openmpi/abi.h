@@ -18,6 +18,8 @@ enum {
     RS_MPI_ERR_BUFFER = 1,
     RS_MPI_ERR_TRUNCATE = 15,
     RS_MPI_ERR_OTHER = 16,
+    RS_MPI_ERR_IN_STATUS = 18,
+    RS_MPI_ERR_PENDING = 19,
     RS_MPI_ERR_NO_MEM = 39,
     RS_OMPI_ERR_UNREACH = -12,
 };
@@ -67,7 +69,7 @@ struct rs_ompi_request {
     int (*start)(size_t count, struct rs_ompi_request **requests);
     int (*free)(struct rs_ompi_request **request);
     int (*cancel)(struct rs_ompi_request *request, int unused);
-    /* If it returns other than 0, it has freed or restarted the request. */
+    /* It may free the request. Unless it returns 0, the request is not to be marked complete. */
     int (*callback)(struct rs_ompi_request *request);
     void *callback_data;
     struct rs_ompi_comm *comm;
@@ -265,7 +267,12 @@ struct rs_ompi_value {
     } data;
 };
 
-enum { RS_OMPI_BYTES = 20, RS_PMIX_BOOL = 1, RS_PMIX_BYTES = 27, RS_PMIX_GLOBAL = 3 };
+enum {
+    RS_OMPI_BYTES = 20,
+    RS_PMIX_INT = 6,
+    RS_PMIX_BYTES = 27,
+    RS_PMIX_GLOBAL = 3
+};
 
 struct rs_ompi_pmix {
     void *unused[8];
@@ -286,12 +293,12 @@ struct rs_pmix_value {
     size_t size, unused;
 };
 
-struct rs_pmix_flag {
+struct rs_pmix_info {
     char key[512];
     uint64_t directives;
     uint16_t type;
     union {
-        bool value;
+        int number;
         void *unused[3];
     };
 };
@@ -306,9 +313,8 @@ struct rs_ompi {
     struct rs_ompi_datatype *byte;
     struct rs_ompi_class *request_class, *message_class, *module_class;
     void *fortran_requests, *fortran_messages;
-    const bool *threaded; /* MPI_THREAD_MULTIPLE */
-    const bool
-        *uses_threads; /* its locks are on, which in version 4 they are at lower levels too */
+    const bool *world_threaded; /* MPI_Init_thread has given MPI_THREAD_MULTIPLE */
+    const bool *uses_threads;   /* its locks are on; in version 4, at lower levels too */
     bool *yields;
     const uint32_t *architecture;
     const int *class_epoch;

@@ -46,25 +46,28 @@ static bool look_up_in_4(struct rs_ompi_name name, const char *key, void *bytes,
     return fits;
 }
 
-/* Otherwise PMIx would wait for ever for what a rank on another host has not published. */
-static bool has_all_data(struct rs_ompi_name name)
+bool rs_ompi_has_all_data(void)
 {
-    return name.job == rs_ompi.self()->name.job && rs_ompi_flag("opal_pmix_collect_all_data") &&
+    return rs_ompi_flag("opal_pmix_collect_all_data") &&
            !rs_ompi_flag("opal_pmix_base_async_modex");
 }
 
-static bool look_up_in_5(struct rs_ompi_name name, const char *key, void *bytes, size_t size)
+/* Left to itself, PMIx waits for ever for what a rank on another host has not published. Told to
+ * answer at once, it misses what such a rank has. */
+enum { PATIENCE_SECONDS = 20 };
+
+static bool look_up_in_5(struct rs_ompi_name name, const char *key, bool expected, void *bytes,
+                         size_t size)
 {
     int (*name_job)(char *, uint32_t) = rs_ompi_symbol("opal_pmix_convert_jobid");
     int (*get)(const struct rs_pmix_process *, const char *, void *, size_t,
                struct rs_pmix_value **) = rs_ompi_symbol("PMIx_Get");
     struct rs_pmix_process process = {.rank = name.rank};
-    struct rs_pmix_flag at_once = {"pmix.immediate", .type = RS_PMIX_BOOL,
-                                   .value = has_all_data(name)};
+    struct rs_pmix_info limit = {"pmix.timeout", .type = RS_PMIX_INT, .number = PATIENCE_SECONDS};
     struct rs_pmix_value *value = NULL;
 
     if (!name_job || !get || name_job(process.job, name.job) ||
-        get(&process, key, &at_once, 1, &value) || !value)
+        get(&process, key, expected ? NULL : &limit, !expected, &value) || !value)
         return false;
 
     bool fits = value->type == RS_PMIX_BYTES && value->size == size;
@@ -76,7 +79,9 @@ static bool look_up_in_5(struct rs_ompi_name name, const char *key, void *bytes,
     return fits;
 }
 
-bool rs_ompi_look_up(struct rs_ompi_name name, const char *key, void *bytes, size_t size)
+bool rs_ompi_look_up(struct rs_ompi_name name, const char *key, bool expected, void *bytes,
+                     size_t size)
 {
-    return (rs_ompi.major == 4 ? look_up_in_4 : look_up_in_5)(name, key, bytes, size);
+    return rs_ompi.major == 4 ? look_up_in_4(name, key, bytes, size)
+                              : look_up_in_5(name, key, expected, bytes, size);
 }

@@ -56,26 +56,32 @@ def collectives_match_the_model(mpi: Mpi) -> None:
     layouts: list[Placement] = [(2,), (5,), (1, 1), (2, 3), (1, 3, 2, 2), (2, 2, 2, 2)]
     first = 0 if mpi.name == "openmpi4" else len(layouts)
     for seed, placement in enumerate(layouts, first):
-        carried(mpi, placement, "collectives", str(seed), "12")
+        carried(mpi, placement, "collectives", str(seed), "6")
 
 
 @under_both
 def collectives_need_no_segment(mpi: Mpi) -> None:
-    result = carried(mpi, (3, 2), "collectives", "20", "12", options=["--links", "tcp"])
+    result = carried(mpi, (3, 2), "collectives", "20", "6", options=["--links", "tcp"])
     result.check_links(5, local="tcp")
 
 
 @under_5
 def sums_have_the_same_bits_in_every_run(mpi: Mpi) -> None:
-    first, second = (carried(mpi, (3, 2), "collectives", "21", "8") for _ in range(2))
+    first, second = (carried(mpi, (3, 2), "collectives", "21", "5") for _ in range(2))
     second.require(first.stdout == second.stdout, f"the first run printed {first.stdout}")
     second.require(not re.search(r"digest 0+\n", second.stdout), "nothing was summed")
 
 
 @under_both
 def segments_are_made_on_use_and_bounded(mpi: Mpi) -> None:
-    result = carried(mpi, ONE_HOST, "many_comms")
+    result = carried(mpi, (3,), "many_comms")
     result.require("segments 0 64 0\n" in result.stdout, "not none, then 64, then none")
+
+
+@under_both
+def common_mistakes_do_no_more_harm_than_on_open_mpi(mpi: Mpi) -> None:
+    for placement in [(2,), (3,), (2, 2)]:
+        carried(mpi, placement, "tolerated")
 
 
 @under_both
@@ -89,14 +95,14 @@ def sessions_in_turn(mpi: Mpi) -> None:
 
 
 def check_naps(mpi: Mpi, *arguments: str) -> None:
-    duplicate, test = 6, 7
+    test = 7
     result = carried(mpi, (2, 1), "naps", *arguments)
     lines = re.findall(r"call (\d) rank \d sleeps (\d+) share (\d+)", result.stdout)
     result.require(len(lines) == 16, "figures are missing")
     for call, sleeps, share in (map(int, line) for line in lines):
         if call == test:
             result.require(sleeps < 10, "a rank that only tests was put to sleep")
-        elif not (arguments and call == duplicate):
+        else:
             result.require(sleeps >= 1 and share < 20, f"call {call} kept its core")
 
 
@@ -117,6 +123,7 @@ def a_dead_rank_is_an_error_that_names_it(mpi: Mpi) -> None:
         for rank in (0, 1):
             job.wait_for(f"rank {rank}, barrier, class 16: ")
             job.wait_for(f"rank {rank}, receive, class 16: Ripstop has lost rank 2: ")
+            job.wait_for(f"rank {rank}, send, class 16: Ripstop has lost rank 2: ")
         job.so_far().check_components(mpi)
 
 
@@ -187,7 +194,7 @@ def the_fallback_gets_every_kind_of_call_right(mpi: Mpi) -> None:
 
 
 def described(folder: Path) -> dict[str, object]:
-    result = run([*with_environment({"PATH": str(folder)}), RIPSTOP, "info", "--json"])
+    result = run([*with_environment({"PATH": f"{folder}:/usr/bin"}), RIPSTOP, "info", "--json"])
     result.check()
     return dict(next(each for each in json.loads(result.stdout)["mpis"] if "Open" in each["name"]))
 

@@ -100,6 +100,13 @@ def script_picks_another_transport_for_part_of_the_job(mpi: Mpi) -> None:
         check_refused(mpi, rank, REFUSED, f'{framework} was set to "{choice}"')
 
 
+@suite.for_each_mpi(mpis=["openmpi5"])
+def script_picks_another_provider_for_one_sided_calls(mpi: Mpi) -> None:
+    choice = "OMPI_MCA_btl_ofi_mode=0 OMPI_MCA_opal_common_ofi_provider_include=sockets"
+    rank = script(f"export FI_PROVIDER=sockets {choice}", marker(mpi))
+    check_refused(mpi, rank, REFUSED, 'FI_PROVIDER was set to "sockets"')
+
+
 @suite.for_each_mpi(mpis=["openmpi5", "mpich5"])
 def python_picks_another_transport_after_loading_mpi(mpi: Mpi) -> None:
     assert mpi.python

@@ -19,6 +19,7 @@ int rs_comm_add(struct rs_ompi_comm *handle)
 
     if (!comm)
         return RS_MPI_ERR_NO_MEM;
+    rs_rank_follow_thread_level();
     comm->context = (uint64_t)context_of(handle) << 32;
     comm->rank = own->rank;
     comm->size = own->size;
@@ -27,10 +28,25 @@ int rs_comm_add(struct rs_ompi_comm *handle)
     return 0;
 }
 
+/* The next communicator may have the same context. */
+static void discard_unreceived(const struct rs_comm *comm)
+{
+    const struct rs_receive all = {.tag = comm->context, .ignore = UINT32_MAX, .flags = FI_TAGGED};
+    struct rs_envelope envelope;
+    struct rs_message *message;
+
+    rs_worker_enter(rs_rank.worker);
+    while (rs_engine_probe(&rs_rank.engine, NULL, &all, &envelope, &message) == 0)
+        rs_message_discard(message);
+    rs_worker_leave(rs_rank.worker);
+}
+
 int rs_comm_remove(struct rs_ompi_comm *handle)
 {
     struct rs_comm *comm = rs_comm_of(handle);
 
+    if (comm && rs_rank.worker)
+        discard_unreceived(comm);
     if (comm)
         rs_team_free(comm->team);
     free(comm);

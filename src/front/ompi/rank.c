@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/guard.h"
 #include "openmpi/exchange.h"
 
 enum { REQUESTS_KEPT = 8192, KEY_SIZE = 32, ERROR_TEXT_SIZE = 256 };
@@ -63,7 +64,7 @@ int rs_rank_error(struct rs_peer *peer, int error)
     return member && member->error > 0 ? member->error : RS_MPI_ERR_OTHER;
 }
 
-static struct rs_listener *open_own_listener(bool threaded)
+static struct rs_listener *open_own_listener(void)
 {
     struct rs_settings settings;
     char error[RS_SETTING_ERROR_SIZE];
@@ -72,7 +73,7 @@ static struct rs_listener *open_own_listener(bool threaded)
         rs_say("%s", error);
         return NULL;
     }
-    if (rs_worker_open(&own_worker, &settings, (struct rs_worker_options){.serialized = !threaded}))
+    if (rs_worker_open(&own_worker, &settings, (struct rs_worker_options){.serialized = true}))
         return NULL;
     rs_worker_enter_control(&own_worker);
 
@@ -80,6 +81,9 @@ static struct rs_listener *open_own_listener(bool threaded)
     rs_worker_leave_control(&own_worker);
     if (result)
         rs_worker_close(&own_worker);
+    /* The guard must not take it for a sign that Open MPI's own traffic has come to Ripstop. */
+    else if (&ripstop_guard)
+        atomic_fetch_sub(&ripstop_guard.listeners, 1);
     return result ? NULL : &own_listener;
 }
 
@@ -91,15 +95,25 @@ static void close_own_listener(void)
     rs_worker_close(&own_worker);
 }
 
-bool rs_rank_open(bool threaded)
+void rs_rank_follow_thread_level(void)
+{
+    if (rs_rank.threaded || !*(rs_ompi.major == 4 ? rs_ompi.world_threaded : rs_ompi.uses_threads))
+        return;
+    rs_worker_take_threads(rs_rank.worker);
+    rs_pool_empty(&rs_rank.requests);
+    rs_rank.requests.room = 0;
+    rs_rank.threaded = true;
+}
+
+bool rs_rank_open(void)
 {
     struct rs_listener *listener = rs_listener_of_open_mpi();
 
-    if (!listener || (threaded && !rs_worker_takes_threads(listener->worker)))
-        listener = open_own_listener(threaded);
+    if (!listener)
+        listener = open_own_listener();
     if (!listener)
         return false;
-    rs_rank = (struct rs_rank){.worker = listener->worker, .threaded = threaded};
+    rs_rank = (struct rs_rank){.worker = listener->worker};
     rs_list_init(&rs_rank.finished);
     rs_hash_init(&rs_rank.members);
     rs_pool_init(&rs_rank.requests, 0, REQUESTS_KEPT);
@@ -112,6 +126,7 @@ bool rs_rank_open(bool threaded)
     rs_rank.engine.send_queue = rs_rank.engine.receive_queue = &rs_rank.queue;
     rs_rank.engine.events = &peer_events;
     rs_worker_leave_control(rs_rank.worker);
+    rs_rank_follow_thread_level();
     return true;
 }
 
@@ -151,10 +166,9 @@ void rs_rank_close(void)
         rs_ompi.abort(EXIT_FAILURE, "Ripstop could not deliver this rank's last messages");
 }
 
-/* Another job's count of starts is not known, but its first is all that can connect. */
-static const char *key_for(struct rs_ompi_name name, char key[KEY_SIZE])
+static const char *key_of(unsigned start, char key[KEY_SIZE])
 {
-    snprintf(key, KEY_SIZE, "ripstop.card.%u", name.job == rs_ompi.self()->name.job ? starts : 1);
+    snprintf(key, KEY_SIZE, "ripstop.card.%u", start);
     return key;
 }
 
@@ -163,12 +177,11 @@ void rs_rank_publish(void)
     static const struct rs_card none;
     char key[KEY_SIZE];
 
-    starts++;
-    rs_ompi_publish(key_for(rs_ompi.self()->name, key),
-                    rs_rank.worker ? rs_engine_card(&rs_rank.engine) : &none, sizeof none);
+    rs_ompi_publish(key_of(++starts, key), rs_rank.worker ? rs_engine_card(&rs_rank.engine) : &none,
+                    sizeof none);
 }
 
-static bool look_up(struct rs_ompi_name name, struct rs_card *card)
+static bool look_up(struct rs_ompi_name name, bool expected, struct rs_card *card)
 {
     struct rs_ompi_name self = rs_ompi.self()->name;
     char key[KEY_SIZE];
@@ -177,14 +190,16 @@ static bool look_up(struct rs_ompi_name name, struct rs_card *card)
         *card = *rs_engine_card(&rs_rank.engine);
         return true;
     }
-    return rs_ompi_look_up(name, key_for(name, key), card, sizeof *card) && !rs_card_fault(card);
+    /* Another job's count of starts is not known, and nearly always 1. */
+    return rs_ompi_look_up(name, key_of(name.job == self.job ? starts : 1, key), expected, card, sizeof *card) &&
+           !rs_card_fault(card);
 }
 
 bool rs_rank_is_joined_by(struct rs_ompi_name name)
 {
     struct rs_card card;
 
-    return look_up(name, &card);
+    return look_up(name, false, &card);
 }
 
 static uint64_t hash_of(struct rs_ompi_name name)
@@ -229,7 +244,7 @@ struct rs_peer *rs_rank_meet(struct rs_ompi_name name)
     rs_worker_leave(rs_rank.worker);
     if (peer)
         return peer;
-    if (!look_up(name, &card)) {
+    if (!look_up(name, true, &card)) {
         rs_say("the launcher has no card of rank %u", name.rank);
         return NULL;
     }

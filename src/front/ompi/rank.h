@@ -13,11 +13,12 @@
 struct rs_rank {
     struct rs_worker *worker; /* NULL while it is closed */
     bool threaded;
-    bool has_sent; /* since the last poll, so output may be held back; unused if `threaded` */
-    unsigned polls, failures; /* of waits, and of requests; the same */
-    struct rs_queue queue;    /* of receives into plain memory */
-    struct rs_list finished;  /* requests that are yet to be completed for Open MPI */
-    struct rs_pool requests;  /* unused if `threaded` */
+    bool has_sent;     /* since the last poll, so output may be held back */
+    unsigned failures; /* counts failed requests */
+    unsigned polls; /* counts those of our own waits; it has no lock, and threads do not use it */
+    struct rs_queue queue;   /* of receives into plain memory */
+    struct rs_list finished; /* requests that are yet to be completed for Open MPI */
+    struct rs_pool requests; /* unused if `threaded` */
     struct rs_engine engine;
     struct rs_bell bell;
     struct rs_waker *waker;
@@ -38,7 +39,9 @@ struct rs_comm {
 /* rank.c. These take the lock themselves. */
 
 /* Opens the engine. False if it cannot, having told the user why. */
-bool rs_rank_open(bool threaded);
+bool rs_rank_open(void);
+/* Becomes `threaded` if Open MPI has, as a later session can make it. */
+void rs_rank_follow_thread_level(void);
 /* Blocks until all completed sends are delivered. Harmless if it is closed. */
 void rs_rank_close(void);
 /* Tells the job whether this rank takes part, and its card if it is open. */

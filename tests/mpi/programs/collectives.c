@@ -5,10 +5,12 @@
  *
  * It prints a digest of sums that round, which must be the same in every run of one layout. */
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "common.h"
 
-enum { UNTOUCHED = -7, CALLS_PER_COMM = 25, RANKS_MOST = 64 };
+enum { UNTOUCHED = -7, CALLS_PER_COMM = 40, RANKS_MOST = 64 };
 
 static MPI_Comm comm;
 static int me, members;
@@ -42,6 +44,33 @@ static int draw_count(int parts)
     return count * parts > 600000 ? count / parts : count;
 }
 
+/* Memory ends at a page that cannot be touched. Addresses come round again, as in real programs. */
+static size_t pages_for(size_t size)
+{
+    size_t page = (size_t)getpagesize();
+
+    return (size + page - 1) / page * page;
+}
+
+static void *fenced(size_t size)
+{
+    char *memory = mmap(NULL, pages_for(size) + pages_for(1), PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    require(memory != MAP_FAILED && mprotect(memory + pages_for(size), 1, PROT_NONE) == 0);
+    return memory + pages_for(size) - size;
+}
+
+static void protect(void *memory, size_t size, int access)
+{
+    require(mprotect((char *)memory + size - pages_for(size), pages_for(size), access) == 0);
+}
+
+static void unfence(void *memory, size_t size)
+{
+    munmap((char *)memory + size - pages_for(size), pages_for(size) + pages_for(1));
+}
+
 /* Blocks of ints, which each rank lays out in a way of its own. */
 struct buffer {
     int *memory;
@@ -64,7 +93,7 @@ static struct buffer buffer_of(int blocks, const int *counts, bool irregular, in
         buffer.length = buffer.offsets[block] + counts[block];
     }
     buffer.length = buffer.length * buffer.stride + 1;
-    buffer.memory = allocate(sizeof(int) * (size_t)buffer.length);
+    buffer.memory = fenced(sizeof(int) * (size_t)buffer.length);
     for (int i = 0; i < buffer.length; i++)
         buffer.memory[i] = UNTOUCHED;
     return buffer;
@@ -94,7 +123,13 @@ static void close_buffer(const struct buffer *buffer)
 {
     for (int i = 0; i < buffer->length; i++)
         require(buffer->memory[i] == UNTOUCHED);
-    free(buffer->memory);
+    unfence(buffer->memory, sizeof(int) * (size_t)buffer->length);
+}
+
+static void allow_writes(const struct buffer *buffer, bool allowed)
+{
+    protect(buffer->memory, sizeof(int) * (size_t)buffer->length,
+            PROT_READ | (allowed ? PROT_WRITE : 0));
 }
 
 static int uneven(int count, int a, int b)
@@ -117,10 +152,12 @@ static void broadcast(void)
 
     if (me == root)
         put(&buffer, 0, root, 0);
+    allow_writes(&buffer, me != root);
     if (buffer.stride == 2)
         MPI_Bcast(buffer.memory, count / 2, pair_of_spaced, root, comm);
     else
         MPI_Bcast(buffer.memory, count, MPI_INT, root, comm);
+    allow_writes(&buffer, true);
     take(&buffer, 0, root, 0);
     close_buffer(&buffer);
 }
@@ -140,6 +177,7 @@ static void gather(void)
     put(&in, 0, me, 0);
     if (in_place)
         put(&out, me, me, 0);
+    allow_writes(&in, false);
     if (to_all && irregular)
         MPI_Allgatherv(input, counts[me], in.type, out.memory, counts, out.offsets, out.type, comm);
     else if (to_all)
@@ -152,6 +190,7 @@ static void gather(void)
                    root, comm);
     for (int from = 0; (to_all || me == root) && from < members; from++)
         take(&out, from, from, 0);
+    allow_writes(&in, true);
     take(&in, 0, me, 0);
     close_buffer(&in);
     close_buffer(&out);
@@ -171,12 +210,14 @@ static void scatter(void)
 
     for (int to = 0; me == root && to < members; to++)
         put(&in, to, root, to);
+    allow_writes(&in, false);
     if (irregular)
         MPI_Scatterv(in.memory, me == root ? counts : NULL, me == root ? in.offsets : NULL, in.type,
                      result, counts[me], out.type, root, comm);
     else
         MPI_Scatter(me == root ? in.memory : NULL, counts[0], in.type, result, counts[me], out.type,
                     root, comm);
+    allow_writes(&in, true);
     if (!in_place)
         take(&out, 0, root, me);
     for (int to = 0; me == root && to < members; to++)
@@ -203,11 +244,13 @@ static void all_to_all(void)
 
     for (int to = 0; to < members; to++)
         put(in_place ? &out : &in, to, me, to);
+    allow_writes(&in, false);
     if (irregular)
         MPI_Alltoallv(input, sent, in.offsets, in.type, out.memory, received, out.offsets, out.type,
                       comm);
     else
         MPI_Alltoall(input, count, in.type, out.memory, count, out.type, comm);
+    allow_writes(&in, true);
     for (int other = 0; other < members; other++) {
         take(&out, other, other, me);
         if (!in_place)
@@ -292,12 +335,19 @@ static void reduce(void)
         first += i < me ? counts[i] : 0;
     }
 
-    void *own = allocate(sizeof(long double) * (size_t)total);
-    void *result = in_place ? own : allocate(sizeof(long double) * (size_t)total);
+    int width;
+    MPI_Type_size(types[type], &width);
+
+    size_t size = (size_t)width * (size_t)total;
+    size_t result_size = kind >= EVENLY ? (size_t)width * (size_t)counts[me] : size;
+    void *own = fenced(size);
+    void *result = in_place ? own : fenced(result_size);
     void *input = in_place ? MPI_IN_PLACE : own;
 
     for (int i = 0; i < total; i++)
         store(type, own, i, operand(type, op, me, i));
+    if (!in_place)
+        protect(own, size, PROT_READ);
     if (kind == TO_ALL)
         MPI_Allreduce(input, result, total, types[type], ops[op], comm);
     else if (kind == TO_ROOT)
@@ -308,11 +358,9 @@ static void reduce(void)
         MPI_Reduce_scatter(input, result, counts, types[type], ops[op], comm);
     if (members > 1 && (kind != TO_ROOT || me == root))
         check_reduced(type, op, result, first, kind >= EVENLY ? counts[me] : total);
-    for (int i = 0; !in_place && i < total; i++)
-        require(load(type, own, i) == operand(type, op, me, i));
     if (!in_place)
-        free(result);
-    free(own);
+        unfence(result, result_size);
+    unfence(own, size);
 }
 
 /* Each pair is the map x -> ax + b, and these compose in one order only. */
@@ -416,8 +464,15 @@ int main(int argc, char **argv)
     for (long round = 0; round < strtol(argv[2], NULL, 10); round++) {
         state = strtoull(argv[1], NULL, 10) * 1000003 + (uint64_t)round;
         choose_comm();
-        for (int i = 0; i < CALLS_PER_COMM; i++, call++)
+        for (uint64_t last = state; call < (round + 1) * CALLS_PER_COMM; call++) {
+            /* Some calls are made again with other data, and some find a rank late. */
+            if (hashed(0, 0, 2) % 4 == 0)
+                state = last;
+            last = state;
+            if (hashed(me, 0, 3) % 100 == 0)
+                usleep(5000);
             checks[draw(COUNT(checks))]();
+        }
         MPI_Comm_free(&comm);
     }
     if (rank == 0)

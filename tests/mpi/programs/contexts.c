@@ -1,5 +1,5 @@
-/* Communicators of every origin keep their messages apart, from each other and from the library's.
- * It needs an even number of ranks. */
+/* Communicators of every origin keep their messages apart, from each other and from the library's,
+ * and requests end as MPI says. It needs an even number of ranks. */
 #include "common.h"
 
 enum { COMMS_MOST = 12, LARGE = 100000 };
@@ -141,12 +141,63 @@ static void report_truncation(void)
     require(MPI_Wait(&requests[2], MPI_STATUS_IGNORE) == MPI_SUCCESS && small[2] == 7);
 }
 
+static void leave_a_message_behind(void)
+{
+    MPI_Comm comm;
+    int value;
+
+    for (int round = 0; round < 2; round++) {
+        MPI_Comm_dup(WORLD, &comm);
+        MPI_Send(&round, 1, MPI_INT, rank ^ 1, 0, comm);
+        MPI_Probe(rank ^ 1, 0, comm, MPI_STATUS_IGNORE);
+        if (round == 1)
+            MPI_Recv(&value, 1, MPI_INT, rank ^ 1, 0, comm, MPI_STATUS_IGNORE);
+        MPI_Comm_free(&comm);
+    }
+    require(value == 1);
+}
+
+static void receive_from_nobody(void)
+{
+    MPI_Request requests[2] = {MPI_REQUEST_NULL};
+    MPI_Status statuses[2];
+
+    MPI_Irecv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, WORLD, &requests[1]);
+    MPI_Waitall(2, requests, statuses);
+    require(statuses[0].MPI_SOURCE == MPI_ANY_SOURCE && statuses[1].MPI_SOURCE == MPI_PROC_NULL);
+}
+
+/* The room of a message that has been received is free again. */
+static void reuse_the_attached_buffer(void)
+{
+    unsigned char *bytes = allocate(LARGE);
+    void *attached = allocate(LARGE + MPI_BSEND_OVERHEAD);
+
+    MPI_Buffer_attach(attached, LARGE + MPI_BSEND_OVERHEAD);
+    for (int round = 0; round < 40; round++) {
+        fill(bytes, LARGE, rank % 2 ? -1 : round);
+        if (rank % 2)
+            MPI_Recv(bytes, LARGE, MPI_BYTE, rank ^ 1, 0, WORLD, MPI_STATUS_IGNORE);
+        else
+            MPI_Bsend(bytes, LARGE, MPI_BYTE, rank ^ 1, 0, WORLD);
+        require(is_filled(bytes, LARGE, round));
+        MPI_Barrier(WORLD);
+    }
+    MPI_Buffer_detach(&attached, &(int){0});
+    free(attached);
+    free(bytes);
+}
+
 int main(void)
 {
-    start(MPI_THREAD_SINGLE);
+    /* Open MPI 4 then has its locks on, while we have none. */
+    start(MPI_THREAD_FUNNELED);
     make_comms();
     keep_apart();
     outlive_the_comm();
+    leave_a_message_behind();
+    receive_from_nobody();
+    reuse_the_attached_buffer();
     report_truncation();
     send_in_partitions();
     return finish("contexts");

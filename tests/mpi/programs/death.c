@@ -1,5 +1,5 @@
 /* The last rank dies, under a launcher that tolerates it. The others print the errors of a barrier
- * and of a receive from it. */
+ * and of messages from and to it. */
 #include <signal.h>
 #include <unistd.h>
 
@@ -21,11 +21,18 @@ int main(void)
 {
     start(MPI_THREAD_SINGLE);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-    MPI_Barrier(WORLD);
+    /* Enough for the ranks to share a segment. */
+    for (int i = 0; i < 20; i++)
+        MPI_Barrier(WORLD);
     if (rank == ranks - 1)
         raise(SIGKILL);
     print_error("barrier", MPI_Barrier(WORLD));
     print_error("receive", MPI_Recv(NULL, 0, MPI_INT, ranks - 1, 0, WORLD, MPI_STATUS_IGNORE));
+
+    MPI_Request request;
+    MPI_Send_init(NULL, 0, MPI_INT, ranks - 1, 0, WORLD, &request);
+    MPI_Startall(1, &request);
+    print_error("send", MPI_Wait(&request, MPI_STATUS_IGNORE));
     pause();
     return 0;
 }

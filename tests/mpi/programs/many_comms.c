@@ -1,9 +1,10 @@
-/* Thousands of communicators, all used, share a bounded number of segments and give them back. */
+/* Thousands of communicators, all used, have bounded memory, and give their segments back. */
+#include <malloc.h>
 #include <string.h>
 
 #include "common.h"
 
-enum { COMMS = 1500 };
+enum { COMMS = 1500, LARGE_CALLS = 100, LARGE = 1 << 18 };
 
 static int count_segments(void)
 {
@@ -18,12 +19,18 @@ static int count_segments(void)
     return count;
 }
 
-static void sum_on(MPI_Comm comm, int term)
+static void sum_on(MPI_Comm comm, int term, int count)
 {
-    int sum = term;
+    static double terms[LARGE];
 
-    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, comm);
-    require(sum == term * ranks);
+    terms[0] = term;
+    MPI_Allreduce(MPI_IN_PLACE, terms, count, MPI_DOUBLE, MPI_SUM, comm);
+    require(terms[0] == term * ranks);
+}
+
+static size_t allocated(void)
+{
+    return mallinfo2().uordblks + mallinfo2().hblkhd;
 }
 
 int main(void)
@@ -36,7 +43,12 @@ int main(void)
 
     int unused = count_segments();
     for (int i = 0; i < 2 * COMMS; i++)
-        sum_on(comms[i % COMMS], i);
+        sum_on(comms[i % COMMS], i, 1);
+
+    size_t before = allocated();
+    for (int i = 0; i < LARGE_CALLS; i++)
+        sum_on(comms[COMMS - 1 - i], i, LARGE);
+    require(allocated() < before + ((size_t)32 << 20));
 
     int used = count_segments();
     for (int i = 0; i < COMMS; i++)

@@ -7,17 +7,17 @@
 enum { PRIORITY = 45 };
 
 /* Open MPI enables modules from the lowest priority up, and keeps them all to the end. */
-static int enable(RS_UNUSED struct rs_ompi_coll_module *module, struct rs_ompi_comm *comm)
+static int enable(struct rs_ompi_coll_module *module, struct rs_ompi_comm *comm)
 {
     const struct rs_ompi_coll_choice *chosen =
         RS_OMPI_FIELD(struct rs_ompi_coll_choice *, comm, collectives);
     struct rs_team *team = rs_comm_of(comm)->team;
 
     memcpy(team->others, chosen, sizeof team->others);
-    return chosen[RS_OMPI_ALLREDUCE].call && chosen[RS_OMPI_REDUCE].call &&
-                   chosen[RS_OMPI_REDUCE_SCATTER].call && chosen[RS_OMPI_REDUCE_SCATTER_BLOCK].call
-               ? 0
-               : -1;
+    for (size_t kind = 0; kind < RS_OMPI_COLLECTIVES; kind++)
+        if (module->calls[kind] && !chosen[kind].call)
+            return -1;
+    return 0;
 }
 
 static void *query(struct rs_ompi_comm *handle, int *priority)

@@ -3,6 +3,10 @@
 #include "front/ompi/coll/team.h"
 #include "front/ompi/coll/view.h"
 
+/* An all-to-all in place needs a copy of the whole buffer here. Open MPI's is slower, and needs
+ * none, which is why programs ask for it. */
+enum { COPIED_IN_PLACE_MOST = 4 * RS_MIB };
+
 /* A call's two buffers. One that has no blocks is not used at this rank. */
 struct move {
     struct rs_team *team;
@@ -165,6 +169,10 @@ static int alltoall(const void *input, int count, struct rs_ompi_datatype *type,
 {
     struct rs_team *team = team_of(comm);
 
+    if (input == RS_MPI_IN_PLACE &&
+        (size_t)result_count * result_type->size * team->members > COPIED_IN_PLACE_MOST)
+        return RS_HAND_BACK(team, RS_OMPI_ALLTOALL, alltoall, input, count, type, result,
+                            result_count, result_type, comm);
     return run(&(struct move){team,
                               {.kind = FI_ALLTOALL},
                               view_of(input, count, type, team->members),
@@ -178,6 +186,9 @@ static int alltoallv(const void *input, const int *counts, const int *offsets,
 {
     struct rs_team *team = team_of(comm);
 
+    if (input == RS_MPI_IN_PLACE)
+        return RS_HAND_BACK(team, RS_OMPI_ALLTOALLV, alltoallv, input, counts, offsets, type,
+                            result, result_counts, result_offsets, result_type, comm);
     return run(
         &(struct move){team,
                        {.kind = FI_ALLTOALL},

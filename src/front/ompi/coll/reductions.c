@@ -124,9 +124,6 @@ static int run(struct rs_team *team, struct rs_collective call)
     return call.size > 0 ? rs_team_run(team, &call) : 0;
 }
 
-#define HAND_BACK(team, kind, function, ...) \
-    ((__typeof__(&function))(team)->others[kind].call)(__VA_ARGS__, (team)->others[kind].module)
-
 /* On one host a schedule would have one step, and making it would take longer than that. */
 RS_INLINE bool is_one_host(const struct rs_team *team)
 {
@@ -140,7 +137,8 @@ static int allreduce(const void *input, void *result, int count, struct rs_ompi_
     size_t size = (size_t)count * type->size;
 
     if (rs_unlikely(!is_ours(team, type, op)))
-        return HAND_BACK(team, RS_OMPI_ALLREDUCE, allreduce, input, result, count, type, op, comm);
+        return RS_HAND_BACK(team, RS_OMPI_ALLREDUCE, allreduce, input, result, count, type, op,
+                            comm);
     if (!is_one_host(team))
         return run(team, (struct rs_collective){FI_ALLREDUCE, .size = size, .input = input,
                                                 .result = result});
@@ -161,7 +159,8 @@ static int reduce(const void *input, void *result, int count, struct rs_ompi_dat
     struct rs_team *team = rs_comm_of(comm)->team;
 
     if (!is_ours(team, type, op))
-        return HAND_BACK(team, RS_OMPI_REDUCE, reduce, input, result, count, type, op, root, comm);
+        return RS_HAND_BACK(team, RS_OMPI_REDUCE, reduce, input, result, count, type, op, root,
+                            comm);
     return run(team, (struct rs_collective){FI_REDUCE, .root = (uint32_t)root,
                                             .size = (size_t)count * type->size, .input = input,
                                             .result = result});
@@ -174,8 +173,8 @@ static int reduce_scatter_block(const void *input, void *result, int count,
     struct rs_team *team = rs_comm_of(comm)->team;
 
     if (!is_ours(team, type, op))
-        return HAND_BACK(team, RS_OMPI_REDUCE_SCATTER_BLOCK, reduce_scatter_block, input, result,
-                         count, type, op, comm);
+        return RS_HAND_BACK(team, RS_OMPI_REDUCE_SCATTER_BLOCK, reduce_scatter_block, input, result,
+                            count, type, op, comm);
     return run(team, (struct rs_collective){FI_REDUCE_SCATTER, .size = (size_t)count * type->size,
                                             .input = input, .result = result});
 }
@@ -187,8 +186,8 @@ static int reduce_scatter(const void *input, void *result, const int *counts,
     struct rs_team *team = rs_comm_of(comm)->team;
 
     if (!is_ours(team, type, op))
-        return HAND_BACK(team, RS_OMPI_REDUCE_SCATTER, reduce_scatter, input, result, counts, type,
-                         op, comm);
+        return RS_HAND_BACK(team, RS_OMPI_REDUCE_SCATTER, reduce_scatter, input, result, counts,
+                            type, op, comm);
 
     struct rs_extent *blocks = calloc(team->members, sizeof *blocks);
     size_t total = 0;

@@ -4,9 +4,13 @@
 #include "base/os/fd.h"
 
 /* Of a process. Programs make thousands of communicators, and use a few. */
-enum { SEGMENTS_MOST = 64 };
+enum { SEGMENTS_MOST = 64, KEPT_MOST = 16 * RS_MIB, KEPT_IN_ANY_CASE = 4 * RS_KIB };
+
+/* Forming takes as long as tens of small calls, and many communicators make only one or two. */
+enum { EARLY_CALLS_MOST = 16, EARLY_SIZE_MOST = 256 * RS_KIB };
 
 static atomic_uint segments;
+static atomic_size_t kept;
 
 struct rs_team *rs_team_new(struct rs_ompi_comm *handle)
 {
@@ -15,6 +19,7 @@ struct rs_team *rs_team_new(struct rs_ompi_comm *handle)
     if (!team)
         return NULL;
     team->handle = handle;
+    team->schedule.needs_landings = true;
     team->members = (uint32_t)rs_comm_of(handle)->size;
     team->rank = (uint32_t)rs_comm_of(handle)->rank;
     return team;
@@ -37,8 +42,24 @@ void rs_team_free(struct rs_team *team)
         return;
     drop_layout(team);
     rs_schedule_clear(&team->schedule);
-    free(team->landing);
+    atomic_fetch_sub(&kept, team->kept);
     free(team);
+}
+
+void rs_team_trim(struct rs_team *team)
+{
+    size_t size = rs_schedule_size(&team->schedule);
+
+    if (size <= KEPT_IN_ANY_CASE)
+        size = 0;
+    if (size == team->kept)
+        return;
+    if (size > 0 && atomic_load(&kept) - team->kept + size > KEPT_MOST) {
+        rs_schedule_clear(&team->schedule);
+        size = 0;
+    }
+    atomic_fetch_add(&kept, size - team->kept);
+    team->kept = size;
 }
 
 static uint64_t own_identity(void)
@@ -123,7 +144,7 @@ static int share_segments(struct rs_team *team, uint8_t *all_mapped)
     return error;
 }
 
-RS_COLD int rs_team_form(struct rs_team *team)
+static void form(struct rs_team *team)
 {
     uint8_t shares = false;
 
@@ -138,5 +159,32 @@ RS_COLD int rs_team_form(struct rs_team *team)
         drop_layout(team);
     rs_schedule_clear(&team->schedule);
     team->schedule.layout = team->layout;
-    return error;
+}
+
+/* Forming changes the order of operands, which must not change the result of a call that is made
+ * again. */
+static bool depends_on_order(const struct rs_team *team, const struct rs_collective *call)
+{
+    return call->type >= FI_FLOAT && team->members > 2;
+}
+
+static size_t size_of(const struct rs_team *team, const struct rs_collective *call)
+{
+    size_t size = call->kind == FI_ALLGATHER ? call->size * team->members : call->size;
+
+    /* Large blocks go straight to their members. */
+    if (call->kind == FI_GATHER || call->kind == FI_SCATTER || call->kind == FI_ALLTOALL)
+        return 0;
+    for (uint32_t rank = 0; call->kind == FI_ALLGATHER && call->blocks && rank < team->members;
+         rank++)
+        size += call->blocks[rank].size;
+    return size;
+}
+
+RS_COLD void rs_team_consider_forming(struct rs_team *team, const struct rs_collective *call)
+{
+    if (!rs_collective_is_pairwise(call) &&
+        (++team->early_calls > EARLY_CALLS_MOST || depends_on_order(team, call) ||
+         size_of(team, call) > EARLY_SIZE_MOST))
+        form(team);
 }

@@ -10,12 +10,13 @@
 struct rs_team {
     struct rs_ompi_comm *handle;
     uint32_t members, rank;
-    bool formed; /* the members have found out which of them share a segment */
-    int error;   /* once a call has failed, they are out of step, and every later one fails */
+    unsigned early_calls; /* those that it has made before forming */
+    bool formed;          /* the members have found out which of them share a segment */
+    int error; /* once a call has failed, they are out of step, and every later one fails */
     struct rs_layout *layout; /* NULL if none do */
     struct rs_host host;      /* `shared` is NULL if we share none */
     struct rs_schedule schedule;
-    char *landing; /* for a small operand that arrives; NULL until one does */
+    size_t kept; /* the size of that schedule, as counted in the sum for all teams */
 
     struct rs_reduction {
         const void *type_handle, *op_handle;
@@ -24,7 +25,7 @@ struct rs_team {
         rs_reducer *reducer;
     } last;
 
-    /* What would serve the reductions if we did not. */
+    /* What would serve each call if we did not. */
     struct rs_ompi_coll_choice others[RS_OMPI_COLLECTIVES];
 };
 
@@ -33,8 +34,10 @@ struct rs_team {
 /* NULL without memory. */
 struct rs_team *rs_team_new(struct rs_ompi_comm *handle);
 void rs_team_free(struct rs_team *team);
-/* For the first call that could use a segment, which is the same at all members. */
-int rs_team_form(struct rs_team *team);
+/* Forms the team if this call makes that worth while, which is so at all members alike. */
+void rs_team_consider_forming(struct rs_team *team, const struct rs_collective *call);
+/* After a call: frees its schedule, unless the process can afford to keep that for the next. */
+void rs_team_trim(struct rs_team *team);
 
 /* run.c */
 
@@ -46,6 +49,10 @@ int rs_team_fail(struct rs_team *team, int error);
 /* Blocking messages between members. */
 int rs_team_send(struct rs_team *team, uint32_t to, const void *bytes, size_t size);
 int rs_team_receive(struct rs_team *team, uint32_t from, void *bytes, size_t size);
+
+/* Calls the component that would have served, with the arguments of a function of ours. */
+#define RS_HAND_BACK(team, kind, function, ...) \
+    ((__typeof__(&function))(team)->others[kind].call)(__VA_ARGS__, (team)->others[kind].module)
 
 /* reductions.c and moves.c: each fills in its calls. */
 

@@ -12,14 +12,15 @@
 #include "base/config/parse.h"
 #include "base/config/rank.h"
 #include "front/ompi/pml/pml.h"
+#include "openmpi/exchange.h"
 
 /* What we have replaced of ob1's. */
 static struct {
     int (*enable)(bool enable);
     int (*finalize)(void);
-} fallback;
+} ob1;
 
-static bool carrying;
+static bool carrying, has_declined;
 static char reason[RS_LINE_SIZE]; /* why this rank declines, if it does */
 
 bool rs_pml_carries_job(void)
@@ -109,9 +110,12 @@ static bool all_are_willing(void)
 {
     struct rs_ompi_name name = rs_ompi.self()->name;
 
+    /* Where each question would cross the network, Open MPI too compares only with the first. */
+    uint32_t asked = rs_ompi_has_all_data() ? (uint32_t)rs_ompi.world_size() : 1;
+
     if (!rs_rank.worker)
         return false;
-    for (name.rank = 0; name.rank < (uint32_t)rs_ompi.world_size(); name.rank++) {
+    for (name.rank = 0; name.rank < asked; name.rank++) {
         if (!rs_rank_is_joined_by(name)) {
             snprintf(reason, sizeof reason, "rank %u cannot use them", name.rank);
             return false;
@@ -122,11 +126,12 @@ static bool all_are_willing(void)
 
 static int enable(bool on)
 {
-    rs_ompi.pml->enable = fallback.enable;
+    rs_ompi.pml->enable = ob1.enable;
     if (!all_are_willing()) {
+        has_declined = true;
         rs_rank_close();
         announce_refusal();
-        return fallback.enable(on);
+        return ob1.enable(on);
     }
     take_over();
     announce("Ripstop's PML and collectives carry this job");
@@ -141,7 +146,7 @@ static int finalize(void)
     }
     carrying = false;
     rs_rank_close();
-    return fallback.finalize();
+    return ob1.finalize();
 }
 
 /* Open MPI unloads a component that it has not chosen. */
@@ -149,14 +154,17 @@ static void stay_loaded(void)
 {
     Dl_info library;
 
-    if (dladdr(&fallback, &library))
+    if (dladdr(&ob1, &library))
         dlopen(library.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 /* Open MPI closes us just after its choice, when ob1 has opened its transports. */
-static int step_in(void)
+static int stand_by(void)
 {
-    if (!rs_ompi_load(reason)) {
+    if (has_declined || !rs_ompi_load(reason)) {
+        /* That takes none of its layouts, and spares the others a long wait. */
+        if (rs_ompi.major == 5)
+            rs_rank_publish();
         announce_refusal();
         return 0;
     }
@@ -168,15 +176,15 @@ static int step_in(void)
     snprintf(reason, sizeof reason, "%s", need ? need : "this rank could not open an endpoint");
     stay_loaded();
     if (!need)
-        rs_rank_open(*rs_ompi.threaded);
+        rs_rank_open();
     rs_rank_publish();
-    fallback.enable = rs_ompi.pml->enable;
-    fallback.finalize = rs_ompi.chosen_pml->finalize;
+    ob1.enable = rs_ompi.pml->enable;
+    ob1.finalize = rs_ompi.chosen_pml->finalize;
     rs_ompi.pml->enable = enable;
     rs_ompi.chosen_pml->finalize = finalize;
     return 0;
 }
 
 struct rs_ompi_pml_component mca_pml_ripstop_component = {
-    .base = {RS_COMPONENT("pml"), .framework_version = {2, 0, 0}, .close = step_in},
+    .base = {RS_COMPONENT("pml"), .framework_version = {2, 0, 0}, .close = stand_by},
 };

@@ -36,7 +36,7 @@ void rs_pml_forget(struct rs_ompi_request *request);
 int rs_pml_progress(void);
 /* One turn of a blocked caller's loop. It keeps all of Open MPI moving, and may yield or nap. */
 void rs_pml_wait_step(struct rs_patience *patience);
-/* Sends what was held back to be gathered, as a caller must before it waits. */
+/* Sends what was held back, and completes what has ended, as a caller must before it waits. */
 void rs_pml_flush(void);
 /* For a blocking call that may end without a poll: flushes, and now and then polls. */
 void rs_pml_keep_up(void);

@@ -39,8 +39,8 @@ RS_INLINE void take(const struct rs_completion *completion)
     struct rs_pml_request *request =
         rs_container_of(completion->entry.op_context, struct rs_pml_request, callback);
 
-    if (rs_unlikely(completion->error || request->base.callback ||
-                    request->holds & (RS_HOLDS_ITSELF | RS_HOLDS_HEAP) ||
+    if (rs_unlikely(completion->error || rs_rank.threaded || request->base.callback ||
+                    request->marks & RS_FREED ||
                     atomic_load_explicit(&request->base.complete, memory_order_relaxed))) {
         take_with_care(completion);
         return;
@@ -70,11 +70,11 @@ RS_INLINE bool poll_and_take(struct rs_worker *worker)
 /* The guard knows of blocking calls that never come to a wait of ours. */
 static struct rs_patience *patience_of_this_thread(void)
 {
-    static struct rs_patience patience;
-    static unsigned last_call;
-    unsigned call = &ripstop_guard ? atomic_load(&ripstop_guard.blocking_call) : 0;
+    static _Thread_local struct rs_patience patience;
+    static _Thread_local unsigned last_call;
+    unsigned call = !blocked && &ripstop_guard ? ripstop_guard.blocking_call() : 0;
 
-    if (blocked || !call || rs_rank.threaded)
+    if (!call)
         return blocked;
     if (call != last_call)
         patience = (struct rs_patience){0};
@@ -106,7 +106,9 @@ void rs_pml_flush(void)
 
     rs_worker_enter(worker);
     rs_rank.has_sent = false;
-    if (rs_worker_holds_output(worker))
+    /* Among threads, the one that polls for all may be napping. */
+    if (rs_worker_holds_output(worker) || rs_queue_first(&rs_rank.queue) ||
+        !rs_list_empty(&rs_rank.finished))
         poll_and_take(worker);
     rs_worker_leave(worker);
 }

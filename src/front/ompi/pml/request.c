@@ -1,5 +1,10 @@
 #include "front/ompi/pml/request.h"
 
+atomic_uint rs_pml_attached_copies;
+
+/* The request whose callback this thread is in, until that frees it. */
+static _Thread_local struct rs_pml_request *called_back;
+
 static struct rs_pml_request *request_of(struct rs_ompi_request *base)
 {
     return rs_container_of(base, struct rs_pml_request, base);
@@ -42,7 +47,6 @@ RS_NOINLINE struct rs_pml_request *rs_pml_request_allocate(void)
                      .free = rs_pml_request_free,
                      .cancel = cancel},
             .callback.done = ended,
-            .holds = rs_rank.threaded ? RS_HOLDS_HEAP : 0,
         };
     return request;
 }
@@ -60,14 +64,18 @@ RS_NOINLINE void rs_pml_request_release_slowly(struct rs_pml_request *request)
 
     forget_fortran_handle(&request->base);
     rs_converter_close(&request->converter);
-    if (request->holds & RS_HOLDS_COPY)
+    if (request->marks & RS_HOLDS_ATTACHED) {
         rs_ompi.return_attached(request->data.buffer);
-    if (request->holds & RS_HOLDS_TYPE)
+        atomic_fetch_sub(&rs_pml_attached_copies, 1);
+    }
+    if (request->marks & RS_HOLDS_COPY)
+        free(request->data.buffer);
+    if (request->marks & RS_HOLDS_TYPE)
         rs_ompi_release(&request->data.type->object, rs_rank.threaded);
-    request->holds = 0;
+    request->marks = 0;
     request->base.state = RS_OMPI_INVALID;
     request->base.persistent = false;
-    if (rs_rank.threaded || !rs_rank.worker)
+    if (!rs_rank.worker)
         free(request);
     else
         rs_pool_put(&rs_rank.requests, request);
@@ -77,6 +85,8 @@ RS_NOINLINE void rs_pml_request_release_slowly(struct rs_pml_request *request)
 /* True if it is still in flight, and so goes later. */
 static RS_NOINLINE bool abandon(struct rs_pml_request *request)
 {
+    if (called_back == request)
+        called_back = NULL;
     if (!rs_rank.worker)
         return false;
     forget_fortran_handle(&request->base);
@@ -84,7 +94,7 @@ static RS_NOINLINE bool abandon(struct rs_pml_request *request)
 
     bool in_flight = request->in_flight;
     if (in_flight)
-        request->holds |= RS_HOLDS_ITSELF;
+        request->marks |= RS_FREED;
     rs_worker_leave(rs_rank.worker);
     return in_flight;
 }
@@ -102,17 +112,17 @@ int rs_pml_request_free(struct rs_ompi_request **handle)
 void rs_pml_forget(struct rs_ompi_request *request)
 {
     rs_worker_enter(rs_rank.worker);
-    request_of(request)->holds |= RS_HOLDS_NO_HOPE;
+    request_of(request)->marks |= RS_FAILURE_IGNORED;
     rs_worker_leave(rs_rank.worker);
     rs_pml_request_free(&request);
 }
 
 void rs_pml_request_hold(struct rs_pml_request *request, struct rs_typed data)
 {
-    if (request->holds & RS_HOLDS_TYPE)
+    if (request->marks & RS_HOLDS_TYPE)
         return;
     request->data = data;
-    request->holds |= RS_HOLDS_TYPE;
+    request->marks |= RS_HOLDS_TYPE;
     rs_ompi_count(&data.type->object, 1, rs_rank.threaded);
 }
 
@@ -158,11 +168,11 @@ int rs_pml_start(size_t count, struct rs_ompi_request **requests)
         struct rs_pml_request *request = request_of(requests[i]);
         rs_pml_request_arm(request);
 
+        /* Open MPI ignores what we return, so the wait must report it. */
         int error = request->begin(request);
         if (error) {
-            atomic_store(&request->base.complete, RS_OMPI_COMPLETED);
-            request->base.state = RS_OMPI_INACTIVE;
-            return error;
+            request->base.status.error = error;
+            rs_pml_request_complete(request);
         }
     }
     return 0;
@@ -203,13 +213,21 @@ void rs_pml_request_complete(struct rs_pml_request *request)
 {
     int (*callback)(struct rs_ompi_request *) = request->base.callback;
 
-    if (request->holds & RS_HOLDS_ITSELF) {
+    if (request->marks & RS_FREED) {
         rs_pml_request_release(request);
         return;
     }
-    request->base.callback = NULL;
-    if (!callback || callback(&request->base) == 0)
+    if (!callback) {
         mark_complete(&request->base);
+        return;
+    }
+
+    struct rs_pml_request *outer = called_back;
+    request->base.callback = NULL;
+    called_back = request;
+    if (callback(&request->base) == 0 && called_back == request)
+        mark_complete(&request->base);
+    called_back = outer;
 }
 
 static void note_outcome(struct rs_pml_request *request)
@@ -233,12 +251,12 @@ RS_NOINLINE void rs_pml_deliver(void)
             rs_container_of(rs_list_pop(&rs_rank.finished), struct rs_pml_request, in_finished);
 
         note_outcome(request);
-        if (!request->base.callback && !(request->holds & RS_HOLDS_ITSELF)) {
+        if (!request->base.callback && !(request->marks & RS_FREED)) {
             mark_complete(&request->base);
             continue;
         }
         /* No call is left to return its error. */
-        bool unheard = (request->holds & (RS_HOLDS_ITSELF | RS_HOLDS_NO_HOPE)) == RS_HOLDS_ITSELF &&
+        bool unheard = (request->marks & (RS_FREED | RS_FAILURE_IGNORED)) == RS_FREED &&
                        request->base.status.error;
         rs_worker_leave(rs_rank.worker);
         if (unheard)

@@ -4,20 +4,20 @@
 
 #include "front/ompi/pml/pml.h"
 
-/* What a request holds, beyond its communicator. */
+/* Marks of a request whose end takes more than the usual. */
 enum {
     RS_HOLDS_TYPE = 1,
-    RS_HOLDS_COPY = 2,    /* its buffer is part of the one that the user has attached */
-    RS_HOLDS_ITSELF = 4,  /* it has been freed, and goes when it ends */
-    RS_HOLDS_NO_HOPE = 8, /* and its failure would be no news */
-    RS_HOLDS_HEAP = 16,   /* there are threads, so it is of no pool */
+    RS_HOLDS_ATTACHED = 2, /* its buffer is a copy, in the one that the user has attached */
+    RS_HOLDS_COPY = 4,     /* or on the heap */
+    RS_FREED = 8,          /* so it goes when it ends */
+    RS_FAILURE_IGNORED = 16,
 };
 
 struct rs_pml_request {
     struct rs_ompi_request base;
     struct rs_callback callback; /* the engine knows it by this */
     struct rs_peer *peer;        /* NULL for any source */
-    uint8_t holds;
+    uint8_t marks;
     bool in_flight; /* under the lock, if there are threads */
 
     struct rs_list in_finished;
@@ -68,7 +68,7 @@ RS_INLINE void rs_pml_request_release(struct rs_pml_request *request)
 {
     struct rs_ompi_comm *comm = request->base.comm;
 
-    if (rs_unlikely(request->holds || request->base.fortran_index != RS_MPI_UNDEFINED ||
+    if (rs_unlikely(request->marks || request->base.fortran_index != RS_MPI_UNDEFINED ||
                     rs_rank.requests.room == 0)) {
         rs_pml_request_release_slowly(request);
         return;
@@ -96,6 +96,9 @@ RS_INLINE void rs_pml_request_note_message(struct rs_pml_request *request,
     request->base.status.tag = (int)(uint32_t)entry->tag;
     request->base.status.size = entry->len;
 }
+
+/* How many buffered sends have room in the attached buffer. */
+extern atomic_uint rs_pml_attached_copies;
 
 /* With the lock: completes the requests on the list of finished ones. It gives the lock up while
  * Open MPI's own code runs. */

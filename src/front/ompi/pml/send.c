@@ -61,27 +61,35 @@ static int post(struct rs_pml_request *request, struct rs_typed data, int tag, u
     return error;
 }
 
+/* The user may count on the room of messages that have been received, before we have heard of that.
+ * And on Open MPI's own transports a small one needs no room. So those go to the heap. */
+static int take_room(struct rs_pml_request *request, size_t size)
+{
+    bool may_overflow = size <= RS_INJECT_SIZE || atomic_load(&rs_pml_attached_copies) > 0;
+    void *attached = size > 0 ? rs_ompi.take_attached(size) : NULL;
+
+    if (!attached && !may_overflow)
+        return RS_MPI_ERR_BUFFER;
+    request->data = (struct rs_typed){attached ? attached : malloc(size + 1), size, rs_ompi.byte};
+    request->marks |= attached ? RS_HOLDS_ATTACHED : RS_HOLDS_COPY;
+    atomic_fetch_add(&rs_pml_attached_copies, attached != NULL);
+    return request->data.buffer ? 0 : RS_MPI_ERR_NO_MEM;
+}
+
 /* The copy goes by a request of its own, which nobody waits for but MPI_Buffer_detach. */
 static int post_buffered(struct rs_pml_request *original, struct rs_typed data, int tag)
 {
-    size_t size = rs_typed_size(data);
-    void *copy = size > 0 ? rs_ompi.take_attached(size) : NULL;
-
-    /* As on Open MPI's own transports, a small one needs no room there. */
-    if (!copy)
-        return size <= RS_INJECT_SIZE ? post(original, data, tag, 0) : RS_MPI_ERR_BUFFER;
-
     struct rs_pml_request *request = rs_pml_request_new(original->base.comm);
-    if (!request) {
-        rs_ompi.return_attached(copy);
-        return RS_MPI_ERR_NO_MEM;
-    }
-    request->peer = original->peer;
-    request->data = (struct rs_typed){copy, size, rs_ompi.byte};
-    request->holds |= RS_HOLDS_COPY | RS_HOLDS_ITSELF;
 
-    int error =
-        rs_typed_pack(data, copy) ? post(request, request->data, tag, 0) : RS_MPI_ERR_NO_MEM;
+    if (!request)
+        return RS_MPI_ERR_NO_MEM;
+    request->peer = original->peer;
+    request->marks = RS_FREED;
+
+    int error = take_room(request, rs_typed_size(data));
+    if (!error)
+        error = rs_typed_pack(data, request->data.buffer) ? post(request, request->data, tag, 0)
+                                                          : RS_MPI_ERR_NO_MEM;
     if (error)
         rs_pml_request_release(request);
     else

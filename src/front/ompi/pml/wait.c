@@ -132,7 +132,7 @@ RS_INLINE size_t retire_in_order(size_t count, struct rs_ompi_request **requests
         if (!is_shared && !await(request, failures))
             return i;
         if (statuses)
-            statuses[i] = (is_shared ? none : request)->status;
+            statuses[i] = request->status;
         if (is_shared)
             requests[i] = none;
         else
@@ -141,10 +141,39 @@ RS_INLINE size_t retire_in_order(size_t count, struct rs_ompi_request **requests
     return count;
 }
 
+static bool has_failed(struct rs_ompi_request *request)
+{
+    return is_ours(request) && request->state == RS_OMPI_ACTIVE && rs_pml_is_complete(request) &&
+           request->status.error;
+}
+
+/* Open MPI 4's own wait hangs if a request has failed before it begins. */
+static int report_failures(size_t count, struct rs_ompi_request **requests,
+                           struct rs_ompi_status *statuses)
+{
+    for (size_t i = 0; i < count; i++) {
+        int error = rs_pml_is_complete(requests[i])
+                        ? theirs.one(&requests[i], statuses ? &statuses[i] : NULL)
+                        : RS_MPI_ERR_PENDING;
+        if (statuses)
+            statuses[i].error = error;
+    }
+    return RS_MPI_ERR_IN_STATUS;
+}
+
+static int wait_all_unless_failed(size_t count, struct rs_ompi_request **requests,
+                                  struct rs_ompi_status *statuses)
+{
+    for (size_t i = 0; i < count; i++)
+        if (has_failed(requests[i]))
+            return report_failures(count, requests, statuses);
+    return theirs.all(count, requests, statuses);
+}
+
 static RS_NOINLINE int wait_all_their_way(size_t count, struct rs_ompi_request **requests,
                                           struct rs_ompi_status *statuses)
 {
-    return WHILE_BLOCKED(theirs.all(count, requests, statuses));
+    return WHILE_BLOCKED(wait_all_unless_failed(count, requests, statuses));
 }
 
 static int wait_all(size_t count, struct rs_ompi_request **requests,
