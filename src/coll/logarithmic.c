@@ -133,7 +133,9 @@ void rs_plan_tree_scatter(struct rs_schedule *plan)
 {
     struct tree tree = tree_of(plan);
     size_t size = plan->call.size;
-    char *blocks = rs_plan_scratch(plan, RS_SCRATCH_WORK, tree.span * size);
+    bool is_leaf = tree.span == 1 && !tree.is_root;
+    char *blocks =
+        is_leaf ? plan->call.result : rs_plan_scratch(plan, RS_SCRATCH_WORK, tree.span * size);
 
     if (!blocks)
         return;

@@ -130,6 +130,14 @@ size_t rs_schedule_size(const struct rs_schedule *schedule)
     return size;
 }
 
+bool rs_schedule_owns(const struct rs_schedule *schedule, const char *address)
+{
+    for (size_t i = 0; i < RS_SCRATCHES; i++)
+        if ((uintptr_t)address - (uintptr_t)schedule->scratch[i].bytes < schedule->scratch[i].size)
+            return true;
+    return false;
+}
+
 void rs_schedule_clear(struct rs_schedule *schedule)
 {
     for (size_t i = 0; i < RS_SCRATCHES; i++)

@@ -100,6 +100,7 @@ bool rs_schedule_plan(struct rs_schedule *schedule, const struct rs_collective *
                       uint32_t members, uint32_t rank);
 /* The memory that it keeps for the next call. */
 size_t rs_schedule_size(const struct rs_schedule *schedule);
+bool rs_schedule_owns(const struct rs_schedule *schedule, const char *address);
 void rs_schedule_clear(struct rs_schedule *schedule);
 
 #endif

@@ -121,10 +121,14 @@ static int finish(const struct rs_team *team, struct rs_step *step)
     int error = rs_pml_wait(&request, &status);
     if (error)
         request->free(&request);
-    if (error || step->kind != RS_STEP_RECEIVE || !step->source)
+    if (error || step->kind != RS_STEP_RECEIVE)
         return error;
-    if (status.size != step->size)
+    /* Fewer bytes are harmless where they stay, but would be misplaced if we passed them on. */
+    if (status.size != step->size &&
+        (step->source || rs_schedule_owns(&team->schedule, step->target)))
         return RS_MPI_ERR_TRUNCATE;
+    if (!step->source)
+        return 0;
 
     const char *arrived = step->landing;
     team->schedule.reducer(step->target, step->arrival_left ? arrived : step->source,
