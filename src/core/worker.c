@@ -50,11 +50,13 @@ static void destroy(struct rs_worker *worker)
     rs_lock_destroy(&worker->lock);
 }
 
-/* Its btl asks for the threading of the first session, and a later one may bring threads. */
-static bool is_for_threads_of_open_mpi(void)
+/* What Open MPI's btl asks for is no guide: it locks for itself or asks for more than it needs, and
+ * our PML shares its worker. */
+static bool is_serialized(struct rs_worker_options options)
 {
-    return &ripstop_guard && atomic_load(&ripstop_guard.starting_open_mpi) &&
-           atomic_load(&ripstop_guard.threaded);
+    return &ripstop_guard && atomic_load(&ripstop_guard.starting_open_mpi)
+               ? !atomic_load(&ripstop_guard.threaded)
+               : options.serialized;
 }
 
 int rs_worker_open(struct rs_worker *worker, const struct rs_settings *settings,
@@ -81,7 +83,7 @@ int rs_worker_open(struct rs_worker *worker, const struct rs_settings *settings,
     rs_label_add_rank(label, rs_launcher_rank());
     rs_regions_init(&worker->regions);
     rs_list_init(&worker->listeners);
-    rs_lock_init(&worker->lock, options.serialized && !is_for_threads_of_open_mpi());
+    rs_lock_init(&worker->lock, is_serialized(options));
     rs_scheduler_init(&worker->scheduler, &scheduler_host, &worker->settings, label);
     worker->scheduler.gathering = true;
     result = rs_progress_add(worker);

@@ -1,5 +1,6 @@
 #include "guard/blocking.h"
 
+#include "base/guard.h"
 #include "guard/symbol.h"
 
 static _Thread_local unsigned calls, current;
@@ -13,12 +14,14 @@ static unsigned begin(void)
 {
     unsigned before = current;
 
+    atomic_fetch_add(&ripstop_guard.blocked_threads, 1);
     current = 2 * calls++ + 1;
     return before;
 }
 
 static int end(unsigned before, int result)
 {
+    atomic_fetch_sub(&ripstop_guard.blocked_threads, 1);
     current = before;
     return result;
 }

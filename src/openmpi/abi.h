@@ -267,12 +267,7 @@ struct rs_ompi_value {
     } data;
 };
 
-enum {
-    RS_OMPI_BYTES = 20,
-    RS_PMIX_INT = 6,
-    RS_PMIX_BYTES = 27,
-    RS_PMIX_GLOBAL = 3
-};
+enum { RS_OMPI_BYTES = 20, RS_PMIX_INT = 6, RS_PMIX_BYTES = 27, RS_PMIX_GLOBAL = 3 };
 
 struct rs_ompi_pmix {
     void *unused[8];

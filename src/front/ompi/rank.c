@@ -191,7 +191,8 @@ static bool look_up(struct rs_ompi_name name, bool expected, struct rs_card *car
         return true;
     }
     /* Another job's count of starts is not known, and nearly always 1. */
-    return rs_ompi_look_up(name, key_of(name.job == self.job ? starts : 1, key), expected, card, sizeof *card) &&
+    return rs_ompi_look_up(name, key_of(name.job == self.job ? starts : 1, key), expected, card,
+                           sizeof *card) &&
            !rs_card_fault(card);
 }
 

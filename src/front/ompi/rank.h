@@ -16,6 +16,12 @@ struct rs_rank {
     bool has_sent;     /* since the last poll, so output may be held back */
     unsigned failures; /* counts failed requests */
     unsigned polls; /* counts those of our own waits; it has no lock, and threads do not use it */
+    /* A call after which the next test may well succeed sets `empty` to 0. */
+    struct rs_testing {
+        unsigned empty; /* calls of Open MPI's loop in a row that have found nothing */
+        bool tight;     /* they come faster than messages could */
+        rs_time timed_at;
+    } testing;
     struct rs_queue queue;   /* of receives into plain memory */
     struct rs_list finished; /* requests that are yet to be completed for Open MPI */
     struct rs_pool requests; /* unused if `threaded` */

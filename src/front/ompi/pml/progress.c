@@ -9,13 +9,27 @@
  * more than a poll of our own. */
 enum { POLLS_PER_LOOP = 16, CALLS_PER_LOOP = 64 };
 
+/* A program that tests between the smallest pieces of work would spend its time in empty polls, so
+ * most of its tests then make none. See hpcc's RandomAccess. */
+enum { TESTS_PER_POLL = 4, TESTS_PER_CLOCK = 32 };
+#define TIGHT_TEST_TIME (RS_MICROSECOND / 5)
+
 static _Thread_local struct rs_patience *blocked;
+/* Spares a program that tests in a tight loop the look at its thread's own variables. */
+static atomic_int blocked_threads;
 
 struct rs_patience *rs_pml_block(struct rs_patience *patience)
 {
     struct rs_patience *before = blocked;
+    int change = (patience != NULL) - (before != NULL);
 
     blocked = patience;
+    if (rs_rank.threaded)
+        atomic_fetch_add_explicit(&blocked_threads, change, memory_order_relaxed);
+    else
+        atomic_store_explicit(&blocked_threads,
+                              atomic_load_explicit(&blocked_threads, memory_order_relaxed) + change,
+                              memory_order_relaxed);
     return before;
 }
 
@@ -68,7 +82,7 @@ RS_INLINE bool poll_and_take(struct rs_worker *worker)
 }
 
 /* The guard knows of blocking calls that never come to a wait of ours. */
-static struct rs_patience *patience_of_this_thread(void)
+static RS_NOINLINE struct rs_patience *patience_of_this_thread(void)
 {
     static _Thread_local struct rs_patience patience;
     static _Thread_local unsigned last_call;
@@ -82,21 +96,60 @@ static struct rs_patience *patience_of_this_thread(void)
     return &patience;
 }
 
-int rs_pml_progress(void)
+RS_INLINE bool is_any_thread_blocked(void)
+{
+    return atomic_load_explicit(&blocked_threads, memory_order_relaxed) ||
+           (&ripstop_guard &&
+            atomic_load_explicit(&ripstop_guard.blocked_threads, memory_order_relaxed));
+}
+
+static void note_empty_test(struct rs_testing *testing)
+{
+    unsigned before = testing->empty++;
+
+    if (before == 0) {
+        testing->tight = false;
+    } else if (before % TESTS_PER_CLOCK == 0) {
+        rs_time now = rs_now();
+
+        testing->tight =
+            before > TESTS_PER_CLOCK && now - testing->timed_at < TESTS_PER_CLOCK * TIGHT_TEST_TIME;
+        testing->timed_at = now;
+    }
+}
+
+static RS_NOINLINE int poll_for_open_mpi(void)
 {
     struct rs_worker *worker = rs_rank.worker;
 
     rs_worker_enter(worker);
+    if (rs_rank.has_sent)
+        rs_rank.testing.empty = 0;
     if (poll_and_take(worker)) {
+        rs_rank.testing.empty = 0;
         rs_worker_leave(worker);
         return 1;
     }
 
-    struct rs_patience *patience = patience_of_this_thread();
-    if (patience)
+    struct rs_patience *patience = is_any_thread_blocked() ? patience_of_this_thread() : NULL;
+    if (patience) {
+        rs_rank.testing.empty = 0;
         rs_worker_leave_blocked(worker, &rs_rank.bell, patience);
-    else
-        rs_worker_leave_yielding(worker);
+        return 0;
+    }
+    note_empty_test(&rs_rank.testing);
+    rs_worker_leave_yielding(worker);
+    return 0;
+}
+
+int rs_pml_progress(void)
+{
+    struct rs_testing *testing = &rs_rank.testing;
+
+    if (rs_rank.threaded || testing->empty % TESTS_PER_POLL == 0 || !testing->tight ||
+        rs_rank.has_sent)
+        return poll_for_open_mpi();
+    testing->empty++;
     return 0;
 }
 
@@ -119,6 +172,8 @@ RS_HOT void rs_pml_keep_up(void)
     unsigned count = atomic_load_explicit(&calls, memory_order_relaxed) + 1;
 
     atomic_store_explicit(&calls, count, memory_order_relaxed);
+    if (!rs_rank.threaded)
+        rs_rank.testing.empty = 0;
     if (rs_unlikely(count % CALLS_PER_LOOP == 0))
         rs_ompi.progress();
     else if (rs_unlikely(rs_rank.threaded || rs_rank.has_sent))

@@ -20,6 +20,7 @@ RS_INLINE void post(struct rs_pml_request *request, const struct rs_comm *comm, 
     receive.context = &request->callback;
     rs_worker_enter(worker);
     request->in_flight = true;
+    rs_rank.testing.empty = 0;
 
     int result = rs_engine_receive(&rs_rank.engine, request->peer, &receive);
     if (rs_unlikely(result))

@@ -28,6 +28,7 @@ static int cancel(struct rs_ompi_request *base, RS_UNUSED int unused)
     rs_worker_enter(rs_rank.worker);
     if (request_of(base)->in_flight)
         rs_engine_cancel(&rs_rank.engine, &request_of(base)->callback);
+    rs_rank.testing.empty = 0;
     rs_worker_leave(rs_rank.worker);
     /* A thread that waits for it may be napping. */
     rs_pml_progress();
