@@ -53,6 +53,7 @@ struct rs_scheduler {
     /* The host writes these. */
     bool gathering;       /* hold back the sends of a burst */
     bool polling;         /* what is sent now are answers, and not the application's */
+    bool crowded;         /* other processes want our processor, so a peer may not be running */
     uint64_t round;       /* counts polls */
     uint64_t empty_polls; /* counts polls by the application that found nothing */
     unsigned sleepers;    /* application threads that are blocked, waiting for us */

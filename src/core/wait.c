@@ -114,6 +114,7 @@ static RS_NOINLINE void leave_crowded(struct rs_worker *worker, bool lock_free)
 
     if (takes_stock)
         worker->until_sweep = 1;
+    worker->scheduler.crowded = true;
     rs_worker_leave(worker);
     if (!lock_free && !may_give_way(worker))
         atomic_store_explicit(&worker->crowding, 0, memory_order_relaxed);
@@ -135,6 +136,7 @@ static RS_NOINLINE void leave_after_pause(struct rs_worker *worker, bool lock_fr
     if (yields)
         worker->next_yield = now + TEST_YIELD_AFTER;
     worker->until_sweep = 1;
+    worker->scheduler.crowded = false;
     rs_worker_leave(worker);
     if (yields)
         yield_and_measure(worker, CROWDING_STEP / 4);

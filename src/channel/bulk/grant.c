@@ -60,12 +60,13 @@ static bool copy(const struct rs_transfer *transfer, enum rs_grant_use use,
 
 /* The sender's side. */
 
-/* Then this processor has copying enough to do, and the fewest copies win. */
-static bool has_other_transfers(const struct rs_channel *channel)
+/* Then this processor has enough to do, and the fewest copies win. */
+static bool is_busy(const struct rs_channel *channel)
 {
     const struct rs_scheduler *scheduler = rs_scheduler_of(channel);
 
-    return scheduler->sinks.count > 0 || scheduler->transfers > channel->session->bulk.transfers;
+    return scheduler->crowded || scheduler->sinks.count > 0 ||
+           scheduler->transfers > channel->session->bulk.transfers;
 }
 
 static void grant_next(struct rs_transfer *source, struct rs_link *link)
@@ -77,7 +78,7 @@ static void grant_next(struct rs_transfer *source, struct rs_link *link)
 
     rs_buffer_slice(&source->buffer, offset, most, parts);
     rs_list_append(granters, &source->source.in_queue);
-    grant(source, link, has_other_transfers(source->channel) ? RS_FLAG_BUSY : 0, offset, parts[0]);
+    grant(source, link, is_busy(source->channel) ? RS_FLAG_BUSY : 0, offset, parts[0]);
 }
 
 /* Which way does a large payload go: by grants, or in chunks? By the yardstick within a host:
@@ -85,7 +86,8 @@ static void grant_next(struct rs_transfer *source, struct rs_link *link)
  * - grants, with both ends copying, make `bw-1m` and `pingpong-1m` where the cores share no cache,
  *   and chunks make `bw-64k` where they do, so the copy tuner times both;
  * - a processor that is busy, as in `sum-16m`, cannot be timed, and wants the fewest copies. A
- *   receive often starts a moment after the send that it crosses, so the last send is the guide. */
+ *   receive often starts a moment after the send that it crosses, so the last send is the guide;
+ * - on a crowded host, chunks have left the cache before their reader runs. */
 static bool goes_by_grants(struct rs_transfer *source, struct rs_link *link)
 {
     struct rs_bulk *bulk = &source->channel->session->bulk;
@@ -93,9 +95,9 @@ static bool goes_by_grants(struct rs_transfer *source, struct rs_link *link)
 
     if (!link || !link->ops->grants->possible(link))
         return false;
-    if (scheduler->settings->copy == RS_COPY_DIRECT)
+    if (scheduler->settings->copy == RS_COPY_DIRECT || scheduler->crowded)
         return true;
-    if (has_other_transfers(source->channel) || bulk->crossed)
+    if (is_busy(source->channel) || bulk->crossed)
         return source->size >= link->ops->grants->least_when_busy;
     source->source.timed = true;
     source->source.by_grants =
@@ -137,7 +139,7 @@ static const char *help(struct rs_channel *channel, uint64_t id, uint64_t offset
     if (source && !lies_within(offset - source->source.assigned, grant->size, source->granted))
         return "it asked for data that was not offered";
     give_back(channel, RS_FLAG_TO_WRITE, id,
-              source && !has_other_transfers(channel) &&
+              source && !is_busy(channel) &&
                   copy(source, RS_GRANT_TO_WRITE, grant, 0, offset, grant->size));
     return NULL;
 }

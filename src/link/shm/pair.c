@@ -264,6 +264,7 @@ static void shrink(struct rs_poller *poller)
     if (writer->consumed != writer->written || writer->arena_end == pair->shrunk_at)
         return;
     pair->shrunk_at = writer->arena_end;
+    writer->touched = 0;
     madvise(writer->arena, RS_ARENA_SIZE, MADV_REMOVE);
 }
 

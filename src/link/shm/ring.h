@@ -42,6 +42,7 @@ struct rs_ring_writer {
     uint32_t written, consumed; /* the second as last seen */
     uint32_t arena_end;         /* counts on through the laps */
     uint32_t reserved_end;
+    uint32_t touched; /* how far into the arena its pages have been used */
     bool damaged;
     uint32_t arena_start_of[RS_SLOTS];
 };
@@ -64,7 +65,7 @@ RS_INLINE void *rs_ring_next_slot(const struct rs_ring_writer *writer)
     return writer->ring->slots[writer->written % RS_SLOTS].payload;
 }
 
-/* Room for 1 to RS_RECORD_MOST bytes, or NULL. Nothing changes until the commit. */
+/* Room for 1 to RS_RECORD_MOST bytes, or NULL. The reader sees nothing until the commit. */
 RS_INLINE void *rs_ring_reserve(struct rs_ring_writer *writer, size_t size)
 {
     if (rs_unlikely(writer->written - writer->consumed == RS_SLOTS) && !rs_ring_refresh(writer, 1))
