@@ -312,6 +312,18 @@ static RS_NOINLINE bool may_skip_links(struct rs_worker *worker)
     return false;
 }
 
+/* On a crowded host each turn begins with a poll, and one call tells which sockets have anything.
+ * See an all-to-all on two such hosts. */
+RS_INLINE bool poll_with_sockets(struct rs_worker *worker)
+{
+    if (worker->scheduler.crowded && worker->reactor.hot_sockets > 1) {
+        worker->until_sweep = 1;
+        return rs_reactor_poll_unwatched(&worker->reactor);
+    }
+    return !(worker->idle_polls >= POLLS_BEFORE_SKIPPING && may_skip_links(worker)) &&
+           rs_reactor_poll_hot(&worker->reactor);
+}
+
 RS_INLINE bool move_everything(struct rs_worker *worker)
 {
     struct rs_scheduler *scheduler = &worker->scheduler;
@@ -321,9 +333,8 @@ RS_INLINE bool move_everything(struct rs_worker *worker)
     if (rs_unlikely(rs_worker_holds_output(worker)))
         end_burst(worker);
 
-    bool skips = worker->reactor.hot_sockets > 0 && worker->idle_polls >= POLLS_BEFORE_SKIPPING &&
-                 may_skip_links(worker);
-    bool moved = !skips && rs_reactor_poll_hot(&worker->reactor);
+    bool moved = worker->reactor.hot_sockets > 0 ? poll_with_sockets(worker)
+                                                 : rs_reactor_poll_hot(&worker->reactor);
     if (rs_unlikely(--worker->until_sweep == 0))
         moved |= sweep(worker);
     if (rs_scheduler_has_output(scheduler)) {

@@ -146,19 +146,30 @@ void rs_reactor_forget(struct rs_reactor *reactor, struct rs_poller *poller)
     poller->hot = false;
 }
 
-bool rs_reactor_poll_hot(struct rs_reactor *reactor)
+RS_INLINE bool poll_hot(struct rs_reactor *reactor, bool watched_too)
 {
     bool found = false;
 
     /* A poll that closes links may make this skip one, but then it has found work. */
     for (unsigned i = 0; i < reactor->hot_count; i++) {
         struct rs_poller *poller = reactor->hot[i];
-        if (poller->ops->poll(poller)) {
+        if ((watched_too || !poller->ops->is_socket || poller->ops->cool) &&
+            poller->ops->poll(poller)) {
             poller->stirred = true;
             found = true;
         }
     }
     return found;
+}
+
+bool rs_reactor_poll_hot(struct rs_reactor *reactor)
+{
+    return poll_hot(reactor, true);
+}
+
+bool rs_reactor_poll_unwatched(struct rs_reactor *reactor)
+{
+    return poll_hot(reactor, false);
 }
 
 bool rs_reactor_poll_quiet(struct rs_reactor *reactor)

@@ -104,6 +104,8 @@ static inline void rs_timer_stop(struct rs_timer *timer)
 int rs_reactor_open(struct rs_reactor *reactor);
 void rs_reactor_destroy(struct rs_reactor *reactor);
 bool rs_reactor_poll_hot(struct rs_reactor *reactor);
+/* The same but for the sockets that rs_reactor_poll_quiet finds as well. */
+bool rs_reactor_poll_unwatched(struct rs_reactor *reactor);
 bool rs_reactor_poll_quiet(struct rs_reactor *reactor);
 /* Makes the epoll descriptor report all new work, unless it finds work first. */
 bool rs_reactor_cool_all(struct rs_reactor *reactor);
