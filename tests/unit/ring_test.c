@@ -65,6 +65,23 @@ static void records_pass_between_threads_whole_and_in_order(void **state RS_UNUS
     assert_int_equal(wrong, 0);
 }
 
+static void a_reader_that_keeps_up_leaves_most_of_the_arena_untouched(void **state RS_UNUSED)
+{
+    enum { SIZE = 20000 };
+
+    for (size_t i = 0; i < 100; i++) {
+        const uint8_t *room = rs_ring_reserve(&writer, SIZE);
+
+        assert_in_range(room - arena, 0, SIZE);
+        rs_ring_commit(&writer, SIZE);
+        rs_ring_consume(&reader);
+    }
+    for (size_t i = 0; i < RS_ARENA_SIZE / SIZE - 1; i++) {
+        assert_non_null(rs_ring_reserve(&writer, SIZE));
+        rs_ring_commit(&writer, SIZE);
+    }
+}
+
 static void a_count_of_records_never_written_is_damage(void **state RS_UNUSED)
 {
     for (size_t i = 0; i < RS_SLOTS; i++) {
@@ -89,6 +106,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(records_pass_between_threads_whole_and_in_order, set_up),
+        cmocka_unit_test_setup(a_reader_that_keeps_up_leaves_most_of_the_arena_untouched, set_up),
         cmocka_unit_test_setup(a_count_of_records_never_written_is_damage, set_up),
         cmocka_unit_test_setup(a_count_that_goes_back_is_damage, set_up),
     };
