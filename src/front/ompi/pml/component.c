@@ -158,6 +158,18 @@ static void stay_loaded(void)
         dlopen(library.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
+/* As it closes, btl ofi makes this one call, and then sleeps for a second to spare another
+ * provider.
+ */
+static void spare_the_last_second(void)
+{
+    struct rs_ompi_component *btl = rs_ompi_symbol("mca_btl_ofi_component");
+    int (*close)(void) = rs_ompi_symbol("opal_common_ofi_close");
+
+    if (btl && close && rs_listener_of_open_mpi())
+        btl->close = close;
+}
+
 /* Open MPI closes us just after its choice, when ob1 has opened its transports. */
 static int stand_by(void)
 {
@@ -175,6 +187,7 @@ static int stand_by(void)
     const char *need = unmet_need();
     snprintf(reason, sizeof reason, "%s", need ? need : "this rank could not open an endpoint");
     stay_loaded();
+    spare_the_last_second();
     if (!need)
         rs_rank_open();
     rs_rank_publish();
