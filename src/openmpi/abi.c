@@ -173,19 +173,22 @@ static bool find_layouts(char reason[RS_LINE_SIZE])
     return refuse_layout("ompi_communicator_t", reason);
 }
 
-/* Version 4 cannot say whether a buffer is a GPU's without its own transports. */
-static bool lacks_gpu_support(char reason[RS_LINE_SIZE])
+/* Version 4 looks for a GPU only when it first meets a buffer, by loading this library. */
+static bool lacks_gpu(char reason[RS_LINE_SIZE])
 {
-    if (rs_ompi.major != 4 || !rs_ompi_flag("opal_built_with_cuda_support"))
-        return true;
-    snprintf(reason, RS_LINE_SIZE, "this build of Open MPI 4 takes buffers on GPUs");
-    return false;
+    bool has_gpu = rs_ompi.major == 4 && rs_ompi_flag("opal_built_with_cuda_support") &&
+                   dlopen("libcuda.so.1", RTLD_LAZY);
+
+    dlerror();
+    if (has_gpu)
+        snprintf(reason, RS_LINE_SIZE, "this Open MPI has CUDA, whose memory a job may send from");
+    return !has_gpu;
 }
 
 bool rs_ompi_load(char reason[RS_LINE_SIZE])
 {
     return find_version(reason) && find_symbols(reason) && find_layouts(reason) &&
-           lacks_gpu_support(reason);
+           lacks_gpu(reason);
 }
 
 /* In a namespace of its own, since it may need another libfabric than the caller's. */
