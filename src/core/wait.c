@@ -114,7 +114,8 @@ static RS_NOINLINE void leave_crowded(struct rs_worker *worker, bool lock_free)
 
     if (takes_stock)
         worker->until_sweep = 1;
-    worker->scheduler.crowded = true;
+    /* It is cleared before the evidence runs out, since polls may then never pause. */
+    worker->scheduler.crowded = crowding_of(worker) >= CROWDED + CROWDING_STEP / 2;
     rs_worker_leave(worker);
     if (!lock_free && !may_give_way(worker))
         atomic_store_explicit(&worker->crowding, 0, memory_order_relaxed);

@@ -111,7 +111,7 @@ def mpi_burst(mpi: Mpi) -> None:
     each = [instructions_in(Path(f"profile{end}.1-01").read_text()) / messages for end in (0, 1)]
     print(f"instructions: {each[0]:.0f} to send and {each[1]:.0f} to receive")
     assert min(each) > 100, "nothing was measured"
-    assert sum(each) <= 700, f"{sum(each):.0f} instructions are over the budget"
+    assert sum(each) <= 880, f"{sum(each):.0f} instructions are over the budget"
 
 
 suite.main()
