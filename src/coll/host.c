@@ -156,26 +156,27 @@ bool rs_host_is_broken(const struct rs_host *host)
     return atomic_load(&host->shared->broken);
 }
 
-struct span {
+struct interval {
     size_t start, end;
 };
 
 /* One of the equal pieces of so many bytes; empty beyond their end. */
-RS_INLINE struct span piece_of(size_t size, size_t piece_size, size_t piece)
+RS_INLINE struct interval piece_of(size_t size, size_t piece_size, size_t piece)
 {
-    return (struct span){rs_min(piece * piece_size, size), rs_min((piece + 1) * piece_size, size)};
+    return (struct interval){rs_min(piece * piece_size, size),
+                             rs_min((piece + 1) * piece_size, size)};
 }
 
-RS_INLINE size_t size_of(struct span span)
+RS_INLINE size_t size_of(struct interval span)
 {
     return span.end - span.start;
 }
 
-RS_INLINE struct span overlap(struct span span, size_t start, size_t size)
+RS_INLINE struct interval overlap(struct interval span, size_t start, size_t size)
 {
     size_t first = rs_max(span.start, start);
 
-    return (struct span){first, rs_max(rs_min(span.end, start + size), first)};
+    return (struct interval){first, rs_max(rs_min(span.end, start + size), first)};
 }
 
 RS_INLINE bool reads(const struct rs_host *host, const struct rs_host_op *op)
@@ -184,14 +185,14 @@ RS_INLINE bool reads(const struct rs_host *host, const struct rs_host_op *op)
 }
 
 /* Copies what is wanted of a span, whose bytes are here. */
-static void take(const struct rs_host_op *op, char *target, const char *bytes, struct span span)
+static void take(const struct rs_host_op *op, char *target, const char *bytes, struct interval span)
 {
     size_t period = op->period ? op->period : SIZE_MAX;
     size_t row = op->period ? span.start / period : 0;
 
     do {
         size_t start = row * period + (size_t)op->wanted.start;
-        struct span part = overlap(span, start, op->wanted.size);
+        struct interval part = overlap(span, start, op->wanted.size);
 
         if (size_of(part) > 0) {
             char *to = target + row * op->wanted.size + (part.start - start);
@@ -212,7 +213,7 @@ RS_INLINE size_t expected_of(const struct rs_host_op *op, uint32_t member)
 static void take_piece(struct rs_host *host, const struct rs_host_op *op, uint32_t member,
                        size_t size)
 {
-    struct span span = piece_of(size, RS_SLOT_BYTES, host->turn);
+    struct interval span = piece_of(size, RS_SLOT_BYTES, host->turn);
     struct rs_host_op part = *op;
     ptrdiff_t place = op->kind == RS_HOST_SPREAD ? 0
                       : op->blocks               ? op->blocks[member].start
@@ -234,7 +235,7 @@ static void take_piece(struct rs_host *host, const struct rs_host_op *op, uint32
 static bool offer_piece(struct rs_host *host, const struct rs_host_op *op)
 {
     size_t size = expected_of(op, host->index);
-    struct span span = piece_of(size, RS_SLOT_BYTES, host->turn);
+    struct interval span = piece_of(size, RS_SLOT_BYTES, host->turn);
 
     if (!may_write(host))
         return false;
@@ -326,7 +327,7 @@ RS_INLINE bool all_have_written(const struct rs_host *host, size_t size)
 /* Each reader reduces all that it wants. */
 RS_INLINE enum rs_host_outcome reduce_whole(struct rs_host *host, const struct rs_host_op *op)
 {
-    struct span span = piece_of(op->size, RS_SLOT_BYTES, host->turn);
+    struct interval span = piece_of(op->size, RS_SLOT_BYTES, host->turn);
     bool in_place = op->source == op->target;
 
     if (!host->stamped) {
@@ -345,7 +346,7 @@ RS_INLINE enum rs_host_outcome reduce_whole(struct rs_host *host, const struct r
     if (!all_have_written(host, op->size))
         return RS_HOST_DISAGREED;
 
-    struct span part = overlap(span, (size_t)op->wanted.start, op->wanted.size);
+    struct interval part = overlap(span, (size_t)op->wanted.start, op->wanted.size);
     if (size_of(part) > 0)
         fold(host, op, host->round, size_of(span), part.start - span.start,
              in_place ? NULL : op->source + part.start,
@@ -376,9 +377,9 @@ static void offer_parts(const struct rs_host *host, const struct rs_host_op *op,
 
     for (uint32_t member = 0; member < host->members; member++) {
         bool own = member == host->index;
-        struct span part =
+        struct interval part =
             own && host->turn == 0
-                ? (struct span){0}
+                ? (struct interval){0}
                 : piece_of(op->size, each, (host->turn - own) * host->members + member);
 
         if (size_of(part) > 0 && own)

@@ -164,7 +164,7 @@ def an_unknown_build_falls_back(mpi: Mpi) -> None:
 @under_both
 def all_ranks_decline_if_one_does(mpi: Mpi) -> None:
     choice = '[ "$OMPI_COMM_WORLD_RANK" = 2 ] || shift 2; exec "$@"'
-    rank = ["sh", "-c", choice, "sh", *as_unknown_build(), *VERBOSE, mpi.build(SOAK), "0"]
+    rank: Command = ["sh", "-c", choice, "sh", *as_unknown_build(), *VERBOSE, mpi.build(SOAK), "0"]
     result = run(mpi.launch((2, 1), rank))
     check_declined(result, "rank 2 cannot use them")
     result.check_links(3)
@@ -186,7 +186,7 @@ def the_fallback_survives_resets(mpi: Mpi) -> None:
 @under_both
 def the_fallback_gets_every_kind_of_call_right(mpi: Mpi) -> None:
     wrapper = [*as_unknown_build(), *VERBOSE]
-    cross = [mpi.build(PROGRAMS / "cross.c"), "messages", "multiple", "sample"]
+    cross: Command = [mpi.build(PROGRAMS / "cross.c"), "messages", "multiple", "sample"]
     check_declined(run(mpi.launch(TWO_HOSTS, [*wrapper, *cross])), "unknown layout")
     for program in ("onesided", "window_threads"):
         result = run(mpi.launch((2, 1), [*wrapper, mpi.build(PROGRAMS / f"{program}.c")]))

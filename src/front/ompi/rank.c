@@ -10,7 +10,7 @@ enum { REQUESTS_KEPT = 8192, KEY_SIZE = 32, ERROR_TEXT_SIZE = 256 };
 struct rs_rank rs_rank;
 
 /* Another process. Its peer's address points here. */
-struct member {
+struct other_rank {
     struct rs_hashed by_name;
     struct rs_ompi_name name;
     struct rs_peer *peer;
@@ -25,10 +25,10 @@ static struct rs_listener own_listener;
 /* MPI can start again after its last session has ended, while PMIx keeps what it was told. */
 static unsigned starts;
 
-static struct member *member_at(fi_addr_t address)
+static struct other_rank *member_at(fi_addr_t address)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    return address == FI_ADDR_NOTAVAIL ? NULL : (struct member *)(uintptr_t)address;
+    return address == FI_ADDR_NOTAVAIL ? NULL : (struct other_rank *)(uintptr_t)address;
 }
 
 struct rs_peer *rs_rank_peer_at(fi_addr_t source)
@@ -38,7 +38,7 @@ struct rs_peer *rs_rank_peer_at(fi_addr_t source)
 
 static void peer_ended(struct rs_peer *peer, int error, const char *text)
 {
-    struct member *member = member_at(peer->address);
+    struct other_rank *member = member_at(peer->address);
 
     if (member && error && text && !member->trouble)
         member->trouble = strdup(text);
@@ -48,7 +48,7 @@ static const struct rs_peer_events peer_events = {.ended = peer_ended};
 
 int rs_rank_error(struct rs_peer *peer, int error)
 {
-    struct member *member = peer ? member_at(peer->address) : NULL;
+    struct other_rank *member = peer ? member_at(peer->address) : NULL;
     char text[ERROR_TEXT_SIZE];
 
     if (error == FI_ETRUNC)
@@ -134,7 +134,7 @@ static void forget_members(void)
 {
     for (size_t bucket = 0; bucket <= rs_rank.members.mask; bucket++) {
         rs_hash_each(entry, &rs_rank.members, bucket) {
-            struct member *member = rs_hash_entry(entry, struct member, by_name);
+            struct other_rank *member = rs_hash_entry(entry, struct other_rank, by_name);
             free(member->trouble);
             free(member);
         }
@@ -212,7 +212,7 @@ static uint64_t hash_of(struct rs_ompi_name name)
 static struct rs_peer *find(struct rs_ompi_name name)
 {
     rs_hash_each(entry, &rs_rank.members, hash_of(name)) {
-        const struct member *member = rs_hash_entry(entry, struct member, by_name);
+        const struct other_rank *member = rs_hash_entry(entry, struct other_rank, by_name);
         if (member->by_name.hash == hash_of(name))
             return member->peer;
     }
@@ -221,7 +221,7 @@ static struct rs_peer *find(struct rs_ompi_name name)
 
 static struct rs_peer *add(struct rs_ompi_name name, const struct rs_card *card)
 {
-    struct member *member = malloc(sizeof *member);
+    struct other_rank *member = malloc(sizeof *member);
     struct rs_peer *peer = member ? rs_engine_peer(&rs_rank.engine, card) : NULL;
 
     if (!peer) {
@@ -229,7 +229,7 @@ static struct rs_peer *add(struct rs_ompi_name name, const struct rs_card *card)
         free(member);
         return NULL;
     }
-    *member = (struct member){.name = name, .peer = peer};
+    *member = (struct other_rank){.name = name, .peer = peer};
     peer->address = (uintptr_t)member;
     rs_hash_insert(&rs_rank.members, &member->by_name, hash_of(name));
     return peer;

@@ -102,7 +102,8 @@ static RS_NOINLINE bool translate(struct rs_team *team, const struct rs_ompi_dat
                                   : NULL;
 
         if (reducer && rs_arithmetic_size(forms[i].type) == type->size) {
-            team->last = (struct rs_reduction){type, op, forms[i].type, operation, reducer};
+            team->last =
+                (struct rs_reduction){type, op, forms[i].type, (enum fi_op)operation, reducer};
             return true;
         }
     }

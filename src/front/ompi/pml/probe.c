@@ -1,14 +1,14 @@
 /* Probes, and matched probes. */
 #include "front/ompi/pml/pml.h"
 
-struct probe {
+struct mpi_probe {
     struct rs_ompi_comm *comm;
     int source, tag;
     struct rs_ompi_message **matched; /* NULL unless the message is to be claimed */
     struct rs_ompi_status *status;    /* may be NULL */
 };
 
-static void report(const struct probe *probe, const struct rs_envelope *envelope,
+static void report(const struct mpi_probe *probe, const struct rs_envelope *envelope,
                    struct rs_ompi_message *message, struct rs_message *claimed)
 {
     if (probe->status)
@@ -28,7 +28,7 @@ static void report(const struct probe *probe, const struct rs_envelope *envelope
     *probe->matched = message;
 }
 
-static int look(const struct probe *probe, struct rs_ompi_message *message, int *found)
+static int look(const struct mpi_probe *probe, struct rs_ompi_message *message, int *found)
 {
     struct rs_comm *comm = rs_comm_of(probe->comm);
     struct rs_peer *peer = probe->source == RS_MPI_ANY ? NULL : rs_comm_peer(comm, probe->source);
@@ -51,7 +51,7 @@ static int look(const struct probe *probe, struct rs_ompi_message *message, int 
 }
 
 /* One that does not block looks again after one poll. */
-static int run(const struct probe *probe, bool blocks, int *found)
+static int run(const struct mpi_probe *probe, bool blocks, int *found)
 {
     struct rs_ompi_message *message = probe->matched ? malloc(sizeof *message) : NULL;
     struct rs_patience patience = {0};
@@ -78,22 +78,22 @@ static int run(const struct probe *probe, bool blocks, int *found)
 int rs_pml_iprobe(int source, int tag, struct rs_ompi_comm *comm, int *found,
                   struct rs_ompi_status *status)
 {
-    return run(&(struct probe){comm, source, tag, NULL, status}, false, found);
+    return run(&(struct mpi_probe){comm, source, tag, NULL, status}, false, found);
 }
 
 int rs_pml_probe(int source, int tag, struct rs_ompi_comm *comm, struct rs_ompi_status *status)
 {
-    return run(&(struct probe){comm, source, tag, NULL, status}, true, &(int){0});
+    return run(&(struct mpi_probe){comm, source, tag, NULL, status}, true, &(int){0});
 }
 
 int rs_pml_improbe(int source, int tag, struct rs_ompi_comm *comm, int *found,
                    struct rs_ompi_message **message, struct rs_ompi_status *status)
 {
-    return run(&(struct probe){comm, source, tag, message, status}, false, found);
+    return run(&(struct mpi_probe){comm, source, tag, message, status}, false, found);
 }
 
 int rs_pml_mprobe(int source, int tag, struct rs_ompi_comm *comm, struct rs_ompi_message **message,
                   struct rs_ompi_status *status)
 {
-    return run(&(struct probe){comm, source, tag, message, status}, true, &(int){0});
+    return run(&(struct mpi_probe){comm, source, tag, message, status}, true, &(int){0});
 }
