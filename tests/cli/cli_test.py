@@ -135,7 +135,7 @@ def replaces_other_transports() -> None:
         ripstop("run", "env", **others),
         FI_PROVIDER="ripstop",
         FI_PROVIDER_PATH=f"@{BUILD}/lib/libfabric:/elsewhere",
-        OMPI_MCA_pml="ob1",
+        OMPI_MCA_pml="ob1,ripstop",
         OMPI_MCA_btl="self,ofi",
         OMPI_MCA_mtl_ofi_provider_include=None,
         MPIR_CVAR_CH4_NETMOD="ofi",

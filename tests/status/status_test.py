@@ -94,7 +94,7 @@ def call(pid: int) -> socket.socket:
 
 
 # Open MPI matches its messages itself, so its receives and tags do not show.
-@suite.for_each_mpi(ALONE, ["openmpi5", "mpich5"])
+@suite.for_each_mpi(ALONE, ["mpich5"])
 def wrong_tag(mpi: Mpi) -> None:
     with Job(mpi.launch(ONE_HOST, [*ripstop_run(), mpi.build(WRONG_TAG)]), SECONDS) as job:
         job.wait_for("stuck")
