@@ -89,6 +89,19 @@ def communicators_keep_their_messages_apart(mpi: Mpi) -> None:
     carried(mpi, (3, 1), "contexts").check_links(4)
 
 
+@under_both
+def a_rank_without_a_launcher_is_carried_in_silence(mpi: Mpi) -> None:
+    result = run([*VERBOSE, mpi.build(PROGRAMS / "collectives.c"), "1", "1"])
+    result.check("collectives ok")
+    result.check_components(mpi)
+    result.require(len(result.stderr.splitlines()) == 1, "it said more")
+
+
+@under_both
+def a_rank_takes_one_port(mpi: Mpi) -> None:
+    carried(mpi, (2, 1), "onesided", options=["--ports", "50000-50001"])
+
+
 @under_5
 def sessions_in_turn(mpi: Mpi) -> None:
     carried(mpi, (2, 1), "sessions").check_links(3)

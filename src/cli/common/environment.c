@@ -91,13 +91,16 @@ static bool put_first_on_provider_path(const char *folder)
     return set_joined(name, "@", folder, ':', others + (*others == '@'));
 }
 
-/* Without the default folders Open MPI 4 does not start. */
+/* Without the default folders Open MPI 4 does not start. The long name outranks the usual one,
+ * which Open MPI 5 would hand on to PMIx. */
 static bool put_first_on_component_path(const char *provider_folder)
 {
-    static const char name[] = "OMPI_MCA_mca_base_component_path";
+    static const char name[] = "OMPI_MCA_opal_mca_base_component_path";
     char folder[PATH_MAX];
     const char *others = getenv(name);
 
+    if (!others)
+        others = getenv("OMPI_MCA_mca_base_component_path");
     return rs_path_beside(provider_folder, "ripstop/openmpi", folder) &&
            set_joined(name, "", folder, ':',
                       others && *others ? others : "SYSTEM_DEFAULT:USER_DEFAULT");
