@@ -104,7 +104,8 @@ def a_rank_takes_one_port(mpi: Mpi) -> None:
 
 @under_5
 def sessions_in_turn(mpi: Mpi) -> None:
-    carried(mpi, (2, 1), "sessions").check_links(3)
+    """Open MPI's launcher hangs such a job, on any transport, if one of several hosts has two."""
+    carried(mpi, TWO_HOSTS, "sessions").check_links(2)
 
 
 def check_naps(mpi: Mpi, *arguments: str) -> None:
