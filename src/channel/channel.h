@@ -180,7 +180,8 @@ struct rs_channel {
     struct rs_session *session; /* NULL when idle, closed or failed */
     struct rs_list in_dirty;    /* or in the held list */
     bool is_held, wants_room;
-    bool held_back; /* the user keeps messages whose sends have completed */
+    bool held_back;      /* the user keeps messages whose sends have completed */
+    uint32_t known_rank; /* 1 + the peer's, or 0; it outlasts the session and its label */
 
     struct rs_card card;
     struct rs_hashed in_node;

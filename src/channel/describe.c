@@ -22,9 +22,15 @@ void rs_describe_name(struct rs_json *json, const struct rs_channel *channel)
 
     if (rs_card_same_endpoint(&channel->card, &channel->node->card)) {
         describe_label(json, rs_scheduler_of(channel)->label);
-    } else if (session && session->connect.peer_label[0]) {
+        return;
+    }
+    if (session && session->connect.peer_label[0]) {
         describe_label(json, session->connect.peer_label);
-    } else if (rs_card_addresses(&channel->card, ips) > 0) {
+        return;
+    }
+    if (channel->known_rank)
+        rs_json_number(json, "peer_rank", channel->known_rank - 1);
+    if (rs_card_addresses(&channel->card, ips) > 0) {
         rs_json_text(json, "peer", rs_ip_text(ips, port, text));
     } else {
         snprintf(text, sizeof text, "local port %u", port);
@@ -52,6 +58,7 @@ static void describe_path(struct rs_json *json, const struct rs_path *path)
         link->ops->health(link, &health);
     if (health.round_trip)
         rs_json_number(json, "round_trip_us", health.round_trip / RS_MICROSECOND);
+    rs_json_number(json, "retransmissions", health.retransmissions);
     rs_json_close(json, '}');
 }
 
@@ -111,5 +118,7 @@ void rs_describe_channel(struct rs_json *json, const struct rs_channel *channel)
     rs_json_close(json, ']');
     rs_json_number(json, "sent_bytes", channel->lane.stream.end + session->bulk.sent);
     rs_json_number(json, "received_bytes", channel->lane.received + session->bulk.received);
+    rs_json_number(json, "lane_sent", channel->lane.stream.end);
+    rs_json_number(json, "lane_received", channel->lane.received);
     rs_json_number(json, "reconnects", session->life.resumptions);
 }

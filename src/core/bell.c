@@ -111,6 +111,7 @@ static RS_NOINLINE bool nap_if_due(struct rs_worker *worker, struct rs_bell *bel
 {
     rs_time now = rs_now();
 
+    worker->blocked_looks++;
     if (!patience->since)
         patience->since = now;
     patience->waited = now - patience->since;

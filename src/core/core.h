@@ -13,6 +13,7 @@
 #include "core/endpoint.h"         /* opening and closing engines; peers by name */
 #include "core/name_table.h"       /* numbers for cards and socket addresses */
 #include "core/worker.h"           /* the lock, polling and listeners */
+#include "engine/describe.h"       /* naming a peer to `ripstop status` */
 #include "engine/engine.h"         /* sends, receives, probes, RMA and their completion */
 #include "engine/rma/arithmetic.h" /* which atomics and reductions there are */
 

@@ -2,11 +2,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/resource.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/config/parse.h"
 #include "base/config/rank.h"
 #include "base/events.h"
+#include "base/guard.h"
 #include "base/os/fd.h"
 #include "core/worker.h"
 #include "engine/describe.h"
@@ -38,11 +41,35 @@ static bool take_name(int fd)
     return bind(fd, (struct sockaddr *)&address, (socklen_t)size) == 0;
 }
 
+static const char *first_set(const char *const *variables)
+{
+    for (; *variables; variables++) {
+        const char *value = getenv(*variables);
+        if (value)
+            return value;
+    }
+    return "";
+}
+
+static struct rs_status_place find_place(void)
+{
+    static const char *const sizes[] = {"RIPSTOP_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+                                        "SLURM_STEP_NUM_TASKS", NULL};
+    static const char *const jobs[] = {"PMIX_NAMESPACE", "PMI_JOBID", NULL};
+    struct rs_status_place place = {rs_launcher_rank(),
+                                    .all_traffic = getenv(RS_ALL_TRAFFIC) != NULL};
+
+    if (!rs_parse_count(first_set(sizes), &place.size))
+        place.size = 0;
+    snprintf(place.job, sizeof place.job, "%s", first_set(jobs));
+    return place;
+}
+
 void rs_status_open(struct rs_status *status, int epoll)
 {
     int fd = rs_fd_socket(AF_UNIX, SOCK_STREAM, 0);
 
-    *status = (struct rs_status){.listener = fd < 0 ? -1 : fd, epoll, rs_launcher_rank()};
+    *status = (struct rs_status){.listener = fd < 0 ? -1 : fd, epoll, find_place()};
     if (fd >= 0 &&
         !(take_name(fd) && listen(fd, BACKLOG) == 0 && watch(status, EPOLL_CTL_ADD, fd, EPOLLIN)))
         rs_fd_close(&status->listener);
@@ -82,8 +109,65 @@ static void describe_events(struct rs_json *json)
     rs_json_close(json, ']');
 }
 
-static void describe_process(struct rs_json *json, long rank, const struct rs_list *workers)
+static void describe_place(struct rs_json *json, const struct rs_status_place *place)
 {
+    if (place->rank >= 0)
+        rs_json_number(json, "rank", (uint64_t)place->rank);
+    if (place->size > 0)
+        rs_json_number(json, "size", place->size);
+    if (place->job[0])
+        rs_json_text(json, "job", place->job);
+    rs_json_bool(json, "all_traffic", place->all_traffic);
+}
+
+/* Of all workers. */
+struct worker_sums {
+    uint64_t empty_polls, blocked_looks, transfers;
+    bool mpi_job;
+};
+
+static void add_worker(struct worker_sums *sums, const struct rs_worker *worker)
+{
+    sums->empty_polls += worker->scheduler.empty_polls;
+    sums->blocked_looks += worker->blocked_looks;
+    sums->transfers += worker->scheduler.transfers;
+    sums->mpi_job |= worker->settings.mpi_job;
+}
+
+static uint64_t microseconds_of(clockid_t clock)
+{
+    struct timespec time = {0};
+
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
+}
+
+static uint64_t sleeps_of(int who)
+{
+    struct rusage usage = {0};
+
+    getrusage(who, &usage);
+    return (uint64_t)usage.ru_nvcsw;
+}
+
+/* Two readings tell a wait from work. This thread's share is left out. */
+static void describe_effort(struct rs_json *json, const struct worker_sums *sums)
+{
+    uint64_t own_time = microseconds_of(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t own_sleeps = sleeps_of(RUSAGE_THREAD);
+
+    rs_json_open(json, "effort", '{');
+    rs_json_number(json, "empty_polls", sums->empty_polls);
+    rs_json_number(json, "blocked_looks", sums->blocked_looks);
+    rs_json_number(json, "processor_us", microseconds_of(CLOCK_PROCESS_CPUTIME_ID) - own_time);
+    rs_json_number(json, "sleeps", sleeps_of(RUSAGE_SELF) - own_sleeps);
+    rs_json_close(json, '}');
+}
+
+static void describe_process(struct rs_json *json, const struct rs_status_place *place,
+                             const struct rs_list *workers)
+{
+    struct worker_sums sums = {0};
     char label[RS_LABEL_SIZE];
     rs_time deadline = rs_now() + LOCK_PATIENCE;
     bool complete = true;
@@ -93,8 +177,7 @@ static void describe_process(struct rs_json *json, long rank, const struct rs_li
     rs_json_number(json, "version", RS_STATUS_VERSION);
     rs_json_text(json, "process", label);
     rs_json_text(json, "program", program_invocation_short_name);
-    if (rank >= 0)
-        rs_json_number(json, "rank", (uint64_t)rank);
+    describe_place(json, place);
     rs_json_open(json, "endpoints", '[');
     rs_list_each(member, workers) {
         struct rs_worker *worker = rs_container_of(member, struct rs_worker, progress.in_thread);
@@ -103,9 +186,13 @@ static void describe_process(struct rs_json *json, long rank, const struct rs_li
             continue;
         }
         rs_describe_engines(json, &worker->scheduler);
+        add_worker(&sums, worker);
         rs_lock_give_back(&worker->lock);
     }
     rs_json_close(json, ']');
+    rs_json_bool(json, "mpi_job", sums.mpi_job);
+    rs_json_number(json, "transfers", sums.transfers);
+    describe_effort(json, &sums);
     describe_events(json);
     if (!complete)
         rs_json_text(json, "error", "a thread has not left a libfabric call for a second");
@@ -113,14 +200,15 @@ static void describe_process(struct rs_json *json, long rank, const struct rs_li
 }
 
 /* NULL without memory. */
-static char *make_answer(long rank, const struct rs_list *workers, size_t *size)
+static char *make_answer(const struct rs_status_place *place, const struct rs_list *workers,
+                         size_t *size)
 {
     char *answer = NULL;
     struct rs_json json = {.out = open_memstream(&answer, size)};
 
     if (!json.out)
         return NULL;
-    describe_process(&json, rank, workers);
+    describe_process(&json, place, workers);
 
     bool failed = ferror(json.out);
     if (fclose(json.out) == 0 && !failed)
@@ -141,20 +229,21 @@ static void send_more(struct rs_status_client *client)
     }
 }
 
-static bool is_our_user(int fd)
+static bool may_ask(int fd)
 {
     struct ucred client;
     socklen_t size = sizeof client;
 
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &client, &size) == 0 && client.uid == geteuid();
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &client, &size) == 0 &&
+           (client.uid == geteuid() || client.uid == 0);
 }
 
 static void answer(struct rs_status *status, int fd, const struct rs_list *workers)
 {
     struct rs_status_client client = {.fd = fd};
 
-    if (is_our_user(fd) && watch(status, EPOLL_CTL_ADD, fd, EPOLLOUT))
-        client.answer = make_answer(status->rank, workers, &client.size);
+    if (may_ask(fd) && watch(status, EPOLL_CTL_ADD, fd, EPOLLOUT))
+        client.answer = make_answer(&status->place, workers, &client.size);
     if (!client.answer)
         rs_fd_close(&fd);
     send_more(&client);

@@ -5,12 +5,18 @@
 
 #include "base/list.h"
 
-enum { RS_STATUS_CLIENTS_MOST = 4 };
+enum { RS_STATUS_CLIENTS_MOST = 4, RS_STATUS_JOB_SIZE = 128 };
 
 struct rs_status {
     int listener; /* -1 if there is none */
     int epoll;
-    long rank; /* negative unless the launcher gave one */
+    /* From the environment, which the progress thread cannot safely read. */
+    struct rs_status_place {
+        long rank;                    /* negative unless the launcher gave one */
+        uint64_t size;                /* 0 unless it did */
+        char job[RS_STATUS_JOB_SIZE]; /* may be empty */
+        bool all_traffic;
+    } place;
     /* Those who have yet to take all of their answer. A newcomer takes the slots in turn. */
     struct rs_status_client {
         int fd;

@@ -40,9 +40,10 @@ struct rs_worker {
     unsigned idle_polls;  /* empty polls since the processor was last offered to others */
     atomic_uint crowding; /* how sure we are that others want the processor */
     rs_time next_yield, read_at;
-    bool yields_elsewhere; /* Open MPI's PML sets it: each poll of the btl's has one of its own */
-    bool key_fixed;        /* a listener has opened, under the key in the settings */
-    bool app_asleep;       /* it has been counted as a sleeper until its next poll */
+    bool yields_elsewhere;  /* Open MPI's PML sets it: each poll of the btl's has one of its own */
+    bool key_fixed;         /* a listener has opened, under the key in the settings */
+    bool app_asleep;        /* it has been counted as a sleeper until its next poll */
+    uint64_t blocked_looks; /* at the clock, by callers that are known to be blocked */
 };
 
 struct rs_worker_options {

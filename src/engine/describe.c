@@ -5,6 +5,11 @@
 
 enum { OLDEST_SHOWN = 8 };
 
+void rs_describe_peer_name(struct rs_json *json, const struct rs_peer *peer)
+{
+    rs_describe_name(json, &peer->channel);
+}
+
 static void describe_peer(struct rs_json *json, const struct rs_peer *peer)
 {
     rs_json_open(json, NULL, '{');
@@ -12,6 +17,7 @@ static void describe_peer(struct rs_json *json, const struct rs_peer *peer)
     rs_describe_channel(json, &peer->channel);
     rs_json_number(json, "unfinished_sends", rs_peer_unfinished(peer) - peer->requests);
     rs_json_number(json, "unfinished_rma", peer->requests);
+    rs_json_number(json, "waiting_receives", peer->awaited);
     rs_json_bool(json, "out_of_credit", peer->credit.begged);
     rs_json_bool(json, "probed", peer->probed);
     rs_json_close(json, '}');
@@ -78,6 +84,15 @@ static void describe_queue(struct rs_json *json, const char *key, const struct r
     rs_json_close(json, '}');
 }
 
+static size_t count_any_source(const struct rs_list *posted)
+{
+    size_t count = 0;
+
+    rs_list_each(member, posted)
+        count += !rs_posted_entry(member)->receive.posted.source;
+    return count;
+}
+
 static void describe_engine(struct rs_json *json, const struct rs_engine *engine)
 {
     rs_json_open(json, NULL, '{');
@@ -90,6 +105,10 @@ static void describe_engine(struct rs_json *json, const struct rs_engine *engine
                    &engine->matchers[RS_SPACE_UNTAGGED].posted, describe_receive);
     describe_queue(json, "unexpected", &engine->matchers[RS_SPACE_TAGGED].unexpected,
                    &engine->matchers[RS_SPACE_UNTAGGED].unexpected, describe_message);
+    rs_json_number(json, "any_source_receives",
+                   count_any_source(&engine->matchers[RS_SPACE_TAGGED].posted));
+    if (engine->events && engine->events->describe)
+        engine->events->describe(json);
     rs_json_open(json, "collectives", '[');
     if (engine->upper)
         engine->upper->describe(json, engine);

@@ -134,6 +134,9 @@ struct rs_peer_events {
     void (*ended)(struct rs_peer *peer, int error, const char *text);
     /* Two peers have turned out to be one. The caller lets go of the first. */
     void (*merged)(struct rs_peer *from, struct rs_peer *to);
+    /* Adds what only the caller knows to the open object in which `ripstop status` gets the engine.
+     * It runs under the lock, on the progress thread. */
+    void (*describe)(struct rs_json *json);
 };
 
 struct rs_arrival;

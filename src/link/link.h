@@ -38,6 +38,7 @@ struct rs_link_health {
     bool queued;   /* bytes have yet to reach it, though it may owe nothing just now */
     rs_time quiet; /* since it last did */
     rs_time round_trip;
+    uint32_t retransmissions; /* segments, so far; 0 if the kind does not tell */
 };
 
 enum rs_grant_use { RS_GRANT_TO_READ, RS_GRANT_TO_WRITE, RS_GRANT_USES };

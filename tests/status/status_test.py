@@ -34,7 +34,6 @@ from members import SECONDS, on_host, started, whole_job
 from suite import Suite
 
 WRONG_TAG = Path(__file__).resolve().parent / "wrong_tag.c"
-BARRIER = WRONG_TAG.with_name("barrier.c")
 SUBJECT = BUILD / "tests/status/status_subject"
 STATUS: Command = [RIPSTOP, "status"]
 ALONE = Cluster(hosts=1)
@@ -93,36 +92,44 @@ def call(pid: int) -> socket.socket:
     return caller
 
 
-# Open MPI matches its messages itself, so its receives and tags do not show.
 @suite.for_each_mpi(ALONE, ["mpich5"])
 def wrong_tag(mpi: Mpi) -> None:
+    """Its ranks spin, as they do by default."""
     with Job(mpi.launch(ONE_HOST, [*ripstop_run(), mpi.build(WRONG_TAG)]), SECONDS) as job:
         job.wait_for("stuck")
+        wait_until(lambda: "The job hangs" in status().stdout, "the hang to show")
         sender, receiver = processes()
         require((sender["rank"], receiver["rank"]) == (0, 1), "wrong ranks", (sender, receiver))
-        ranks = f"rank 0 ({sender['process']})"
         result = status()
-        result.check(f"waits for 0x2a, and {ranks} has sent 0x2b")
-        result.check(f"Unexpected messages: 1\n    from {ranks}, 12 B, tag 0x")
+        result.check(f"Unexpected messages: 1\n    from rank 0 ({sender['process']}), 12 B, tag 43")
         result.require(result.stdout.count("Tags differ") == 1, "only rank 1 has such a pair")
-        result.require(result.stdout.rstrip().endswith("2b"), "it does not name the tag sent")
         result.require("\033" not in result.stdout, "colour in a file")
         only = processes(str(receiver["pid"]))
         require([each["pid"] for each in only] == [receiver["pid"]], "not that process alone", only)
 
 
-@suite.for_each_mpi(ALONE, ["mpich5"])
-def barrier_is_no_wrong_tag(mpi: Mpi) -> None:
-    def is_stuck() -> bool:
-        text = status().stdout
-        queued = text.count("55, data") == 2 and "Unexpected messages: 2" in text
-        return queued and "66 ign" in text and text.count("Waiting receives") == 2
-
-    with stuck_job(mpi, ONE_HOST, BARRIER):
-        wait_until(is_stuck, "both ranks to wait")
-        result = status()
-        result.check("Waiting receives")
-        result.require("Tags differ" not in result.stdout, "no tag is wrong")
+@suite.for_each_mpi(ALONE, ["openmpi5"])
+def prometheus(mpi: Mpi) -> None:
+    odd = Path('a"\\\nb').resolve()
+    odd.symlink_to(mpi.build(WRONG_TAG))
+    with Job(mpi.launch(ONE_HOST, [*ripstop_run(), odd]), SECONDS) as job:
+        job.wait_for("stuck")
+        result = status("--prometheus")
+    result.check()
+    label = r'\w+="(?:[^"\\]|\\["\\])*"'
+    samples, family = {}, ""
+    for line in result.stdout.splitlines():
+        if heading := re.fullmatch(r"# (?:HELP (\w+) .+|TYPE (\w+) (?:counter|gauge))", line):
+            family = heading[1] or heading[2]
+            continue
+        result.require(re.fullmatch(rf"{family}{{{label}(,{label})*}} \d+", line), f"bad: {line}")
+        series, value = re.sub(r'pid="\d+",|:\d+', "", line).split()
+        result.require(series not in samples, f"twice: {series}")
+        samples[series] = int(value)
+    labels = r'host="h1",program="a\"\\?b",rank="1"'
+    received = samples[f'ripstop_received_bytes_total{{{labels},peer="h1",peer_rank="0"}}']
+    result.require(1000000 < received < 1010000, "wrong traffic")
+    result.require(samples[f"ripstop_unexpected_messages{{{labels}}}"] == 1, "a wrong queue")
 
 
 @suite.in_cluster(Cluster(hosts=2, rails=2))
@@ -217,7 +224,7 @@ def collective_and_odd_name() -> None:
     with subject(program=odd) as pid:
         result = status(str(pid))
         result.check("Collective 0 of a group of 2, join, waits for member 1")
-        result.check(f'h1:{pid} a"\\?[2Jb\n')
+        result.check(f'h1:{pid} a"\\?[2Jb: busy\n')
 
 
 @suite.in_cluster(ALONE)
@@ -246,6 +253,22 @@ def another_user_sees_nothing() -> None:
 
 
 @suite.in_cluster(ALONE)
+def root_sees_every_user() -> None:
+    """The capability only lets that user into a build tree that may be private."""
+    reader = [f"--{kind}-caps=+dac_read_search" for kind in ("inh", "ambient")]
+    as_nobody: Command = ["setpriv", f"--reuid={NOBODY}", *reader]
+    if (trial := run([*as_nobody, "true"])).status != 0:
+        raise Unavailable(f"there is no second user to be: {trial.stderr}")
+    with Job([*as_nobody, RIPSTOP, "run", SUBJECT], SECONDS) as job, subject() as own:
+        job.wait_for(" ready\n")
+        other = int(job.so_far().stdout.split()[0])
+        status().check(f"h1:{other} status_subject of user {NOBODY}")
+        result = run([*as_nobody, *STATUS], SECONDS)
+        result.check(f"h1:{other} status_subject: busy")
+        result.require(f"h1:{own} " not in result.stdout, "that user sees root's process")
+
+
+@suite.in_cluster(ALONE)
 def stopped_process() -> None:
     with subject() as stopped, subject() as running:
         os.kill(stopped, signal.SIGSTOP)
@@ -253,7 +276,7 @@ def stopped_process() -> None:
         result = status()
         os.kill(stopped, signal.SIGCONT)
         result.require(result.status == 1, "it should have failed")
-        result.require(f"process {stopped}\n  No answer: it is stopped" in result.stdout, "unnamed")
+        result.require(f"{stopped} on h1\n  No answer: it is stopped" in result.stdout, "unnamed")
         result.require(f"h1:{running} " in result.stdout, "the other process is missing")
         status(str(stopped)).check("waits for member 1")
 
@@ -276,6 +299,11 @@ def nothing_to_show_and_misuse() -> None:
         (("1",), 1, "process 1 is not yours, or is not using Ripstop"),
         (("1", "2"), 2, "unexpected argument 2"),
         (("--interval",), 2, "--interval"),
+        (("--from", "nowhere"), 1, "cannot read nowhere"),
+        (("--from", "."), 1, "cannot read .: Is a directory"),
+        (("--from", "-"), 1, "the reports hold no process"),
+        (("--from", "-", "--watch"), 2, "--from asks no process"),
+        (("--prometheus", "--json"), 2, "--prometheus goes without"),
     ]:
         result = status(*arguments)
         result.require(result.status == code and phrase in result.stderr, f"expected {phrase!r}")

@@ -1,6 +1,7 @@
 /* The handshake by which a link proves who is at each end, and joins their session. */
 #include <errno.h>
 
+#include "base/config/rank.h"
 #include "base/text.h"
 #include "channel/connect/lookup.h"
 #include "channel/connect/proof.h"
@@ -103,6 +104,8 @@ static bool accept_terms(struct rs_path *path, const struct terms *terms)
     if (!session->confirmed)
         session->connect.features = terms->features & rs_handshake_features(path->scheduler);
     memcpy(session->connect.peer_label, terms->label, RS_LABEL_SIZE);
+    session->channel->known_rank =
+        (uint32_t)(rs_label_split(terms->label, (char[RS_LABEL_SIZE]){0}) + 1);
     return rs_lane_acknowledge(session, terms->received);
 }
 

@@ -1,5 +1,6 @@
-/* Finding the listeners of this user's processes, and reading their answers. */
+/* Finding the listeners of this host's processes, and reading their answers. */
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,10 +15,13 @@
 
 #define SOCKET_TABLE "/proc/net/unix"
 
+enum { ANSWER_SIZE_MOST = 64 * RS_MIB };
+
 struct answer_reader {
     int fd;
     rs_time deadline;
     bool timed_out;
+    size_t size;
 };
 
 /* A set of names, as the keys of an object: accepted sockets repeat their listener's. */
@@ -33,6 +37,8 @@ static json_t *find_names(void)
 
     json_t *names = json_object();
     snprintf(prefix, sizeof prefix, " @" RS_STATUS_NAME, geteuid());
+    if (geteuid() == 0)
+        strchr(prefix, '/')[1] = '\0';
     while (fgets(line, sizeof line, table)) {
         char *name = strstr(line, prefix);
         line[strcspn(line, "\n")] = '\0';
@@ -46,11 +52,13 @@ static json_t *find_names(void)
 /* The process ID that a name claims. Anyone can make such a name, and in another namespace. */
 static pid_t claimed_pid(const char *name)
 {
-    return (pid_t)strtol(strchr(strchr(name, '/') + 1, '/') + 1, NULL, 10);
+    const char *after_user = strchr(strchr(name, '/') + 1, '/');
+
+    return after_user ? (pid_t)strtol(after_user + 1, NULL, 10) : 0;
 }
 
-/* Returns a connection to a process of this user, or a negative errno. */
-static int call(const char *name, pid_t *pid)
+/* Returns a connection to a process that this user may see, or a negative errno. */
+static int call(const char *name, pid_t *pid, uid_t *user)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     size_t length = strnlen(name, sizeof address.sun_path - 1);
@@ -66,7 +74,8 @@ static int call(const char *name, pid_t *pid)
     if (connect(fd, (struct sockaddr *)&address, address_size) != 0 ||
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &size) != 0) {
         error = errno;
-    } else if (owner.uid == geteuid()) {
+    } else if (owner.uid == geteuid() || geteuid() == 0) {
+        *user = owner.uid;
         *pid = owner.pid ? owner.pid : *pid;
         return fd;
     }
@@ -91,7 +100,12 @@ static size_t read_more(void *buffer, size_t size, void *data)
     struct pollfd wait = {.fd = reader->fd, .events = POLLIN};
 
     reader->timed_out = poll(&wait, 1, rs_poll_timeout(reader->deadline)) == 0;
-    return reader->timed_out ? (size_t)-1 : (size_t)read(reader->fd, buffer, size);
+    if (reader->timed_out || reader->size > ANSWER_SIZE_MOST)
+        return (size_t)-1;
+
+    ssize_t got = read(reader->fd, buffer, size);
+    reader->size += got > 0 ? (size_t)got : 0;
+    return (size_t)got;
 }
 
 static json_t *failure(const char *why)
@@ -101,7 +115,7 @@ static json_t *failure(const char *why)
 
 static json_t *read_answer(int fd, rs_time timeout)
 {
-    struct answer_reader reader = {fd, rs_now() + timeout, false};
+    struct answer_reader reader = {fd, rs_now() + timeout, false, 0};
     json_t *answer = json_load_callback(read_more, &reader, 0, NULL);
 
     if (rs_report_number(answer, "version") == RS_STATUS_VERSION) {
@@ -120,7 +134,8 @@ static json_t *read_answer(int fd, rs_time timeout)
 static json_t *ask(const char *name, pid_t only, rs_time timeout)
 {
     pid_t pid = claimed_pid(name);
-    int fd = call(name, &pid);
+    uid_t user = geteuid();
+    int fd = call(name, &pid, &user);
     json_t *answer = NULL;
 
     if (fd == -ECONNREFUSED || fd == -EACCES || (only && pid != only))
@@ -132,38 +147,28 @@ static json_t *ask(const char *name, pid_t only, rs_time timeout)
     rs_fd_close(&fd);
     if (answer)
         json_object_set_new(answer, "pid", json_integer(pid));
+    if (answer && user != geteuid())
+        json_object_set_new(answer, "user", json_integer(user));
     return answer;
-}
-
-static bool comes_before(const json_t *a, const json_t *b)
-{
-    static const char *const keys[] = {"rank", "pid"};
-
-    for (size_t i = 0; i < rs_countof(keys); i++) {
-        json_int_t x = rs_report_number(a, keys[i]);
-        json_int_t y = rs_report_number(b, keys[i]);
-        if (x != y)
-            return x < y;
-    }
-    return false;
 }
 
 json_t *rs_status_ask(pid_t only, rs_time timeout)
 {
+    char host[HOST_NAME_MAX + 1] = "";
     json_t *names = find_names();
 
     if (!names)
         return NULL;
+    gethostname(host, sizeof host - 1);
 
     json_t *answers = json_array();
     for (void *at = json_object_iter(names); at; at = json_object_iter_next(names, at)) {
         json_t *answer = ask(json_object_iter_key(at), only, timeout);
-        size_t place = json_array_size(answers);
         if (!answer)
             continue;
-        while (place > 0 && comes_before(answer, json_array_get(answers, place - 1)))
-            place--;
-        json_array_insert_new(answers, place, answer);
+        rs_status_make_plain(answer);
+        json_object_set_new(answer, "host", rs_report_text(host));
+        json_array_append_new(answers, answer);
     }
     json_decref(names);
     return answers;

@@ -11,11 +11,6 @@
 #include "cli/status/status.h"
 #include "cli/tools/figure.h"
 
-/* Both MPIs keep a program's tag here. Above it are the communicator and the marks of their own
- * traffic, of which the lowest is Open MPI's sign and MPICH's flag for collectives. */
-#define PROGRAM_TAG UINT64_C(0x7fffffff)
-#define MPI_OWN_TRAFFIC UINT64_C(0x80000000)
-
 enum { TEXT_SIZE = RS_EVENT_TEXT_SIZE };
 
 /* Returned by value, so that a call can be an argument of printf. */
@@ -40,11 +35,6 @@ static struct text text_of(const json_t *object, const char *key)
 static uint64_t bits_of(const json_t *object, const char *key)
 {
     return strtoull(text_of(object, key).text, NULL, 16);
-}
-
-static const json_t *oldest(const json_t *endpoint, const char *queue)
-{
-    return json_object_get(json_object_get(endpoint, queue), "oldest");
 }
 
 static struct text name_with_rank(const json_t *object, const char *key, const char *rank_key)
@@ -145,17 +135,38 @@ static void show_waits_for_peer(const json_t *peer)
         printf("  The last probe for a message from %s found none\n", name.text);
 }
 
-static void show_entry(const json_t *entry, size_t times)
+static void show_plain_tag(const json_t *entry)
 {
-    printf("    from %s, %s, ", peer_of(entry).text, amount(rs_report_number(entry, "bytes")).text);
     if (json_object_get(entry, "tag"))
-        printf("tag 0x%" PRIx64, bits_of(entry, "tag"));
+        printf("tag %" PRIu64, bits_of(entry, "tag"));
     else
         printf("untagged");
     if (bits_of(entry, "ignore"))
         printf(" ignoring 0x%" PRIx64, bits_of(entry, "ignore"));
     if (json_object_get(entry, "data"))
         printf(", data 0x%" PRIx64, bits_of(entry, "data"));
+}
+
+static void show_mpi_tag(const json_t *entry)
+{
+    if (json_object_get(entry, "collective"))
+        printf("for %s", text_of(entry, "collective").text);
+    else if (rs_report_holds(entry, "acknowledgement"))
+        printf("MPICH's answer to a send");
+    else if (json_is_integer(json_object_get(entry, "mpi_tag")))
+        printf("tag %lld", rs_report_number(entry, "mpi_tag"));
+    else
+        printf("any tag");
+    printf(", communicator %lld", rs_report_number(entry, "communicator"));
+}
+
+static void show_entry(const json_t *entry, size_t times)
+{
+    printf("    from %s, %s, ", peer_of(entry).text, amount(rs_report_number(entry, "bytes")).text);
+    if (json_object_get(entry, "communicator"))
+        show_mpi_tag(entry);
+    else
+        show_plain_tag(entry);
     if (times > 1)
         printf(" (%zu times)", times);
     putchar('\n');
@@ -164,7 +175,7 @@ static void show_entry(const json_t *entry, size_t times)
 static void show_queue(const json_t *endpoint, const char *key, const char *title)
 {
     long long count = rs_report_number(json_object_get(endpoint, key), "count");
-    const json_t *entries = oldest(endpoint, key), *entry;
+    const json_t *entries = rs_status_oldest(endpoint, key), *entry;
     size_t times = 0;
 
     if (count > 0)
@@ -174,36 +185,6 @@ static void show_queue(const json_t *endpoint, const char *key, const char *titl
         if (!json_equal(entry, json_array_get(entries, entry_index + 1))) {
             show_entry(entry, times);
             times = 0;
-        }
-    }
-}
-
-/* A receive and a message of the program's own, which agree on the source and the communicator. */
-static bool differ_in_tag_alone(const json_t *receive, const json_t *message)
-{
-    const json_t *source = json_object_get(receive, "peer");
-    uint64_t wanted = bits_of(receive, "tag"), sent = bits_of(message, "tag");
-    uint64_t difference = (wanted ^ sent) & ~bits_of(receive, "ignore");
-
-    return json_object_get(receive, "tag") && json_object_get(message, "tag") &&
-           (json_is_null(source) || json_equal(source, json_object_get(message, "peer"))) &&
-           difference && !(difference & ~PROGRAM_TAG) && !((wanted | sent) & MPI_OWN_TRAFFIC);
-}
-
-static void show_near_miss(const struct palette *palette, const json_t *endpoint)
-{
-    const json_t *receive, *message;
-
-    rs_json_each(receive, oldest(endpoint, "receives")) {
-        rs_json_each(message, oldest(endpoint, "unexpected")) {
-            if (!differ_in_tag_alone(receive, message))
-                continue;
-            uint64_t heeded = PROGRAM_TAG & ~bits_of(receive, "ignore");
-            printf("  %sTags differ:%s a receive waits for 0x%" PRIx64
-                   ", and %s has sent 0x%" PRIx64 "\n",
-                   palette->warning, palette->plain, bits_of(receive, "tag") & heeded,
-                   peer_of(message).text, bits_of(message, "tag") & heeded);
-            return;
         }
     }
 }
@@ -220,15 +201,19 @@ static void show_endpoint(const struct palette *palette, const json_t *endpoint)
                rs_report_number(entry, "number"), rs_report_number(entry, "members"),
                text_of(entry, "call").text, rs_report_number(entry, "awaited_member"),
                peer_of(entry).text);
+    rs_json_each(entry, json_object_get(endpoint, "mpi_collectives"))
+        printf("  In %s on communicator %lld%s%s\n", text_of(entry, "collective").text,
+               rs_report_number(entry, "communicator"),
+               json_object_get(entry, "peer") ? ", waiting for " : "",
+               json_object_get(entry, "peer") ? peer_of(entry).text : "");
     show_queue(endpoint, "receives", "Waiting receives");
     show_queue(endpoint, "unexpected", "Unexpected messages");
-    show_near_miss(palette, endpoint);
 }
 
 static bool is_in_use(const json_t *endpoint)
 {
     return json_array_size(json_object_get(endpoint, "peers")) > 0 ||
-           json_array_size(oldest(endpoint, "receives")) > 0;
+           json_array_size(rs_status_oldest(endpoint, "receives")) > 0;
 }
 
 static void show_events(const json_t *process)
@@ -251,18 +236,34 @@ static void show_events(const json_t *process)
     }
 }
 
+static void show_silence(const struct palette *palette, const json_t *process)
+{
+    bool has_pid = json_object_get(process, "pid");
+
+    fputs(palette->bold, stdout);
+    if (has_pid)
+        printf("process %lld", rs_report_number(process, "pid"));
+    if (json_object_get(process, "host"))
+        printf("%s%s", has_pid ? " on " : "host ", text_of(process, "host").text);
+    printf("%s\n  No answer: %s\n", palette->plain, text_of(process, "error").text);
+}
+
 static void show_process(const struct palette *palette, const json_t *process)
 {
     const json_t *endpoints = json_object_get(process, "endpoints"), *endpoint;
     size_t in_use = 0;
 
     if (!endpoints) {
-        printf("%sprocess %lld%s\n  No answer: %s\n", palette->bold,
-               rs_report_number(process, "pid"), palette->plain, text_of(process, "error").text);
+        show_silence(palette, process);
         return;
     }
-    printf("%s%s%s %s\n", palette->bold, name_with_rank(process, "process", "rank").text,
+    printf("%s%s%s %s", palette->bold, name_with_rank(process, "process", "rank").text,
            palette->plain, text_of(process, "program").text);
+    if (json_object_get(process, "user"))
+        printf(" of user %lld", rs_report_number(process, "user"));
+    if (json_object_get(process, "activity"))
+        printf(": %s", text_of(process, "activity").text);
+    putchar('\n');
     rs_json_each(endpoint, endpoints)
         in_use += is_in_use(endpoint);
     if (json_object_get(process, "error"))
@@ -278,15 +279,31 @@ static void show_process(const struct palette *palette, const json_t *process)
     show_events(process);
 }
 
-void rs_status_show(const json_t *processes)
+static void show_job(const struct palette *palette, const json_t *job)
+{
+    const json_t *finding;
+
+    printf("\n%s", rs_report_holds(job, "hung") ? palette->warning : "");
+    rs_tool_paragraph("", rs_status_text(job, "text"));
+    fputs(palette->plain, stdout);
+    rs_json_each(finding, json_object_get(job, "findings"))
+        rs_tool_paragraph("* ", rs_status_text(finding, "text"));
+}
+
+void rs_status_show(const json_t *processes, const json_t *jobs)
 {
     struct palette palette = rs_tool_colour() ? (struct palette){"\033[1m", "\033[31m", "\033[0m"}
                                               : (struct palette){"", "", ""};
     const json_t *process;
 
     rs_json_each(process, processes) {
+        const json_t *job = json_object_get(process, "job_index");
+        const json_t *next = json_array_get(processes, process_index + 1);
+
         if (process_index > 0)
             putchar('\n');
         show_process(&palette, process);
+        if (json_is_integer(job) && !json_equal(job, json_object_get(next, "job_index")))
+            show_job(&palette, json_array_get(jobs, (size_t)json_integer_value(job)));
     }
 }

@@ -1,7 +1,9 @@
 /* ripstop status: its options, and one look or many. */
 #include "cli/status/status.h"
 
+#include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/config/parse.h"
@@ -10,15 +12,18 @@
 static const char help[] =
     "Usage: ripstop status [PID] [OPTION...]\n"
     "\n"
-    "Shows what your processes on this host are doing on Ripstop, or one of them: each\n"
-    "peer's state, links and traffic, the oldest receives that wait, and the oldest\n"
-    "messages that no receive has taken. A process may be hung or busy.\n"
+    "Shows what your processes are doing on Ripstop, or one of them: each peer's state,\n"
+    "links and traffic, the oldest receives that wait, and the oldest messages that no\n"
+    "receive has taken. For a job that hangs it names the cause. Root sees all users.\n"
     "\n"
+    "  --local          Only this host, without the other hosts of jobs launched here\n"
+    "  --from FILE      Ask nobody, and merge the --json reports in FILE (- for stdin)\n"
     "  --events         Also show recent events: states, links and their causes\n"
     "  --watch          Look again and again, until no process is left\n"
     "  --interval TIME  Between looks (default 1s)\n"
     "  --timeout TIME   For each process to answer (default 2s)\n"
     "  --json           Print each look as one line of JSON\n"
+    "  --prometheus     Print the counters in Prometheus's text format\n"
     "\n"
     "Exit status: 0; 1 if there is no such process, or one does not answer; 2 for misuse.\n"
     "\n"
@@ -26,11 +31,12 @@ static const char help[] =
     "  ripstop status\n"
     "  ripstop status 4711 --watch\n"
     "  ripstop status --events\n"
-    "  ssh node7 ripstop status --json\n";
+    "  pdsh -N -w node[1-8] ripstop status --json | ripstop status --from -\n";
 
 struct status_arguments {
     pid_t pid;
-    bool events, watch, json;
+    const char *from;
+    bool events, watch, json, prometheus, local;
     rs_time interval, timeout;
 };
 
@@ -43,7 +49,10 @@ static bool parse(char **argv, struct status_arguments *arguments)
                     {"--watch", .flag = &arguments->watch},
                     {"--interval", .duration = &arguments->interval},
                     {"--timeout", .duration = &arguments->timeout},
-                    {"--json", .flag = &arguments->json}},
+                    {"--json", .flag = &arguments->json},
+                    {"--prometheus", .flag = &arguments->prometheus},
+                    {"--local", .flag = &arguments->local},
+                    {"--from", .text = &arguments->from}},
         .help = help,
         .operand = &process,
     };
@@ -54,7 +63,47 @@ static bool parse(char **argv, struct status_arguments *arguments)
         return false;
     }
     arguments->pid = (pid_t)pid;
+    if (arguments->from && (pid || arguments->watch || arguments->local)) {
+        rs_cli_say("--from asks no process, so it goes without a PID, --watch and --local");
+        return false;
+    }
+    if (arguments->prometheus && (arguments->json || arguments->watch || arguments->events)) {
+        rs_cli_say("--prometheus goes without --json, --watch and --events");
+        return false;
+    }
     return true;
+}
+
+static json_t *read_reports(const char *path)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    FILE *file = is_stdin ? stdin : fopen(path, "re");
+
+    if (!file) {
+        rs_cli_say("cannot read %s: %s", path, strerror(errno));
+        return NULL;
+    }
+
+    json_t *processes = json_array();
+    bool good = rs_status_merge(processes, file, is_stdin ? "standard input" : path);
+    if (!is_stdin)
+        fclose(file);
+    if (good)
+        return processes;
+    json_decref(processes);
+    return NULL;
+}
+
+/* NULL after saying what went wrong. */
+static json_t *look(const struct status_arguments *arguments)
+{
+    if (arguments->from)
+        return read_reports(arguments->from);
+
+    json_t *processes = rs_status_observe(arguments->pid, arguments->timeout);
+    if (processes && !arguments->pid && !arguments->local)
+        rs_status_add_far_hosts(processes);
+    return processes;
 }
 
 static void print(const struct status_arguments *arguments, json_t *processes, bool first)
@@ -63,9 +112,15 @@ static void print(const struct status_arguments *arguments, json_t *processes, b
         json_object_del(json_array_get(processes, i), "event_count");
         json_object_del(json_array_get(processes, i), "events");
     }
+    if (arguments->prometheus) {
+        rs_status_show_metrics(processes);
+        return;
+    }
+
+    json_t *report = rs_report_new("status"), *jobs = rs_status_diagnose(processes);
+    json_object_set(report, "processes", processes);
+    json_object_set_new(report, "jobs", jobs);
     if (arguments->json) {
-        json_t *report = rs_report_new("status");
-        json_object_set(report, "processes", processes);
         rs_report_print(report);
         return;
     }
@@ -73,7 +128,8 @@ static void print(const struct status_arguments *arguments, json_t *processes, b
         fputs("\033[H\033[J", stdout);
     else if (!first)
         puts("\n---\n");
-    rs_status_show(processes);
+    rs_status_show(processes, jobs);
+    json_decref(report);
 }
 
 static int judge(const struct status_arguments *arguments, const json_t *processes)
@@ -83,7 +139,9 @@ static int judge(const struct status_arguments *arguments, const json_t *process
             return RS_EXIT_FAILURE;
     if (json_array_size(processes) > 0)
         return RS_EXIT_OK;
-    if (arguments->pid)
+    if (arguments->from)
+        rs_cli_say("the reports hold no process");
+    else if (arguments->pid)
         rs_cli_say("process %d is not yours, or is not using Ripstop", arguments->pid);
     else
         rs_cli_say("none of your processes on this host is using Ripstop");
@@ -99,7 +157,7 @@ int rs_tool_status(char **argv)
 
     const struct timespec interval = rs_timespec(arguments.interval);
     for (bool first = true;; first = false) {
-        json_t *processes = rs_status_ask(arguments.pid, arguments.timeout);
+        json_t *processes = look(&arguments);
         bool none = json_array_size(processes) == 0;
 
         if (!processes)

@@ -1,4 +1,7 @@
-/* `ripstop status`: asking this user's processes, and showing what they say. */
+/* `ripstop status`: asking processes, judging what they say, and showing it.
+ *
+ * A process is a JSON object, whose fields docs/tools.md lists. Any of them may be missing or hold
+ * anything, since it may come from another user's process or from a file. */
 #ifndef RS_CLI_STATUS_STATUS_H
 #define RS_CLI_STATUS_STATUS_H
 
@@ -6,11 +9,46 @@
 
 #include "cli/tools/tool.h"
 
-/* An array of answers, by rank and then by process ID; docs/tools.md lists their fields. One that
- * gave none has only "pid" and "error". `only` is 0 for all. NULL after saying what went wrong. */
+/* ask.c: an array of this host's processes: this user's, or for root everyone's. One that gave no
+ * answer has only "host", "pid" and "error". `only` is 0 for all. NULL after saying what went
+ * wrong. */
 json_t *rs_status_ask(pid_t only, rs_time timeout);
 
-/* Prints them for people. Any field may be missing, or hold anything. */
-void rs_status_show(const json_t *processes);
+/* observe.c: the same, but it asks twice, and gives each process its "activity" in between. */
+json_t *rs_status_observe(pid_t only, rs_time timeout);
+
+/* far.c: adds those of the other hosts of jobs that `ripstop launch` started here. A host that gave
+ * no report is an entry with only "host" and "error". */
+void rs_status_add_far_hosts(json_t *processes);
+
+/* tags.c: adds to the receives and messages of an MPI's process what their tags mean. */
+void rs_status_decode_tags(json_t *process);
+
+/* merge.c */
+
+/* Adds the processes of all the reports in a stream. One that is there already is replaced. False
+ * after saying what is wrong with the `source`. */
+bool rs_status_merge(json_t *processes, FILE *reports, const char *source);
+/* Reduces all strings in it to printable ASCII. */
+void rs_status_make_plain(json_t *value);
+
+/* diagnose.c: puts the processes in order of job and rank, and returns an array of those jobs. */
+json_t *rs_status_diagnose(json_t *processes);
+
+/* show.c and prometheus.c print them. */
+void rs_status_show(const json_t *processes, const json_t *jobs);
+void rs_status_show_metrics(const json_t *processes);
+
+/* fields.c */
+
+/* A string field, or "". */
+const char *rs_status_text(const json_t *object, const char *key);
+/* The listed entries of an endpoint's "receives" or "unexpected". */
+json_t *rs_status_oldest(const json_t *endpoint, const char *queue);
+/* Whether Ripstop's PML carries its messages. */
+bool rs_status_has_pml(const json_t *process);
+/* A new object with a field for each peer's name: its counters, summed over the process's endpoints
+ * and the links, and its "peer_rank". */
+json_t *rs_status_sum_peers(const json_t *process);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/guard.h"
+#include "front/ompi/coll/team.h"
 #include "openmpi/exchange.h"
 
 enum { REQUESTS_KEPT = 8192, KEY_SIZE = 32, ERROR_TEXT_SIZE = 256 };
@@ -44,7 +45,21 @@ static void peer_ended(struct rs_peer *peer, int error, const char *text)
         member->trouble = strdup(text);
 }
 
-static const struct rs_peer_events peer_events = {.ended = peer_ended};
+/* Any thread may call it. Open MPI's says yes as soon as MPI_Finalize has begun to wait. */
+static int (*ask_if_finalized)(int *finalized);
+
+static void describe(struct rs_json *json)
+{
+    int finalized = 0;
+
+    if (ask_if_finalized)
+        ask_if_finalized(&finalized);
+    rs_json_bool(json, "pml", true);
+    rs_json_bool(json, "finalized", finalized);
+    rs_census_describe(json);
+}
+
+static const struct rs_peer_events peer_events = {.ended = peer_ended, .describe = describe};
 
 int rs_rank_error(struct rs_peer *peer, int error)
 {
@@ -113,6 +128,7 @@ bool rs_rank_open(void)
         listener = open_own_listener();
     if (!listener)
         return false;
+    *(void **)&ask_if_finalized = rs_ompi_symbol("PMPI_Finalized");
     rs_rank = (struct rs_rank){.worker = listener->worker};
     rs_list_init(&rs_rank.finished);
     rs_hash_init(&rs_rank.members);

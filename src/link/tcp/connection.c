@@ -226,6 +226,7 @@ static void report_health(struct rs_link *link, struct rs_link_health *health)
     health->queued = unsent > 0;
     health->quiet = info.tcpi_last_ack_recv * RS_MILLISECOND;
     health->round_trip = info.tcpi_rtt * RS_MICROSECOND;
+    health->retransmissions = info.tcpi_total_retrans;
 }
 
 static bool is_affordable(struct rs_link *link)

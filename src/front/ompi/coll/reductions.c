@@ -143,10 +143,14 @@ static int allreduce(const void *input, void *result, int count, struct rs_ompi_
     if (!is_one_host(team))
         return run(team, (struct rs_collective){FI_ALLREDUCE, .size = size, .input = input,
                                                 .result = result});
-    return rs_team_run_on_host(
+
+    uint64_t calls = rs_team_enter(team, FI_ALLREDUCE);
+    int error = rs_team_run_on_host(
         team, &(struct rs_host_op){RS_HOST_REDUCE, RS_EVERYONE, size, .reducer = team->last.reducer,
                                    .source = input == RS_MPI_IN_PLACE ? result : input,
                                    .target = result, .wanted = {0, size}});
+    rs_team_leave(team, calls);
+    return error;
 }
 
 static int barrier(struct rs_ompi_comm *comm, RS_UNUSED void *module)

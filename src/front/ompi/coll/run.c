@@ -30,17 +30,19 @@ int rs_team_receive(struct rs_team *team, uint32_t from, void *bytes, size_t siz
 }
 
 /* A probe fails if its source has. */
-static int ask_after(const struct rs_team *team, uint32_t index)
+static int ask_after(struct rs_team *team, uint32_t index)
 {
     struct rs_place place = {team->layout->places[team->rank].host, index};
+    int rank = (int)rs_layout_rank_at(team->layout, place);
+    int error = rs_pml_iprobe(rank, SILENT_TAG, team->handle, &(int){0}, NULL);
 
-    return rs_pml_iprobe((int)rs_layout_rank_at(team->layout, place), SILENT_TAG, team->handle,
-                         &(int){0}, NULL);
+    atomic_store(&team->awaited, rs_comm_known_peer(rs_comm_of(team->handle), rank));
+    return error;
 }
 
 /* The member may have died or given up. Other traffic resets a caller's patience, so this keeps a
  * time of its own. */
-static RS_COLD int attend_to_delay(const struct rs_team *team, rs_time *since)
+static RS_COLD int attend_to_delay(struct rs_team *team, rs_time *since)
 {
     rs_time now = rs_now();
 
@@ -72,6 +74,7 @@ static int await_stamp(struct rs_team *team)
             return error;
         rs_pml_wait_step(&patience);
     }
+    atomic_store_explicit(&team->awaited, NULL, memory_order_relaxed);
     return 0;
 }
 
@@ -170,7 +173,7 @@ static int run_steps(struct rs_team *team, int tag)
     return outcome;
 }
 
-int rs_team_run(struct rs_team *team, const struct rs_collective *call)
+RS_INLINE int run(struct rs_team *team, const struct rs_collective *call)
 {
     if (rs_unlikely(!team->formed))
         rs_team_consider_forming(team, call);
@@ -187,4 +190,18 @@ int rs_team_run(struct rs_team *team, const struct rs_collective *call)
     if (rs_rank.threaded || rs_rank.has_sent)
         rs_pml_flush();
     return error;
+}
+
+int rs_team_run(struct rs_team *team, const struct rs_collective *call)
+{
+    uint64_t calls = rs_team_enter(team, call->kind);
+    int error = run(team, call);
+
+    rs_team_leave(team, calls);
+    return error;
+}
+
+RS_COLD int rs_team_run_part(struct rs_team *team, const struct rs_collective *call)
+{
+    return run(team, call);
 }

@@ -22,6 +22,8 @@ struct rs_team *rs_team_new(struct rs_ompi_comm *handle)
     team->schedule.needs_landings = true;
     team->members = (uint32_t)rs_comm_of(handle)->size;
     team->rank = (uint32_t)rs_comm_of(handle)->rank;
+    team->communicator = (uint32_t)(rs_comm_of(handle)->context >> 32);
+    rs_census_add(team);
     return team;
 }
 
@@ -40,6 +42,7 @@ void rs_team_free(struct rs_team *team)
 {
     if (!team)
         return;
+    rs_census_remove(team);
     drop_layout(team);
     rs_schedule_clear(&team->schedule);
     atomic_fetch_sub(&kept, team->kept);
@@ -75,11 +78,12 @@ static int find_layout(struct rs_team *team)
 {
     uint64_t *identities = calloc(team->members, sizeof *identities);
     uint64_t own = own_identity();
-    int error = !identities
-                    ? RS_MPI_ERR_NO_MEM
-                    : rs_team_run(team, &(struct rs_collective){FI_ALLGATHER, .size = sizeof own,
-                                                                .input = (char *)&own,
-                                                                .result = (char *)identities});
+    int error =
+        !identities
+            ? RS_MPI_ERR_NO_MEM
+            : rs_team_run_part(team, &(struct rs_collective){FI_ALLGATHER, .size = sizeof own,
+                                                             .input = (char *)&own,
+                                                             .result = (char *)identities});
 
     team->layout = error ? NULL : rs_layout_new(identities, team->members);
     free(identities);
@@ -137,9 +141,10 @@ static int share_segments(struct rs_team *team, uint8_t *all_mapped)
     int error = map_segment(team, &ticket, all_mapped);
 
     if (!error)
-        error = rs_team_run(team, &(struct rs_collective){FI_ALLREDUCE, FI_UINT8, FI_MIN, .size = 1,
-                                                          .input = (char *)all_mapped,
-                                                          .result = (char *)all_mapped});
+        error =
+            rs_team_run_part(team, &(struct rs_collective){FI_ALLREDUCE, FI_UINT8, FI_MIN,
+                                                           .size = 1, .input = (char *)all_mapped,
+                                                           .result = (char *)all_mapped});
     rs_fd_close(&ticket.fd);
     return error;
 }

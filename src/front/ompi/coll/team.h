@@ -25,6 +25,12 @@ struct rs_team {
         rs_reducer *reducer;
     } last;
 
+    /* For `ripstop status`, which reads them on the progress thread. */
+    struct rs_list in_census; /* under the worker's lock */
+    uint32_t communicator;    /* its number, as in a tag */
+    _Atomic uint64_t calls;   /* their count, above a byte that is 1 + the kind of a running one */
+    _Atomic(struct rs_peer *) awaited; /* set once a wait on the segment has lasted */
+
     /* What would serve each call if we did not. */
     struct rs_ompi_coll_choice others[RS_OMPI_COLLECTIVES];
 };
@@ -39,9 +45,33 @@ void rs_team_consider_forming(struct rs_team *team, const struct rs_collective *
 /* After a call: frees its schedule, unless the process can afford to keep that for the next. */
 void rs_team_trim(struct rs_team *team);
 
+/* census.c: the teams as `ripstop status` sees them. */
+
+/* These two take the lock. */
+void rs_census_add(struct rs_team *team);
+void rs_census_remove(struct rs_team *team);
+/* As rs_peer_events.describe. */
+void rs_census_describe(struct rs_json *json);
+
+/* Around each of the program's calls. The second takes what the first returns. */
+RS_INLINE uint64_t rs_team_enter(struct rs_team *team, enum fi_collective_op kind)
+{
+    uint64_t calls = atomic_load_explicit(&team->calls, memory_order_relaxed) + UINT8_MAX + 1;
+
+    atomic_store_explicit(&team->calls, calls + 1 + kind, memory_order_relaxed);
+    return calls;
+}
+
+RS_INLINE void rs_team_leave(struct rs_team *team, uint64_t calls)
+{
+    atomic_store_explicit(&team->calls, calls, memory_order_relaxed);
+}
+
 /* run.c */
 
 int rs_team_run(struct rs_team *team, const struct rs_collective *call);
+/* The same for a call that is a part of the program's. */
+int rs_team_run_part(struct rs_team *team, const struct rs_collective *call);
 /* Runs an operation that is all of a call, on a team that has one host. */
 int rs_team_run_on_host(struct rs_team *team, const struct rs_host_op *op);
 /* Gives up for good, and tells the other members of the host. Returns the error. */

@@ -1,0 +1,172 @@
+/* Who waits for whom. Any one of a process's needs may be the one that it is blocked on, so it is
+ * stuck only if none can be met. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/status/roster.h"
+
+static const char *name_of(const struct rs_actor *actor)
+{
+    return rs_status_text(actor->process, "process");
+}
+
+bool rs_actors_are_level(const struct rs_actor *a, const struct rs_actor *b)
+{
+    const json_t *out = json_object_get(a->peers, name_of(b));
+    const json_t *back = json_object_get(b->peers, name_of(a));
+
+    /* A rank leaves only when all that it has sent is delivered. */
+    return a == b || rs_report_holds(a->process, "departed") ||
+           rs_report_holds(b->process, "departed") ||
+           (rs_report_number(out, "lane_sent") == rs_report_number(back, "lane_received") &&
+            rs_report_number(back, "lane_sent") == rs_report_number(out, "lane_received"));
+}
+
+static void add(struct rs_actor *actor, struct rs_need need)
+{
+    if (json_object_get(need.entry, "collective"))
+        need.kind = RS_NEED_COLLECTIVE;
+    actor->needs[actor->need_count++] = need;
+}
+
+/* What has arrived of a send that has not finished. It is the newest that is listed. */
+static const json_t *find_unreceived(const struct rs_actor *sender, const struct rs_actor *receiver)
+{
+    const json_t *endpoint, *message, *found = NULL;
+
+    rs_json_each(endpoint, receiver ? json_object_get(receiver->process, "endpoints") : NULL)
+        rs_json_each(message, rs_status_oldest(endpoint, "unexpected"))
+            if (strcmp(rs_status_text(message, "peer"), name_of(sender)) == 0)
+                found = message;
+    return found;
+}
+
+static void add_entries(struct rs_actor *actor, const struct rs_roster *roster,
+                        const json_t *entries)
+{
+    const json_t *entry;
+
+    rs_json_each(entry, entries) {
+        struct rs_actor *from = rs_roster_find(roster, rs_status_text(entry, "peer"));
+
+        if (rs_report_holds(entry, "acknowledgement"))
+            add(actor, (struct rs_need){RS_NEED_RECEIVE, from, find_unreceived(actor, from)});
+        else if (rs_report_string(entry, "peer"))
+            add(actor, (struct rs_need){RS_NEED_MESSAGE, from, entry});
+    }
+}
+
+enum { NEEDS_PER_PEER = 3 };
+
+/* Only the oldest receives are listed, but each peer has a count of all. */
+static void add_peer(struct rs_actor *actor, struct rs_actor *from, const json_t *sums,
+                     size_t listed)
+{
+    bool is_listed = false;
+
+    for (size_t i = 0; i < listed; i++)
+        is_listed |= actor->needs[i].from == from;
+    if (!is_listed &&
+        (rs_report_number(sums, "waiting_receives") > 0 || rs_report_holds(sums, "probed")))
+        add(actor, (struct rs_need){RS_NEED_MESSAGE, from, NULL});
+    if (rs_report_number(sums, "unfinished_sends") > 0)
+        add(actor, (struct rs_need){RS_NEED_RECEIVE, from, find_unreceived(actor, from)});
+    if (rs_report_number(sums, "unfinished_rma") > 0)
+        add(actor, (struct rs_need){RS_NEED_ACCESS, from, NULL});
+}
+
+static void find_needs(struct rs_actor *actor, const struct rs_roster *roster)
+{
+    const json_t *endpoints = json_object_get(actor->process, "endpoints"), *endpoint;
+    json_t *peers = actor->peers;
+    size_t room = NEEDS_PER_PEER * json_object_size(peers);
+
+    rs_json_each(endpoint, endpoints)
+        room += json_array_size(json_object_get(endpoint, "mpi_collectives")) +
+                json_array_size(rs_status_oldest(endpoint, "receives"));
+    actor->needs = rs_tool_calloc(room, sizeof *actor->needs);
+    rs_json_each(endpoint, endpoints) {
+        add_entries(actor, roster, json_object_get(endpoint, "mpi_collectives"));
+        add_entries(actor, roster, rs_status_oldest(endpoint, "receives"));
+        actor->needs_anyone |= rs_report_number(endpoint, "any_source_receives") > 0;
+    }
+
+    size_t listed = actor->need_count;
+    for (void *at = json_object_iter(peers); at; at = json_object_iter_next(peers, at))
+        add_peer(actor, rs_roster_find(roster, json_object_iter_key(at)),
+                 json_object_iter_value(at), listed);
+    actor->needs_anyone |= actor->need_count == 0;
+}
+
+static bool stands_still(const struct rs_actor *actor)
+{
+    return actor->activity == RS_ACTIVITY_WAITING || actor->activity == RS_ACTIVITY_FINALIZING;
+}
+
+/* A peer that has given no answer may be of a job that this one has spawned. */
+static bool is_level_with_all(const struct rs_actor *actor, const struct rs_roster *roster)
+{
+    json_t *peers = actor->peers;
+
+    for (void *at = json_object_iter(peers); at; at = json_object_iter_next(peers, at)) {
+        const struct rs_actor *peer = rs_roster_find(roster, json_object_iter_key(at));
+        const json_t *sums = json_object_iter_value(at);
+
+        if (peer ? !rs_actors_are_level(actor, peer)
+                 : json_object_get(sums, "peer_rank") || rs_report_number(sums, "lane_sent") > 0)
+            return false;
+    }
+    return true;
+}
+
+static bool has_running_neighbour(const struct rs_cast *cast, const struct rs_actor *actor)
+{
+    for (size_t i = 0; i < cast->count; i++)
+        if (!cast->actors[i]->stuck && strcmp(rs_status_text(cast->actors[i]->process, "host"),
+                                              rs_status_text(actor->process, "host")) == 0)
+            return true;
+    return false;
+}
+
+static bool may_go_on(const struct rs_cast *cast, const struct rs_actor *actor)
+{
+    if (actor->activity == RS_ACTIVITY_FINALIZING)
+        return false;
+    for (size_t i = 0; i < actor->need_count; i++) {
+        const struct rs_actor *from = actor->needs[i].from;
+        if (!from || !from->stuck || !rs_actors_are_level(actor, from))
+            return true;
+    }
+    return actor->needs_anyone || (actor->hidden && has_running_neighbour(cast, actor));
+}
+
+static void release_all_that_may_go_on(const struct rs_cast *cast)
+{
+    for (bool released = true; released;) {
+        released = false;
+        for (size_t i = 0; i < cast->count; i++) {
+            if (cast->actors[i]->stuck && may_go_on(cast, cast->actors[i])) {
+                cast->actors[i]->stuck = false;
+                released = true;
+            }
+        }
+    }
+}
+
+void rs_cast_find_needs(struct rs_cast *cast, const struct rs_roster *roster)
+{
+    bool any_waits = false;
+
+    cast->hung = cast->whole;
+    for (size_t i = 0; i < cast->count; i++) {
+        struct rs_actor *actor = cast->actors[i];
+
+        find_needs(actor, roster);
+        actor->stuck = stands_still(actor);
+        any_waits |= actor->activity == RS_ACTIVITY_WAITING;
+        cast->hung &= actor->stuck && !actor->hidden && is_level_with_all(actor, roster);
+    }
+    cast->hung &= any_waits;
+    if (!cast->hung)
+        release_all_that_may_go_on(cast);
+}
