@@ -17,7 +17,8 @@ pkg_check_modules(FABRIC REQUIRED IMPORTED_TARGET libfabric>=1.17)
 add_custom_target(product)
 
 add_subdirectory(src)
-add_dependencies(product ripstop ripstop-tools ripstop-fi ripstop-guard ripstop-job)
+add_dependencies(product ripstop ripstop-tools ripstop-fi ripstop-guard ripstop-job ripstop-launch
+                 ripstop-agent ripstop-gate)
 add_subdirectory(packaging)
 add_subdirectory(bench)
 

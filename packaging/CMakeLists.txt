@@ -19,6 +19,6 @@ function(ripstop_man_page name section)
   install(FILES ${page} DESTINATION share/man/man${section})
 endfunction()
 
-ripstop_man_page(ripstop 1 run settings tools install)
+ripstop_man_page(ripstop 1 launch run settings tools install)
 ripstop_man_page(fi_ripstop 7 libfabric settings security)
 ripstop_man_page(ripstop-job 3 job)

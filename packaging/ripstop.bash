@@ -53,7 +53,7 @@ _ripstop() {
     return
   elif [[ $word == -* ]]; then
     _ripstop_offer -W "--help $(sed -n 's/^  \(--[a-z-]*\).*/\1/p' <<<"$help")"
-  elif [[ $command == run && $word != */* ]]; then
+  elif [[ $command =~ ^(run|launch)$ && $word != */* ]]; then
     _ripstop_offer -c
   fi
 }

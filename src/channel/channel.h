@@ -20,6 +20,7 @@
 #include "link/link.h"
 #include "wire/card.h"
 #include "wire/frame.h"
+#include "wire/memo.h"
 
 enum { RS_ID_SIZE = 16 };
 
@@ -36,6 +37,14 @@ struct rs_scheduler_host {
     void (*say)(struct rs_scheduler *scheduler, const char *line);
     /* One line for the record of events, which the user sees only on request. */
     void (*record)(struct rs_scheduler *scheduler, const char *line);
+};
+
+/* What a host can offer whose process is under `ripstop launch`. Neither may change a channel. */
+struct rs_launcher_ops {
+    /* It finds no way to its peer, who may have one to us; see rs_node_take_hail. */
+    void (*hail)(struct rs_channel *channel);
+    /* Its session is about to end, so this is the last moment for rs_channel_tally. */
+    void (*ending)(struct rs_channel *channel);
 };
 
 /* Work of the layer above, for a moment when no call of the scheduler's or of its own is under way.
@@ -64,6 +73,7 @@ struct rs_scheduler {
     int job_error;    /* not 0 once a channel has spoilt the MPI job; it is that channel's error */
 
     const struct rs_scheduler_host *host;
+    const struct rs_launcher_ops *launcher;   /* the host may set it */
     const struct rs_link_events *link_events; /* of its paths */
     const struct rs_settings *settings;
     char label[RS_LABEL_SIZE];
@@ -223,6 +233,13 @@ void rs_scheduler_revoke_grants(struct rs_scheduler *scheduler, rs_time patience
 /* Starts to free a descriptor or two. */
 void rs_scheduler_make_room(struct rs_scheduler *scheduler);
 
+/* The endpoint with this card cannot reach the node, and `nearest` is that card with its best
+ * addresses for us. Dials it, unless there is a link or can be none. */
+void rs_node_take_hail(struct rs_node *node, const struct rs_card *card,
+                       const struct rs_card *nearest);
+/* False, with nothing written, unless it has a session that has had a link. */
+bool rs_channel_tally(const struct rs_channel *channel, struct rs_tally *tally);
+
 /* For tests, on a settled scheduler: an invariant that does not hold, or NULL. */
 const char *rs_scheduler_check(const struct rs_scheduler *scheduler);
 
@@ -330,6 +347,9 @@ static inline struct rs_link *rs_channel_direct(const struct rs_channel *channel
 {
     return channel->lane.direct;
 }
+
+/* It has a session, and no link that is known to carry traffic. */
+bool rs_channel_in_outage(const struct rs_channel *channel);
 
 /* 0 when a new operation may start. Otherwise -FI_EAGAIN while it is closing or has too much
  * unacknowledged, or the error that made it fail. */

@@ -39,6 +39,7 @@ struct rs_session {
     bool retired;                  /* the last to go was closed by agreement */
     uint64_t drops[RS_DROPS_MOST]; /* those whose end the peer may not have seen */
     unsigned drop_count;
+    uint32_t retransmissions; /* of those that are closed, if there is a launcher to tell */
     struct rs_list in_linked;
 
     /* Each is written only in the folder of its name, as is the channel's `lane`. */

@@ -1,4 +1,4 @@
-# Two programs, laid out like an installation because each finds the provider relative to itself.
+# Programs that are laid out like an installation because each finds the provider relative to itself.
 add_compile_definitions(RS_CLI_VERSION="${PROJECT_VERSION}")
 
 file(GLOB sources CONFIGURE_DEPENDS common/*.c)
@@ -25,3 +25,22 @@ target_link_libraries(ripstop-tools PRIVATE rs_tools)
 set_target_properties(ripstop-tools PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 install(TARGETS ripstop-tools RUNTIME DESTINATION libexec)
+
+# `launch` uses the core itself, and its agent and gate must start fast.
+file(GLOB sources CONFIGURE_DEPENDS launch/main.c launch/common/*.c launch/hub/*.c launch/far/*.c)
+add_executable(ripstop-launch ${sources} launch/gate/owner.c)
+target_link_libraries(ripstop-launch PRIVATE rs_cli rs_core)
+add_executable(ripstop-agent launch/agent/agent.c launch/common/spool.c)
+target_link_libraries(ripstop-agent PRIVATE rs_cli)
+set_target_properties(ripstop-launch ripstop-agent PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
+install(TARGETS ripstop-launch ripstop-agent RUNTIME DESTINATION libexec)
+
+add_library(ripstop-gate MODULE launch/gate/gate.c launch/gate/owner.c)
+target_include_directories(ripstop-gate PRIVATE ..)
+target_compile_options(ripstop-gate PRIVATE -fno-sanitize=all)
+target_link_options(ripstop-gate PRIVATE -fno-sanitize=all LINKER:--as-needed)
+target_link_libraries(ripstop-gate PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(ripstop-gate PROPERTIES
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ripstop)
+install(TARGETS ripstop-gate DESTINATION lib/ripstop)

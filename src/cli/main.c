@@ -7,20 +7,31 @@
 #include "cli/common/cli.h"
 #include "cli/common/paths.h"
 
-#define TOOLS "../libexec/ripstop-tools"
+static int become_helper(const char *helper, char **argv)
+{
+    char self[PATH_MAX], path[PATH_MAX];
+
+    /* argv[-1] is this program's own name. */
+    if (realpath("/proc/self/exe", self) && rs_path_beside(self, helper, path)) {
+        execv(path, argv - 1);
+        helper = path;
+    }
+    rs_cli_say("cannot run %s: %s; bin and libexec must be installed side by side", helper,
+               strerror(errno));
+    return RS_EXIT_CANNOT_EXECUTE;
+}
 
 /* The subcommands that use libfabric are a second program. Loading libfabric can take 0.2 s, which
  * `ripstop run` would otherwise add to the start of every rank. */
 static int delegate(char **argv)
 {
-    char self[PATH_MAX], tools[PATH_MAX] = TOOLS;
+    return become_helper("../libexec/ripstop-tools", argv);
+}
 
-    /* argv[-1] is this program's own name. */
-    if (realpath("/proc/self/exe", self) && rs_path_beside(self, TOOLS, tools))
-        execv(tools, argv - 1);
-    rs_cli_say("cannot run %s: %s; bin and libexec must be installed side by side", tools,
-               strerror(errno));
-    return RS_EXIT_CANNOT_EXECUTE;
+int rs_cli_launch(char **argv)
+{
+    argv[0] = "launch";
+    return become_helper("../libexec/ripstop-launch", argv);
 }
 
 static const struct command {
@@ -28,6 +39,7 @@ static const struct command {
     const char *summary;
     int (*run)(char **argv);
 } commands[] = {
+    {"launch", "Run a whole MPI job on Ripstop, with its launcher's connections", rs_cli_launch},
     {"run", "Run one rank of an MPI or libfabric program on Ripstop", rs_cli_run},
     {"info", "Show what Ripstop can use on this host", delegate},
     {"check", "Test the network between every pair of a job's members", delegate},
@@ -48,7 +60,8 @@ static void print_help(FILE *out)
     for (size_t i = 0; i < rs_countof(commands); i++)
         fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
     fputs("\n"
-          "Example:\n"
+          "Examples:\n"
+          "  ripstop launch mpirun --host a:4,b:4 ./app\n"
           "  mpirun -n 2 ripstop run ./app\n"
           "\n"
           "'ripstop COMMAND --help' describes a command.\n",

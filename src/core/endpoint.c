@@ -13,6 +13,7 @@ void rs_engine_open(struct rs_engine *engine, struct rs_listener *listener,
         rs_listener_new_card(listener, &fresh);
     rs_engine_init(engine, &worker->scheduler, &listener->dialer, card ? card : &fresh,
                    &worker->regions);
+    rs_liaison_announce(worker, rs_engine_card(engine));
 }
 
 void rs_engine_open_exclusive(struct rs_engine *engine, struct rs_listener *listener)
@@ -93,6 +94,16 @@ bool rs_peer_is_self(const struct rs_peer *peer)
 bool rs_peer_is_up(const struct rs_peer *peer)
 {
     return rs_channel_state(&peer->channel) == RS_STATE_ACTIVE;
+}
+
+bool rs_peer_answers(const struct rs_peer *peer)
+{
+    return rs_peer_is_up(peer) && !rs_channel_in_outage(&peer->channel);
+}
+
+bool rs_peer_tally(const struct rs_peer *peer, struct rs_tally *tally)
+{
+    return rs_channel_tally(&peer->channel, tally);
 }
 
 int rs_peer_meet(struct rs_peer *peer)

@@ -46,6 +46,10 @@ const struct rs_card *rs_peer_card(const struct rs_peer *peer);
 bool rs_peer_is_self(const struct rs_peer *peer);
 /* Whether a link to it is up. */
 bool rs_peer_is_up(const struct rs_peer *peer);
+/* Whether one of them also carries traffic. */
+bool rs_peer_answers(const struct rs_peer *peer);
+/* False, with nothing written, unless its present session has had a link. */
+bool rs_peer_tally(const struct rs_peer *peer, struct rs_tally *tally);
 /* 0 once its card is known and it takes operations. Otherwise it is asked who it is, and the result
  * is -FI_EAGAIN or its failure. */
 int rs_peer_meet(struct rs_peer *peer);

@@ -44,6 +44,7 @@ static const struct rs_scheduler_host scheduler_host = {host_now, host_random, h
 
 static void destroy(struct rs_worker *worker)
 {
+    rs_liaison_close(worker);
     rs_regions_destroy(&worker->regions);
     rs_scheduler_destroy(&worker->scheduler);
     rs_reactor_destroy(&worker->reactor);
@@ -86,6 +87,9 @@ int rs_worker_open(struct rs_worker *worker, const struct rs_settings *settings,
     rs_lock_init(&worker->lock, is_serialized(options));
     rs_scheduler_init(&worker->scheduler, &scheduler_host, &worker->settings, label);
     worker->scheduler.gathering = true;
+    if (options.alone)
+        return 0;
+    rs_liaison_open(worker);
     result = rs_progress_add(worker);
     if (result)
         destroy(worker);

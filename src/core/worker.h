@@ -12,6 +12,7 @@
 #include "base/os/clock.h"
 #include "channel/channel.h"
 #include "core/gather.h"
+#include "core/liaison.h"
 #include "core/lock.h"
 #include "core/thread.h"
 #include "engine/rma/region.h"
@@ -33,6 +34,7 @@ struct rs_worker {
 
     struct rs_bell *nappers; /* rung when anything moves; set while a thread naps */
 
+    struct rs_liaison liaison;
     unsigned fork_generation;
     unsigned until_sweep; /* polls before the next look at the clock and the quiet sockets */
     unsigned eager_sweeps, blocked_sends;
@@ -49,6 +51,9 @@ struct rs_worker {
 struct rs_worker_options {
     bool serialized; /* the application never calls from two threads at once */
     bool automatic;  /* FI_PROGRESS_AUTO */
+    /* Its one thread polls and sleeps on it until the process ends, so it gets no progress thread,
+     * and `ripstop status` does not see it. It is never closed. */
+    bool alone;
 };
 
 /* Called without the lock. Opening returns 0 or a negative errno. */

@@ -126,3 +126,29 @@ uint64_t rs_card_local_name(const struct rs_card *card)
         name = (name ^ card->addresses[i]) * UINT64_C(0x100000001b3);
     return name << 16 | rs_card_port(card);
 }
+
+enum promise { ON_OUR_NETWORK, ELSEWHERE, ALSO_OURS, PROMISES };
+
+/* An address that we have too is loopback or a container bridge, unless the hosts are one. */
+static enum promise promise_of(const struct rs_ip *ip, const struct rs_ifaces *ours)
+{
+    if (rs_ip_is_loopback(ip) || rs_ifaces_find(ours, ip))
+        return ALSO_OURS;
+    for (size_t i = 0; i < ours->count; i++)
+        if (rs_ip_same_prefix(ip, &ours->entries[i].ip, ours->entries[i].prefix))
+            return ON_OUR_NETWORK;
+    return ELSEWHERE;
+}
+
+void rs_card_choose_addresses(struct rs_card *card, const struct rs_ip *ips, size_t count,
+                              const struct rs_ifaces *ours)
+{
+    const struct rs_card old = *card;
+
+    rs_card_init(card, old.secret, rs_card_links(&old), rs_card_port(&old));
+    for (enum promise promise = 0; promise < PROMISES; promise++)
+        for (size_t i = 0; i < count; i++)
+            if (promise_of(&ips[i], ours) == promise &&
+                (!rs_ip_is_loopback(&ips[i]) || rs_ip_is_loopback(&ips[0])))
+                rs_card_add_address(card, &ips[i]);
+}

@@ -2,7 +2,7 @@
 #ifndef RS_WIRE_CARD_H
 #define RS_WIRE_CARD_H
 
-#include "base/net/address.h"
+#include "base/net/ifaces.h"
 
 enum {
     RS_CARD_SIZE = 48,
@@ -36,6 +36,11 @@ uint16_t rs_card_port(const struct rs_card *card);
 bool rs_card_incomplete(const struct rs_card *card);
 /* IPv4 addresses first. Returns their number. */
 size_t rs_card_addresses(const struct rs_card *card, struct rs_ip ips[RS_CARD_ADDRESSES_MOST]);
+
+/* Gives it, in place of its own, those of its endpoint's addresses that a host with these
+ * interfaces is likeliest to reach. Its local name then leads nowhere. */
+void rs_card_choose_addresses(struct rs_card *card, const struct rs_ip *ips, size_t count,
+                              const struct rs_ifaces *ours);
 
 /* The secret alone says who an endpoint is. */
 bool rs_card_same_endpoint(const struct rs_card *a, const struct rs_card *b);

@@ -39,7 +39,10 @@ def packages_run_a_job(mpi: Mpi) -> None:
 
     run(["dpkg-deb", "--field", deb, "Depends"]).check("libfabric1 (>= ")
     run(["dpkg-deb", "--extract", deb, "root"]).check()
-    check_soak(mpi, Path("root/usr/bin/ripstop").resolve())
+    installed = Path("root/usr/bin/ripstop").resolve()
+    check_soak(mpi, installed)
+    soak = mpi.launch(TWO_HOSTS, [mpi.build(RIGS / "soak.c"), "0"])
+    run([installed, "launch", "--encrypt", *soak]).check("soak ok")
 
     # Where libfabric looks by itself, it finds a provider that answers only when it is named.
     usual = re.findall(r"default: /(\S+/libfabric)\)", run(["fi_info", "-g", "PROVIDER_P"]).stdout)
@@ -102,6 +105,8 @@ def completion() -> None:
     assert completions("run", "--sctp-style", "one-to-o") == ["one-to-one"]
     assert completions("run", "--verbose", "=", "of") == ["off"]
     assert "bash" in completions("run", "bas")
+    assert "bash" in completions("launch", "--report", "file", "bas")
+    assert completions("launch", "--en") == ["--encrypt"]
     assert completions("run", "--key-file", "bas") == []
     assert completions("run", "./app", "--ke") == []
 

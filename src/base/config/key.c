@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -14,8 +15,11 @@
 #include <wchar.h>
 
 #include "base/log.h"
+#include "base/net/desk.h"
+#include "base/os/clock.h"
 #include "base/text.h"
 
+#define DESK_PATIENCE (60 * RS_SECOND)
 #define HOW_TO_MAKE "; 'ripstop keygen FILE' makes one"
 #define NOT_HEXADECIMAL "holds something other than hexadecimal digits" HOW_TO_MAKE
 
@@ -125,12 +129,33 @@ static const char *read_open_file(int fd, struct rs_key *key)
     return fault;
 }
 
+static bool ask_desk(const char *desk, const char *host, struct rs_key *key,
+                     char error[RS_KEY_ERROR_SIZE])
+{
+    struct rs_desk_answer answer;
+    int result = rs_desk_ask(desk, RS_DESK_KEY, NULL, 0, rs_now() + DESK_PATIENCE, &answer);
+    bool good = rs_key_size_fits(answer.size);
+
+    if (good) {
+        key->size = answer.size;
+        memcpy(key->bytes, answer.bytes, answer.size);
+        explicit_bzero(answer.bytes, answer.size);
+    } else {
+        snprintf(error, RS_KEY_ERROR_SIZE, "'ripstop launch' does not give its key on %s: %s", host,
+                 rs_errno_text(result ? -result : EACCES));
+    }
+    free(answer.bytes);
+    return good;
+}
+
 bool rs_key_read(const char *path, struct rs_key *key, char error[RS_KEY_ERROR_SIZE])
 {
     char host[HOST_NAME_MAX + 1] = "";
 
     /* Each host has its own copy of the file, and a launcher mixes the lines of all. */
     gethostname(host, sizeof host - 1);
+    if (rs_desk_is_name(path))
+        return ask_desk(path, host, key, error);
 
     /* Without O_NONBLOCK, a named pipe would hang here. */
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);

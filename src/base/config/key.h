@@ -29,7 +29,8 @@ bool rs_key_is_blank(const uint8_t *bytes, size_t size);
 const char *rs_key_parse(const uint8_t *file, size_t size, struct rs_key *key);
 
 /* The file must be a regular one that only its owner may use, though on a read-only tmpfs others
- * may read it. On failure the error names it, and this host. */
+ * may read it. The name of a desk (base/net/desk.h) stands for its job's key. On failure the error
+ * names it, and this host. */
 bool rs_key_read(const char *path, struct rs_key *key, char error[RS_KEY_ERROR_SIZE]);
 
 #endif

@@ -95,6 +95,16 @@ static int call(int fd, const char *name, bool of_any_user, int *pid)
     return of_any_user || owner.uid == geteuid() ? 0 : -EACCES;
 }
 
+int rs_desk_call(const char *name, int type)
+{
+    int fd = rs_fd_socket(AF_UNIX, type, 0);
+    int result = fd < 0 ? fd : call(fd, name, false, &(int){0});
+
+    if (result)
+        rs_fd_close(&fd);
+    return result ? result : fd;
+}
+
 int rs_desk_ask(const char *name, enum rs_desk_request request, const void *body, size_t size,
                 rs_time deadline, struct rs_desk_answer *answer)
 {

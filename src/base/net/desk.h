@@ -32,6 +32,9 @@ bool rs_desk_is_name(const char *text);
 /* Returns the length of the address, or 0 if this is no desk's name. */
 socklen_t rs_desk_address(const char *name, struct sockaddr_un *address);
 
+/* A non-blocking socket of this type, connected to a desk of this user's; or a negative errno. */
+int rs_desk_call(const char *name, int type);
+
 /* Blocks until the whole answer is in. The desk must be this user's, though root may ask anybody's
  * for its status. Returns 0 or a negative errno, after which there is nothing to free. */
 int rs_desk_ask(const char *name, enum rs_desk_request request, const void *body, size_t size,

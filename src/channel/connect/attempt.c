@@ -51,6 +51,8 @@ void rs_connect_review(struct rs_session *session, rs_time now)
             return;
         }
     }
-    if (!rs_channel_dormant(session->channel))
-        rs_dial_review(session, now);
+    if (rs_channel_dormant(session->channel))
+        return;
+    rs_hail_review(session, now);
+    rs_dial_review(session, now);
 }

@@ -30,7 +30,7 @@ struct rs_connect {
 
     struct rs_route *routes; /* by the rank of their kinds, the best first */
     size_t route_count;
-    rs_time next_dial;
+    rs_time next_dial, next_hail;
     enum rs_local_search local_search;
     bool requested; /* it began on the link of our request, which shows no way to a listener */
     bool dialled;   /* we have reached the peer, so we can again */
@@ -118,6 +118,9 @@ void rs_dial_seek_local(struct rs_session *session);
 bool rs_dial_proved(struct rs_path *path);
 /* An inbound path has joined, which also says where the peer can be found. */
 void rs_dial_note_inbound(struct rs_path *path);
+
+/* hail.c: hails the peer through the launcher, if there is one and it is time to. */
+void rs_hail_review(struct rs_session *session, rs_time now);
 
 /* attempt.c: how attempts at a link end, if not by joining. */
 

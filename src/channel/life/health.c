@@ -58,8 +58,10 @@ static bool review_path(struct rs_path *path, rs_time now, bool *fell_silent)
         return true;
 
     bool owed = check_silence(path, now);
-    if (path->silent && path->state == RS_PATH_UP)
+    if (path->silent && path->state == RS_PATH_UP) {
+        rs_faults_note_break(path, ETIMEDOUT, false);
         rs_rails_note_cause(path, ETIMEDOUT);
+    }
     if (path->silent != was_silent && path->state == RS_PATH_UP) {
         rs_record_link(path, path->silent ? "has fallen silent" : "answers again", 0);
         *fell_silent |= path->silent;

@@ -28,6 +28,14 @@ struct rs_known_rails {
     struct rs_known_rail entries[RS_CARD_ADDRESSES_MOST];
 };
 
+struct rs_faults {
+    uint32_t resets, outages, rails_lost;
+    bool had_link;      /* before the present outage, and not one that was closed by agreement */
+    bool rail_in_doubt; /* a link on `rail` has fallen silent, and none has been healthy since */
+    uint64_t rail;
+    rs_time stalled;
+};
+
 struct rs_life {
     /* Reconnecting. */
     bool announced;   /* the lane has had a link */
@@ -51,6 +59,7 @@ struct rs_life {
     rs_time stalled_at;   /* since when links have been lost with no progress between */
     rs_time set_back_at;  /* when the last was */
 
+    struct rs_faults faults;
     rs_time linger_until; /* 0 until the endpoint closes */
 };
 
@@ -122,6 +131,15 @@ void rs_session_warn(struct rs_session *session, const char *what, rs_time age, 
 /* Whether links have delivered anything since the last review. */
 bool rs_session_progressed(const struct rs_session *session);
 void rs_paths_review(struct rs_session *session, rs_time now);
+
+/* tally.c */
+
+/* A path that is up has broken, or with ETIMEDOUT has fallen silent. */
+void rs_faults_note_break(const struct rs_path *path, int error, bool interrupts);
+/* An outage is over. `lost_at` is not yet cleared. */
+void rs_faults_note_relief(struct rs_session *session, rs_time now);
+/* Finds whether another rail has taken over from a silent one. */
+void rs_faults_review(struct rs_session *session);
 
 /* rails.c */
 

@@ -93,6 +93,7 @@ static void begin_outage(struct rs_session *session, rs_time now)
 {
     if (session->channel->state == RS_STATE_ACTIVE)
         rs_record(session->channel, "no link answers; recovering");
+    session->life.faults.had_link = session->life.announced && !session->retired;
     session->life.lost_at = now;
     session->life.alive_at = now;
     session->life.needed_since = 0;
@@ -116,9 +117,11 @@ void rs_outage_note(struct rs_session *session, rs_time now)
             session->life.alive_at = now;
     }
     if (reachable) {
-        if (session->life.lost_at)
+        if (session->life.lost_at) {
             rs_record(session->channel, "reached after %llu ms",
                       (unsigned long long)((now - session->life.lost_at) / RS_MILLISECOND));
+            rs_faults_note_relief(session, now);
+        }
         lift_warning(session, now);
         session->life.lost_at = 0;
         return;
@@ -187,4 +190,9 @@ void rs_outage_judge(struct rs_session *session, rs_time now)
         rs_channel_abort(channel, FI_ETIMEDOUT, "it cannot be reached (FI_RIPSTOP_PEER_TIMEOUT)");
     else
         warn_in_time(session, now);
+}
+
+bool rs_channel_in_outage(const struct rs_channel *channel)
+{
+    return channel->session && channel->session->life.lost_at;
 }

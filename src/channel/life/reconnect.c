@@ -91,8 +91,10 @@ void rs_path_lost(struct rs_path *path, int error)
     } else {
         channel->session->life.broken_since = path->since;
         /* A peer that has finished closing ends its links one by one. */
-        channel->session->life.interrupted |=
+        bool interrupts =
             path == channel->lane.path && !rs_channel_closing(channel) && !has_successor(path);
+        channel->session->life.interrupted |= interrupts;
+        rs_faults_note_break(path, error, interrupts);
         rs_rails_note_cause(path, error);
         rs_path_drop(path);
     }

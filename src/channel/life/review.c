@@ -39,6 +39,7 @@ static void review_session(struct rs_session *session, rs_time now)
     if (channel->error)
         return;
     rs_rails_review(session);
+    rs_faults_review(session);
     if (rs_channel_in(channel, RS_PEER_IS_LEAVING) && rs_close_may_see_off(session, now)) {
         rs_channel_raise(channel, RS_EVENT_PEER_LEFT);
         return;

@@ -45,6 +45,8 @@ void rs_session_free(struct rs_channel *channel)
     struct rs_session *session = channel->session;
 
     assert(session->bulk.transfers == 0);
+    if (rs_scheduler_of(channel)->launcher)
+        rs_scheduler_of(channel)->launcher->ending(channel);
     rs_list_each(member, &session->paths)
         rs_path_close(rs_path_entry(member), true);
     rs_list_remove(&session->in_linked);

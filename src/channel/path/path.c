@@ -42,11 +42,22 @@ void rs_path_come_up(struct rs_path *path)
     rs_record_link(path, "is up", 0);
 }
 
+uint32_t rs_path_retransmissions(const struct rs_path *path)
+{
+    struct rs_link_health health = {0};
+
+    if (path->state == RS_PATH_UP && path->link->ops->health)
+        path->link->ops->health(path->link, &health);
+    return health.retransmissions;
+}
+
 static void leave_session(struct rs_path *path)
 {
     struct rs_session *session = path->channel->session;
 
     if (path->state == RS_PATH_UP) {
+        if (path->scheduler->launcher)
+            session->retransmissions += rs_path_retransmissions(path);
         rs_chunks_take_back(path);
         session->paths_up--;
         session->retired = path->peer_retired;

@@ -132,6 +132,8 @@ void rs_path_close(struct rs_path *path, bool graceful);
 struct rs_link *rs_path_give_up_link(struct rs_path *path);
 /* Closes a path that is up, and tells the peer by another. */
 void rs_path_drop(struct rs_path *path);
+/* As its link has counted them; 0 unless it is up. */
+uint32_t rs_path_retransmissions(const struct rs_path *path);
 void rs_path_retire(struct rs_path *path);
 
 static inline bool rs_path_has(const struct rs_path *path, enum rs_link_flag flag)

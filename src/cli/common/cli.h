@@ -20,6 +20,7 @@ void rs_cli_say(const char *format, ...) RS_PRINTF(1, 2);
 _Noreturn void rs_cli_exit(int status);
 
 /* Subcommands. argv[0] is the subcommand's name, and the result is an exit status. */
+int rs_cli_launch(char **argv);
 int rs_cli_run(char **argv);
 int rs_cli_keygen(char **argv);
 

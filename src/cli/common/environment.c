@@ -119,11 +119,12 @@ bool rs_environment_prepare(const char *provider_folder, enum rs_mpi_family fami
 }
 
 /* LD_PRELOAD cannot hold a path with a space in it, but LD_LIBRARY_PATH can. */
-static bool preload(const char *folder, const char *path)
+bool rs_environment_preload(const char *folder, const char *path)
 {
     if (!strchr(path, ' '))
         return put_first("LD_PRELOAD", path, ':');
-    return put_first("LD_LIBRARY_PATH", folder, ':') && put_first("LD_PRELOAD", RS_GUARD_FILE, ':');
+    return put_first("LD_LIBRARY_PATH", folder, ':') &&
+           put_first("LD_PRELOAD", basename(path), ':');
 }
 
 /* valgrind splits its variable at white space. */
@@ -154,6 +155,7 @@ bool rs_environment_guard(bool keyed, bool quiet)
     char folder[PATH_MAX];
     char path[PATH_MAX];
 
-    return rs_path_of_guard(folder, path) && preload(folder, path) && spare_valgrind(folder) &&
-           (!keyed || latch()) && rs_environment_set(RS_GUARD_QUIET, quiet ? "1" : NULL);
+    return rs_path_of_guard(folder, path) && rs_environment_preload(folder, path) &&
+           spare_valgrind(folder) && (!keyed || latch()) &&
+           rs_environment_set(RS_GUARD_QUIET, quiet ? "1" : NULL);
 }

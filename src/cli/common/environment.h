@@ -12,6 +12,10 @@ bool rs_environment_set(const char *name, const char *value);
 bool rs_environment_prepare(const char *provider_folder, enum rs_mpi_family family,
                             bool all_traffic);
 
+/* Puts a library, which is in that folder, first in LD_PRELOAD. On failure, says why and returns
+ * false. */
+bool rs_environment_preload(const char *folder, const char *path);
+
 /* Preloads the guard, and under a key latches every MPI that it does not reach; see base/guard.h.
  * On failure, says why and returns false. */
 bool rs_environment_guard(bool keyed, bool quiet);

@@ -10,6 +10,7 @@
 #include "base/config/misspelt.h"
 #include "base/config/parse.h"
 #include "base/log.h"
+#include "base/net/desk.h"
 #include "cli/common/cli.h"
 #include "cli/common/environment.h"
 
@@ -80,7 +81,8 @@ static bool anchor_key_file(const struct rs_settings *settings)
 {
     char folder[RS_KEY_PATH_SIZE], path[RS_KEY_PATH_SIZE];
 
-    if (!settings->key_file[0] || settings->key_file[0] == '/' || !getcwd(folder, sizeof folder) ||
+    if (!settings->key_file[0] || settings->key_file[0] == '/' ||
+        rs_desk_is_name(settings->key_file) || !getcwd(folder, sizeof folder) ||
         snprintf(path, sizeof path, "%s/%s", folder, settings->key_file) >= (int)sizeof path)
         return true;
     return rs_environment_set("FI_RIPSTOP_KEY_FILE", path);

@@ -46,8 +46,8 @@ bool rs_path_of_program(const char *name, char path[PATH_MAX])
     }
 }
 
-static bool find_installed(const char *subfolder, const char *file, char folder[PATH_MAX],
-                           char path[PATH_MAX])
+bool rs_path_installed(const char *subfolder, const char *file, char folder[PATH_MAX],
+                       char path[PATH_MAX])
 {
     char self[PATH_MAX];
 
@@ -75,10 +75,10 @@ bool rs_path_of_provider_folder(char folder[PATH_MAX])
 {
     char provider[PATH_MAX];
 
-    return find_installed("lib/libfabric", RS_PROVIDER_FILE, folder, provider);
+    return rs_path_installed("lib/libfabric", RS_PROVIDER_FILE, folder, provider);
 }
 
 bool rs_path_of_guard(char folder[PATH_MAX], char path[PATH_MAX])
 {
-    return find_installed("lib/ripstop", RS_GUARD_FILE, folder, path);
+    return rs_path_installed("lib/ripstop", RS_GUARD_FILE, folder, path);
 }

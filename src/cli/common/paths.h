@@ -16,6 +16,11 @@ bool rs_path_beside(const char *file, const char *name, char path[PATH_MAX]);
  * mpirun does, in the working folder. */
 bool rs_path_of_program(const char *name, char path[PATH_MAX]);
 
+/* A file that was installed with this command, and its folder, PREFIX/SUBFOLDER. If it is not
+ * there, says why and returns false. */
+bool rs_path_installed(const char *subfolder, const char *file, char folder[PATH_MAX],
+                       char path[PATH_MAX]);
+
 /* The folder of the provider that was installed with this command. If the provider is not there,
  * or libfabric could not be pointed at it, says why and returns false. */
 bool rs_path_of_provider_folder(char folder[PATH_MAX]);

@@ -8,8 +8,8 @@
 #include "base/net/desk.h"
 #include "base/os/clock.h"
 
-/* In the column of flags of /proc/net/unix. */
-#define LISTENING " 00010000 "
+/* The flags and type of a listening stream socket in /proc/net/unix. */
+#define LISTENING " 00010000 0001 "
 
 typedef void taker(void *context, const struct rs_far_status *status);
 

@@ -8,6 +8,7 @@
 #include "base/config/settings.h"
 #include "cli/common/cli.h"
 #include "cli/common/environment.h"
+#include "cli/common/launchers.h"
 #include "cli/common/libraries.h"
 #include "cli/common/mpi.h"
 #include "cli/common/options.h"
@@ -24,6 +25,7 @@ static const char help[] =
     "\n"
     "Sets what Open MPI 4, Open MPI 5, MPICH and libfabric need in order to use Ripstop,\n"
     "then becomes PROGRAM. It runs once for each rank, so it goes after the launcher.\n"
+    "If PROGRAM is mpirun or mpiexec, it acts as 'ripstop launch'.\n"
     "\n"
     "Examples:\n"
     "  mpirun -n 2 ripstop run ./app input.dat\n"
@@ -95,15 +97,21 @@ static bool can_be_judged(const struct run_arguments *arguments, bool keyed)
     return !keyed;
 }
 
-/* A launcher passes on only some of its environment to other hosts. */
+static bool can_be_launched(const char *program)
+{
+    char path[PATH_MAX];
+
+    return (rs_program_is_named(program, "mpirun") || rs_program_is_named(program, "mpiexec")) &&
+           rs_path_of_program(program, path) && rs_launcher_family(path) != RS_MPI_UNKNOWN;
+}
+
+/* Any other launcher passes on only some of its environment to other hosts. */
 static void warn_of_a_launcher(const char *program)
 {
     static const char *const launchers[] = {"mpirun", "mpiexec", "srun"};
-    const char *name = basename(program);
-    size_t length = strcspn(name, ".");
 
     for (size_t i = 0; i < rs_countof(launchers); i++)
-        if (strlen(launchers[i]) == length && strncmp(name, launchers[i], length) == 0)
+        if (rs_program_is_named(program, launchers[i]))
             rs_cli_say("'ripstop run' goes after the launcher, as in '%s -n 2 ripstop run ./app'; "
                        "before it, ranks on other hosts may not get Ripstop",
                        launchers[i]);
@@ -141,6 +149,8 @@ int rs_cli_run(char **argv)
         return RS_EXIT_USAGE;
     }
 
+    if (can_be_launched(arguments.command[0]))
+        return rs_cli_launch(argv);
     warn_of_a_launcher(arguments.command[0]);
 
     bool keyed = settings.key_file[0] != '\0';

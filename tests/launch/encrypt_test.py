@@ -1,0 +1,83 @@
+"""`ripstop launch --encrypt`: what the network, the hosts and strangers get to see."""
+
+import os
+import re
+import socket
+import sys
+from pathlib import Path
+
+from jobs import HERE, PAIR, bare_cluster, finish, launch, paced, processes, see_progress
+from launch import Command, Mpi, on, run
+from suite import Suite
+
+sys.path.append(str(HERE.parent / "secure"))
+from keyed import captured  # noqa: E402
+
+CALL = "import socket, sys; s = socket.socket(); s.settimeout(0.5); print(s.connect_ex(({!r}, {})))"
+
+suite = Suite()
+on_two_hosts = suite.for_each_mpi(bare_cluster(2))
+
+
+@on_two_hosts
+def a_capture_shows_no_payload_output_or_environment(mpi: Mpi) -> None:
+    os.environ["PASSWORD"] = "open sesame"
+    export = [] if mpi.is_mpich else ["-x", "PASSWORD"]
+    rank: Command = [*export, mpi.build(HERE.parent / "secure/marker.c")]
+    for options, visible in (((), True), (("--encrypt",), False)):
+        result, packets = captured(lambda: run(launch(mpi, PAIR, rank, *options)))
+        result.check("marker ok")
+        for secret in (b"attack at dawn", b"marker ok", b"open sesame"):
+            result.require((secret in packets) == visible, f"{secret!r} with {options}")
+
+
+def key_of_job() -> bytes:
+    (hub,) = (pid for pid, name in processes("h1").items() if name == "ripstop-launch")
+    names = re.findall(r"@(ripstop-launch/\S+)", Path(f"/proc/{hub}/net/unix").read_text())
+    with socket.socket(socket.AF_UNIX) as desk:
+        desk.connect("\0" + names[0])
+        desk.sendall(b"K")
+        desk.shutdown(socket.SHUT_WR)
+        return desk.recv(1024)
+
+
+@on_two_hosts
+def the_key_is_in_no_command_environment_or_file(mpi: Mpi) -> None:
+    with paced(mpi, PAIR, "--encrypt") as job:
+        key = key_of_job()
+        assert len(key) == 32 and any(key)
+        places = [
+            Path(f"/proc/{pid}/{part}") for pid in processes() for part in ("cmdline", "environ")
+        ]
+        places += [path for path in Path(os.environ["TMPDIR"]).rglob("*") if path.is_file()]
+        for place in places:
+            try:
+                text = place.read_bytes()
+            except (FileNotFoundError, ProcessLookupError):
+                continue
+            assert key not in text and key.hex().encode() not in text.lower(), place
+        finish(job)
+
+
+def launcher_ports(host: str) -> set[int]:
+    lines = on(host, "ss -Hltnp4").splitlines()
+    found = (re.search(r'0\.0\.0\.0:(\d+) .*"(mpiexec|orte|prte)', line) for line in lines)
+    return {int(match[1]) for match in found if match}
+
+
+def answers(caller: str, host: str, port: int) -> bool:
+    return on(caller, f'{sys.executable} -S -c "{CALL.format(host, port)}"').strip() == "0"
+
+
+@on_two_hosts
+def the_launchers_ports_are_shut_to_other_hosts(mpi: Mpi) -> None:
+    with paced(mpi, PAIR, "--encrypt") as job:
+        assert launcher_ports("h1") and (mpi.is_mpich or launcher_ports("h2"))
+        for host, other in (("h1", "h2"), ("h2", "h1")):
+            for port in launcher_ports(host):
+                assert not answers(other, host, port), f"{host}:{port} is open"
+        see_progress(job)
+        finish(job)
+
+
+suite.main()
