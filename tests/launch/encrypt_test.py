@@ -6,13 +6,25 @@ import socket
 import sys
 from pathlib import Path
 
-from jobs import HERE, PAIR, bare_cluster, finish, launch, paced, processes, see_progress
-from launch import Command, Mpi, on, run
+from jobs import (
+    HERE,
+    PAIR,
+    bare_cluster,
+    finish,
+    launch,
+    paced,
+    processes,
+    see_progress,
+    require_other_users,
+    wait_until,
+)
+from launch import Command, Job, Mpi, on, run
 from suite import Suite
 
 sys.path.append(str(HERE.parent / "secure"))
 from keyed import captured  # noqa: E402
 
+NOBODY = 65534
 CALL = "import socket, sys; s = socket.socket(); s.settimeout(0.5); print(s.connect_ex(({!r}, {})))"
 
 suite = Suite()
@@ -32,13 +44,15 @@ def a_capture_shows_no_payload_output_or_environment(mpi: Mpi) -> None:
 
 
 def key_of_job() -> bytes:
-    (hub,) = (pid for pid, name in processes("h1").items() if name == "ripstop-launch")
-    names = re.findall(r"@(ripstop-launch/\S+)", Path(f"/proc/{hub}/net/unix").read_text())
+    names = re.findall(r"@(ripstop-launch/\d+/\w+)", Path("/proc/net/unix").read_text())
     with socket.socket(socket.AF_UNIX) as desk:
         desk.connect("\0" + names[0])
-        desk.sendall(b"K")
-        desk.shutdown(socket.SHUT_WR)
-        return desk.recv(1024)
+        try:
+            desk.sendall(b"K")
+            desk.shutdown(socket.SHUT_WR)
+            return desk.recv(1024)
+        except (BrokenPipeError, ConnectionResetError):
+            return b""
 
 
 @on_two_hosts
@@ -77,6 +91,37 @@ def the_launchers_ports_are_shut_to_other_hosts(mpi: Mpi) -> None:
             for port in launcher_ports(host):
                 assert not answers(other, host, port), f"{host}:{port} is open"
         see_progress(job)
+        finish(job)
+
+
+def is_hung_up_on(host: str, port: int) -> bool:
+    """Whoever takes the call as genuine waits for it to speak."""
+    script = f"exec 3<>/dev/tcp/127.0.0.1/{port} && timeout 20 cat <&3"
+    stranger = f"setpriv --reuid {NOBODY} bash -c '{script}'"
+    return run(["on", host, stranger]).status == 0
+
+
+@suite.for_each_mpi(bare_cluster(2), mpis=["openmpi4"])
+def another_user_gets_no_key_relay_or_launcher(mpi: Mpi) -> None:
+    require_other_users()
+    late = Path("late").resolve()
+    late.write_text(f'#!/bin/sh\nuntil [ -e {late}.go ]; do sleep 0.1; done\nexec orted "$@"\n')
+    late.chmod(0o755)
+    rank: Command = ["--mca", "orte_launch_agent", late, mpi.build(HERE / "paced.c")]
+
+    def relays() -> list[str]:
+        return re.findall(r'127\.0\.0\.1:(\d+) .*"ripstop-launch', on("h2", "ss -Hltnp4"))
+
+    with Job(launch(mpi, PAIR, rank, "--encrypt")) as job:
+        wait_until(relays, "there is no relay")
+        assert is_hung_up_on("h2", int(relays()[0]))
+        (port,) = launcher_ports("h1")
+        assert is_hung_up_on("h1", port)
+        os.seteuid(NOBODY)
+        key = key_of_job()
+        os.seteuid(0)
+        assert not key
+        Path("late.go").touch()
         finish(job)
 
 

@@ -25,6 +25,7 @@ from jobs import (
     paced,
     processes,
     require_nothing_left,
+    require_other_users,
     see_progress,
     wait_until,
 )
@@ -248,8 +249,7 @@ def start_sshd() -> Path:
     sshd = shutil.which("sshd")
     if not sshd or not Path("/usr/bin/ssh").exists():
         raise Unavailable("ssh is not installed (Debian: openssh-server openssh-client)")
-    if Path("/proc/self/uid_map").read_text().split()[2] == "1":
-        raise Unavailable("sshd needs more users than an unprivileged namespace has")
+    require_other_users()
     here = Path.cwd()
     for key in ("host", "user"):
         run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key]).check()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from launch import RIPSTOP, Cluster, Command, Failure, Job, Mpi, Placement, Result, on
+from launch import RIPSTOP, Cluster, Command, Failure, Job, Mpi, Placement, Result, Unavailable, on
 
 HERE = Path(__file__).resolve().parent
 SPREAD: Placement = (1, 1, 1)
@@ -25,6 +25,11 @@ def launch(mpi: Mpi, placement: Placement, rank: Command, *options: str, spare: 
     for name in ("OMPI_MCA_oob_tcp_if_include", "PRTE_MCA_prte_if_include"):
         os.environ.pop(name, None)
     return [RIPSTOP, "launch", *options, *mpi.launch(placement, rank, spare)]
+
+
+def require_other_users() -> None:
+    if Path("/proc/self/uid_map").read_text().split()[2] == "1":
+        raise Unavailable("it needs root, since an unprivileged namespace has only one user")
 
 
 def wait_until(holds: Callable[[], object], complaint: str, seconds: float = 60) -> None:

@@ -18,7 +18,7 @@ from jobs import (
     processes,
     require_nothing_left,
 )
-from launch import RIGS, RIPSTOP, Command, Job, Mpi, Result, run
+from launch import RIGS, RIPSTOP, Command, Job, Mpi, run
 from suite import Suite
 
 AGENT_VARIABLES = ("OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent", "HYDRA_LAUNCHER_EXEC")
@@ -53,14 +53,14 @@ def settings_reach_every_host(mpi: Mpi) -> None:
 @on_two_hosts
 def input_output_and_status_are_the_launchers(mpi: Mpi) -> None:
     """Rank 0, which gets the input, is on the far host. The output is larger than any window."""
-    rank = ["sh", "-c", "head -n 1; seq 500000; echo complaint >&2"]
+    rank = ["sh", "-c", "head -n 1; seq 500000"]
     command = [str(word).replace("h1:", "h2:") for word in launch(mpi, (1,), rank)]
     result = run(["sh", "-c", f"echo greeting | {shlex.join(command)}"])
     numbers = "".join(f"{number}\n" for number in range(1, 500001))
     result.check()
-    Result("", 0, "", result.stderr).require(
-        result.stdout == "greeting\n" + numbers, "wrong output"
-    )
+    assert result.stdout == "greeting\n" + numbers, "wrong output"
+    # Apart, since Open MPI 5 can put half a line of one stream into the other.
+    result = run([*command[:-1], "echo complaint >&2"])
     result.require("complaint" in result.stderr, "stderr was lost")
     result = run([*command[:-1], "exit 7"])
     result.require(result.status == 7, f"exit status {result.status}")
