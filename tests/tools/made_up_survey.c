@@ -33,10 +33,10 @@ static struct rs_survey_member member_on(uint32_t host)
 
 static struct rs_cell cell_between(uint32_t from, uint32_t to)
 {
-    struct rs_cell cell = {.probe = RS_PROBE_PASSED, .speed = {20, 3e9F, 15}};
+    struct rs_cell cell = {.probe = RS_PROBE_PASSED, .speed = {20, 3e9F, 15, false}};
 
     if (from / RACK != to / RACK)
-        cell.speed = (struct rs_speed){30, 2e9F, 25};
+        cell.speed = (struct rs_speed){30, 2e9F, 25, false};
     if (from == to)
         return cell;
     if (from == 3 || to == 3 || to == 7)

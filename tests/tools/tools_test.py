@@ -80,8 +80,8 @@ def filter_input(host: str, rule: str) -> None:
     on(host, f"nft 'add table inet test; {chain}; add rule inet test input {rule}'")
 
 
-def throttle(host: str, device: str) -> None:
-    on(host, f"tc qdisc add dev {device} root tbf rate 80mbit burst 32k latency 100ms")
+def throttle(host: str, device: str, rate: str = "80mbit") -> None:
+    on(host, f"tc qdisc add dev {device} root tbf rate {rate} burst 32k latency 100ms")
 
 
 def svg_text(source: str) -> str:
@@ -168,6 +168,8 @@ def healthy() -> None:
             measured = a != b and (hosts[a] == hosts[b]) == rail["local"]
             for table in ("state", "latency_us", "bytes_per_second"):
                 result.require(bool(rail[table][a][b]) == measured, f"{table} of {a} and {b}")
+            counted = rail["retransmissions"][a][b] is not None and rail["segments"][a][b] > 0
+            result.require(counted == (measured and not rail["local"]), f"segments of {a} and {b}")
 
 
 @suite.for_each_mpi(THREE, ("openmpi4", "mpich5"))
@@ -246,6 +248,27 @@ def slow_rail() -> None:
 def slow_host() -> None:
     throttle("h3", "eth0")
     check_findings(check_cluster(0), "Slow link on eth0 between h3 (10.77.0.3) and the other hosts")
+
+
+@suite.in_cluster(THREE)
+def host_at_a_quarter_of_the_speed() -> None:
+    for host, rate in zip(HOSTS, ("120mbit", "120mbit", "30mbit")):
+        throttle(host, "eth0", rate)
+    check_findings(check_cluster(0), "Slow link on eth0 between h3 (10.77.0.3) and the other hosts")
+
+
+@suite.in_cluster(THREE)
+def lossy_host() -> None:
+    # Otherwise a run of segments would cross the bridge as one packet.
+    for host in HOSTS:
+        on(host, "ip link set eth0 gso_max_segs 1")
+    filter_input("h3", "meta length gt 1000 numgen inc mod 50 == 49 drop")
+    result = check_cluster(0, "--timeout", "4s")
+    check_findings(result, "Packet loss on eth0 between h3 (10.77.0.3) and the other hosts")
+    check_fits(result)
+    share = re.search(r"\(([\d.]+)%\) to h3 again", " ".join(result.stdout.split()))
+    result.require(share and 1.5 < float(share[1]) < 3, "it loses 2%")
+    result.require(re.search(r"^Retransmitted on eth0: [1-9]", result.stdout, re.M), "no total")
 
 
 @suite.in_cluster(THREE)

@@ -25,12 +25,15 @@ bool rs_share_members(struct ripstop_job *job, const struct rs_survey_member *se
  * around much of what is to be found: it dials from either side and moves to another rail. */
 bool rs_probe_all(struct rs_survey *survey, uint32_t self, rs_time timeout);
 
+/* The totals of this process's open TCP connections to that address. */
+struct rs_segments rs_segments_sent_to(const struct rs_ip *ip);
+
 /* Collective. Gives this member's cells to all, takes theirs, and summarises. */
 bool rs_share_cells(struct ripstop_job *job, struct rs_survey *survey);
 
 /* Collective. Measures over Ripstop all pairs that can talk, half the members against the other
- * half at a time. Links that look slow are measured again while all others are quiet. The results
- * are shared when it returns. */
+ * half at a time. Links that look slow or lossy are measured again while all others are quiet. The
+ * results are shared when it returns. */
 bool rs_measure_all(struct ripstop_job *job, struct rs_survey *survey,
                     const struct rs_settings *settings, rs_time timeout);
 

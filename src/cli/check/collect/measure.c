@@ -14,6 +14,8 @@
 #define BURST_MOST (4 * RS_MIB)
 /* A burst that lasts this long has outrun the buffers and shapers on its way. */
 #define BURST_TIME (20 * RS_MILLISECOND)
+/* The smallest burst mostly fits in those buffers, so it stands only for a link that crawls. */
+#define LEAST_BURST_TIME (200 * RS_MILLISECOND)
 
 enum {
     PING_SAMPLES = 8,
@@ -21,7 +23,9 @@ enum {
     BURST_SAMPLES = 3,
     THOROUGH = 4,
     SECOND_LOOKS = 2,
-    SUSPECTS_MOST = 16
+    SUSPECTS_MOST = 16,
+    WITNESSES = 2,
+    CALM_PERCENT = 90,
 };
 
 struct measurer {
@@ -57,9 +61,10 @@ static float bandwidth_to(struct rs_pair *pair, unsigned effort)
         struct rs_traffic_pattern pattern = {
             .size = size, .window = (uint32_t)(burst / size), .turns = 1};
         bool last = burst == BURST_MOST;
-        rs_time time = best_time(pair, pattern, BURST_SAMPLES * effort, last ? 0 : BURST_TIME);
+        rs_time enough = burst == MESSAGE_LEAST ? LEAST_BURST_TIME : BURST_TIME;
+        rs_time time = best_time(pair, pattern, BURST_SAMPLES * effort, last ? 0 : enough);
 
-        if (last || time >= BURST_TIME || pair->error)
+        if (last || time >= enough || pair->error)
             return (float)((double)burst / rs_seconds(time));
     }
 }
@@ -92,7 +97,7 @@ static enum rs_failing failing_of(int error)
     return error ? RS_FAILING_OTHER : RS_FAILING_NONE;
 }
 
-static void measure_with(struct measurer *m, uint32_t peer)
+static void converse_with(struct measurer *m, uint32_t peer)
 {
     struct rs_cell *out = rs_cell_of(m->survey, m->rail, m->self, peer);
     const struct rs_cell *back = rs_cell_of(m->survey, m->rail, peer, m->self);
@@ -107,6 +112,38 @@ static void measure_with(struct measurer *m, uint32_t peer)
         rs_pair_follow(&pair);
     rs_pair_end(&pair);
     out->failed = (uint8_t)failing_of(pair.error);
+}
+
+static struct rs_segments segments_to(const struct measurer *m, uint32_t peer)
+{
+    return m->rail->local ? (struct rs_segments){0} : rs_segments_sent_to(&m->rail->nics[peer]->ip);
+}
+
+static rs_time processor_time(void)
+{
+    struct timespec time = {0};
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (rs_time)time.tv_sec * RS_SECOND + (rs_time)time.tv_nsec;
+}
+
+/* A member polls all the while, so the time that it does not run is taken by others. */
+static void measure_with(struct measurer *m, uint32_t peer)
+{
+    struct rs_cell *out = rs_cell_of(m->survey, m->rail, m->self, peer);
+    struct rs_segments before = segments_to(m, peer);
+    rs_time start = rs_now(), used = processor_time();
+
+    converse_with(m, peer);
+    out->alone = m->effort == THOROUGH;
+    out->calm |= out->alone && (processor_time() - used) * 100 > (rs_now() - start) * CALM_PERCENT;
+
+    struct rs_segments after = segments_to(m, peer);
+    /* A connection that has closed takes its counts along. */
+    if (after.sent > before.sent) {
+        out->segments.sent += after.sent - before.sent;
+        out->segments.resent += after.resent > before.resent ? after.resent - before.resent : 0;
+    }
 }
 
 static bool open_rail(struct measurer *m, const struct rs_rail *rail)
@@ -156,33 +193,50 @@ static bool measure_rail(struct measurer *m, const struct rs_rail *rail)
     return ok;
 }
 
-/* One pair of members for each pair of hosts whose link looks slow. */
-static size_t find_suspects(const struct measurer *m, struct suspect suspects[SUSPECTS_MOST])
+static bool stands_out(const struct measurer *m, uint32_t from, uint32_t to)
+{
+    return rs_speed_stands_out(*rs_link_of(m->survey, m->rail, from, to), m->survey->best) ||
+           rs_segments_of(m->survey, m->rail, from, to)->resent > 0;
+}
+
+/* One pair of members for each pair of hosts whose link stands out, or else for each whose does
+ * not.
+ */
+static size_t find_pairs(const struct measurer *m, bool outliers, struct suspect *pairs,
+                         size_t most)
 {
     const struct rs_survey *survey = m->survey;
     bool *chosen = rs_tool_calloc(survey->host_count * survey->host_count, sizeof *chosen);
     size_t count = 0;
 
     for (uint32_t a = 0; a < survey->size; a++) {
-        for (uint32_t b = a + 1; b < survey->size && count < SUSPECTS_MOST; b++) {
-            const struct rs_speed *out = rs_link_of(survey, m->rail, a, b);
-            const struct rs_speed *back = rs_link_of(survey, m->rail, b, a);
+        for (uint32_t b = a + 1; b < survey->size && count < most; b++) {
+            ptrdiff_t out = rs_link_of(survey, m->rail, a, b) - m->rail->links;
+            ptrdiff_t back = rs_link_of(survey, m->rail, b, a) - m->rail->links;
 
-            if (chosen[out - m->rail->links] || !can_talk(m, a, b) ||
-                !(rs_speed_stands_out(*out, survey->best) ||
-                  rs_speed_stands_out(*back, survey->best)))
+            if (chosen[out] || !can_talk(m, a, b) ||
+                (stands_out(m, a, b) || stands_out(m, b, a)) != outliers)
                 continue;
-            chosen[out - m->rail->links] = chosen[back - m->rail->links] = true;
-            suspects[count++] = (struct suspect){a, b};
+            chosen[out] = chosen[back] = true;
+            pairs[count++] = (struct suspect){a, b};
         }
     }
     free(chosen);
     return count;
 }
 
+/* With a few ordinary links, so that those that they are held against get as good a chance. */
+static size_t find_suspects(const struct measurer *m,
+                            struct suspect suspects[SUSPECTS_MOST + WITNESSES])
+{
+    size_t count = find_pairs(m, true, suspects, SUSPECTS_MOST);
+
+    return count > 0 ? count + find_pairs(m, false, suspects + count, WITNESSES) : 0;
+}
+
 static bool look_again(struct measurer *m, const struct rs_rail *rail)
 {
-    struct suspect suspects[SUSPECTS_MOST];
+    struct suspect suspects[SUSPECTS_MOST + WITNESSES];
     bool ok = true;
 
     m->rail = rail;
@@ -194,7 +248,7 @@ static bool look_again(struct measurer *m, const struct rs_rail *rail)
         return false;
     for (size_t i = 0; ok && i < count; i++) {
         if (m->self == 0)
-            rs_tool_progress("measuring %s again: slow link %zu of %zu", rail->name, i + 1, count);
+            rs_tool_progress("measuring %s again: link %zu of %zu", rail->name, i + 1, count);
         if (m->self == suspects[i].a || m->self == suspects[i].b)
             measure_with(m, suspects[i].a + suspects[i].b - m->self);
         ok = rs_tool_job_ok(ripstop_job_barrier(m->job));

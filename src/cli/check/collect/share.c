@@ -9,10 +9,10 @@
 #include "wire/codec.h"
 
 enum {
-    FORMAT = 2,
+    FORMAT = 3,
     NIC_SIZE = IF_NAMESIZE + sizeof(struct rs_ip) + 2,
     MEMBER_SIZE_MOST = 1 + RS_LABEL_SIZE + 8 + 2 + 8 + RS_NICS_MOST * NIC_SIZE,
-    CELL_SIZE = 16,
+    CELL_SIZE = 26,
 };
 
 static void put_member(struct rs_writer *writer, const struct rs_survey_member *member)
@@ -103,6 +103,10 @@ static void put_cell(struct rs_writer *writer, const struct rs_cell *cell)
     rs_put_u16(writer, cell->largest_packet);
     rs_put_u8(writer, cell->probe);
     rs_put_u8(writer, cell->failed);
+    rs_put_u32(writer, cell->segments.sent);
+    rs_put_u32(writer, cell->segments.resent);
+    rs_put_u8(writer, cell->alone);
+    rs_put_u8(writer, cell->calm);
 }
 
 static bool get_figure(struct rs_reader *reader, float *value)
@@ -122,6 +126,10 @@ static bool get_cell(struct rs_reader *reader, struct rs_cell *cell)
     cell->largest_packet = rs_get_u16(reader);
     cell->probe = rs_get_u8(reader);
     cell->failed = rs_get_u8(reader);
+    cell->segments.sent = rs_get_u32(reader);
+    cell->segments.resent = rs_get_u32(reader);
+    cell->alone = rs_get_u8(reader) != 0;
+    cell->calm = rs_get_u8(reader) != 0;
     return cell->probe < RS_PROBES && cell->failed < RS_FAILINGS;
 }
 

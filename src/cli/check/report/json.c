@@ -41,6 +41,22 @@ static json_t *bandwidth_of(const struct rs_survey *survey, const struct rs_rail
     return figure(rs_cell_of(survey, rail, from, to)->speed.bytes_per_second);
 }
 
+static json_t *segments_of(const struct rs_survey *survey, const struct rs_rail *rail,
+                           uint32_t from, uint32_t to)
+{
+    struct rs_segments segments = rs_cell_of(survey, rail, from, to)->segments;
+
+    return segments.sent ? json_integer(segments.sent) : json_null();
+}
+
+static json_t *retransmissions_of(const struct rs_survey *survey, const struct rs_rail *rail,
+                                  uint32_t from, uint32_t to)
+{
+    struct rs_segments segments = rs_cell_of(survey, rail, from, to)->segments;
+
+    return segments.sent ? json_integer(segments.resent) : json_null();
+}
+
 static json_t *matrix(const struct rs_survey *survey, const struct rs_rail *rail, cell_reader *read)
 {
     json_t *rows = json_array();
@@ -66,10 +82,12 @@ static json_t *describe_rail(const struct rs_survey *survey, const struct rs_rai
         json_array_append_new(addresses,
                               nic ? json_string(rs_ip_text(&nic->ip, 0, text)) : json_null());
     }
-    return json_pack("{s:s, s:b, s:o, s:o, s:o, s:o}", "name", rail->name, "local", rail->local,
-                     "addresses", addresses, "state", matrix(survey, rail, state_of), "latency_us",
-                     matrix(survey, rail, latency_of), "bytes_per_second",
-                     matrix(survey, rail, bandwidth_of));
+    return json_pack("{s:s, s:b, s:o, s:o, s:o, s:o, s:o, s:o}", "name", rail->name, "local",
+                     rail->local, "addresses", addresses, "state", matrix(survey, rail, state_of),
+                     "latency_us", matrix(survey, rail, latency_of), "bytes_per_second",
+                     matrix(survey, rail, bandwidth_of), "segments",
+                     matrix(survey, rail, segments_of), "retransmissions",
+                     matrix(survey, rail, retransmissions_of));
 }
 
 static json_t *describe_finding(const struct rs_survey *survey, const struct rs_finding *finding)

@@ -128,6 +128,16 @@ static void print_maps(const struct rs_survey *survey)
     free(view.map);
 }
 
+static void print_retransmissions(const struct rs_survey *survey)
+{
+    for (size_t i = 0; i < survey->rail_count; i++) {
+        struct rs_sentence line = rs_rail_retransmissions(survey, &survey->rails[i]);
+
+        if (line.text[0])
+            puts(line.text);
+    }
+}
+
 /* Advice is given once, after the last of the findings that share it. */
 static void print_findings(const struct rs_survey *survey, const struct rs_findings *findings)
 {
@@ -155,6 +165,7 @@ void rs_report_for_terminal(const struct rs_survey *survey, const struct rs_find
 
     puts(rs_survey_title(survey).text);
     print_maps(survey);
+    print_retransmissions(survey);
     putchar('\n');
     print_findings(survey, findings);
     if (rs_tool_colour())

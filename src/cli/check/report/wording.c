@@ -1,5 +1,7 @@
 #include "cli/check/report/wording.h"
 
+#include <inttypes.h>
+
 #include "cli/tools/figure.h"
 
 #define say(sentence, ...) rs_append((sentence)->text, sizeof(sentence)->text, __VA_ARGS__)
@@ -11,6 +13,7 @@ const char *rs_fault_key(enum rs_fault fault)
         [RS_FAULT_BLACK_HOLE] = "mtu_black_hole", [RS_FAULT_FAILED] = "transport_failed",
         [RS_FAULT_ONE_WAY] = "one_way_firewall",  [RS_FAULT_SLOW_LINK] = "slow_link",
         [RS_FAULT_SLOW_RAIL] = "slow_rail",       [RS_FAULT_LINK_DOWN] = "link_down",
+        [RS_FAULT_LOSS] = "packet_loss",
     };
 
     return keys[fault];
@@ -108,6 +111,30 @@ static const struct failing *failing_in(const struct rs_survey *survey, const st
                             rs_cell_of(survey, f->rail, f->to, f->from)->failed)];
 }
 
+static void say_segments(struct rs_sentence *s, uint64_t resent, uint64_t sent)
+{
+    say(s, "%" PRIu64 " of %" PRIu64 " segments (%.2f%%)", resent, sent,
+        100 * (double)resent / (double)rs_max(sent, 1));
+}
+
+static void say_loss(struct rs_sentence *s, const struct rs_survey *survey,
+                     const struct rs_finding *f)
+{
+    const struct rs_segments *segments = rs_segments_of(survey, f->rail, f->from, f->to);
+    const struct rs_speed *speed = rs_link_of(survey, f->rail, f->from, f->to);
+
+    say(s, "Packet loss on %s ", f->rail->name);
+    say_between(s, survey, f);
+    say(s, ": %s had to send ", host_of(survey, f->from));
+    say_segments(s, segments->resent, segments->sent);
+    say(s, " to %s again", host_of(survey, f->to));
+    if (rs_speed_is_slow(*speed, f->rail->usual)) {
+        say(s, ", and gets ");
+        say_speed(s, *speed, f->rail->usual);
+        say(s, " elsewhere");
+    }
+}
+
 static void say_rail_fault(struct rs_sentence *s, const struct rs_survey *survey,
                            const struct rs_finding *f)
 {
@@ -138,6 +165,9 @@ static void say_rail_fault(struct rs_sentence *s, const struct rs_survey *survey
         break;
     case RS_FAULT_ONE_WAY:
         say_one_way(s, survey, f, cell);
+        break;
+    case RS_FAULT_LOSS:
+        say_loss(s, survey, f);
         break;
     case RS_FAULT_SLOW_LINK:
         say(s, "Slow link on %s ", rail->name);
@@ -213,6 +243,13 @@ static void advise_on_rail(struct rs_sentence *s, const struct rs_survey *survey
             "the side that is dialled, %s",
             ports);
         break;
+    case RS_FAULT_LOSS:
+        say(s,
+            "Look at errors and drops in 'ip -s link show %s' and on the switch port, at the "
+            "cable, "
+            "and for a slower hop whose queue overflows.",
+            name);
+        break;
     case RS_FAULT_SLOW_LINK:
         say(s,
             "On the hosts, look at the speed in 'ethtool %s', errors in 'ip -s link', shaping in "
@@ -268,6 +305,23 @@ struct rs_sentence rs_rail_title(const struct rs_survey *survey, const struct rs
         subnet.bytes[bit / 8] &= (uint8_t) ~(0x80 >> bit % 8);
     say(&s, " (%s/%u)", rs_ip_text(&subnet, 0, address),
         first->prefix - (rs_ip_is_v4(&subnet) ? 96U : 0));
+    return s;
+}
+
+struct rs_sentence rs_rail_retransmissions(const struct rs_survey *survey,
+                                           const struct rs_rail *rail)
+{
+    struct rs_sentence s = {""};
+    uint64_t sent = 0, resent = 0;
+
+    for (size_t i = 0; i < (size_t)survey->host_count * survey->host_count; i++) {
+        sent += rail->segments[i].sent;
+        resent += rail->segments[i].resent;
+    }
+    if (sent > 0) {
+        say(&s, "Retransmitted on %s: ", rail->name);
+        say_segments(&s, resent, sent);
+    }
     return s;
 }
 

@@ -19,6 +19,9 @@ struct rs_sentence rs_finding_advice(const struct rs_survey *survey,
 /* "eth0 (10.0.0.0/24)", without the subnet if the rail has several. */
 struct rs_sentence rs_rail_title(const struct rs_survey *survey, const struct rs_rail *rail);
 /* What was tested, and the verdict. */
+/* Empty if nothing was sent over TCP. */
+struct rs_sentence rs_rail_retransmissions(const struct rs_survey *survey,
+                                           const struct rs_rail *rail);
 struct rs_sentence rs_survey_title(const struct rs_survey *survey);
 struct rs_sentence rs_survey_verdict(const struct rs_survey *survey,
                                      const struct rs_findings *findings);

@@ -63,6 +63,8 @@ static bool shows(const struct fault_search *search, uint32_t from, uint32_t to)
         return verdict == RS_VERDICT_FAILED;
     case RS_FAULT_ONE_WAY:
         return verdict == RS_VERDICT_ONE_WAY && probe != RS_PROBE_PASSED;
+    case RS_FAULT_LOSS:
+        return rs_segments_show_loss(*rs_segments_of(survey, rail, from, to));
     case RS_FAULT_SLOW_LINK:
         return !rail->local && rs_verdict_can_talk(verdict) &&
                rs_speed_is_slow(*rs_link_of(survey, rail, from, to), rail->usual);
@@ -86,6 +88,13 @@ static void weigh_pair(struct fault_search *search, uint32_t a, uint32_t b)
     }
 }
 
+static bool is_lossy(const struct rs_survey *survey, const struct rs_rail *rail, uint32_t a,
+                     uint32_t b)
+{
+    return rs_segments_show_loss(*rs_segments_of(survey, rail, a, b)) ||
+           rs_segments_show_loss(*rs_segments_of(survey, rail, b, a));
+}
+
 /* A graver fault hides a lesser one, so such a pair says nothing against a pattern. */
 static bool could_show(const struct fault_search *search, uint32_t a, uint32_t b)
 {
@@ -94,6 +103,7 @@ static bool could_show(const struct fault_search *search, uint32_t a, uint32_t b
         [RS_FAULT_BLACK_HOLE] = RS_VERDICT_BLACK_HOLE,
         [RS_FAULT_FAILED] = RS_VERDICT_FAILED,
         [RS_FAULT_ONE_WAY] = RS_VERDICT_ONE_WAY,
+        [RS_FAULT_LOSS] = RS_VERDICT_ONE_WAY,
         [RS_FAULT_SLOW_LINK] = RS_VERDICT_ONE_WAY,
         [RS_FAULT_SLOW_RAIL] = RS_VERDICT_ONE_WAY,
     };
@@ -101,7 +111,8 @@ static bool could_show(const struct fault_search *search, uint32_t a, uint32_t b
 
     if (!search->rail)
         return survey->members[a].host != survey->members[b].host;
-    if (rs_rail_is_down(search->rail, a, b))
+    if (rs_rail_is_down(search->rail, a, b) ||
+        (search->fault > RS_FAULT_LOSS && is_lossy(survey, search->rail, a, b)))
         return false;
     enum rs_pair_verdict verdict = rs_verdict_of(survey, search->rail, a, b);
 

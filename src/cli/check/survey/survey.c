@@ -1,13 +1,22 @@
 #include "cli/check/survey/survey.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/tools/tool.h"
 
 /* Above the spread of a healthy, busy cluster, and below the step from one Ethernet to the next. */
 #define SLOW_FACTOR 7.0F
+/* For a figure that is confirmed: between a half and a quarter. */
+#define CONFIRMED_SLOW_FACTOR 2.5F
+#define SUSPECT_FACTOR 2.0F
+/* Below this, bursts last so long that waiting for a processor matters little. */
+#define UNHURRIED_BYTES_PER_SECOND 100e6F
 /* A few more switches can multiply a small latency, and are no fault. */
 #define LATE_LEAST_US 250.0F
+
+/* A healthy link loses a few segments while TCP finds its speed. */
+enum { SENT_PER_LOSS = 200, LOSSES_LEAST = 16 };
 
 static void number_hosts(struct rs_survey *survey)
 {
@@ -29,6 +38,8 @@ void rs_survey_init(struct rs_survey *survey, struct rs_survey_member *members, 
     for (struct rs_rail *rail = survey->rails; rail < survey->rails + survey->rail_count; rail++) {
         rail->cells = rs_tool_calloc(size * size, sizeof *rail->cells);
         rail->links = rs_tool_calloc(survey->host_count * survey->host_count, sizeof *rail->links);
+        rail->segments =
+            rs_tool_calloc(survey->host_count * survey->host_count, sizeof *rail->segments);
     }
 }
 
@@ -38,6 +49,7 @@ void rs_survey_destroy(struct rs_survey *survey)
         free(rail->nics);
         free(rail->cells);
         free(rail->links);
+        free(rail->segments);
     }
     free(survey->members);
 }
@@ -98,15 +110,21 @@ struct rs_speed rs_speed_best(struct rs_speed a, struct rs_speed b)
 {
     a.latency_us = shorter(a.latency_us, b.latency_us);
     a.path_us = shorter(a.path_us, b.path_us);
+    a.confirmed |= b.confirmed;
     if (b.bytes_per_second > a.bytes_per_second)
         a.bytes_per_second = b.bytes_per_second;
     return a;
 }
 
-bool rs_speed_is_narrow(struct rs_speed speed, struct rs_speed reference)
+static bool is_below(struct rs_speed speed, struct rs_speed reference, float factor)
 {
     return speed.bytes_per_second > 0 &&
-           speed.bytes_per_second * SLOW_FACTOR < reference.bytes_per_second;
+           speed.bytes_per_second * factor < reference.bytes_per_second;
+}
+
+bool rs_speed_is_narrow(struct rs_speed speed, struct rs_speed reference)
+{
+    return is_below(speed, reference, speed.confirmed ? CONFIRMED_SLOW_FACTOR : SLOW_FACTOR);
 }
 
 bool rs_speed_is_late(struct rs_speed speed, struct rs_speed reference)
@@ -117,8 +135,13 @@ bool rs_speed_is_late(struct rs_speed speed, struct rs_speed reference)
 
 bool rs_speed_stands_out(struct rs_speed speed, struct rs_speed reference)
 {
-    return rs_speed_is_narrow(speed, reference) ||
+    return is_below(speed, reference, SUSPECT_FACTOR) ||
            speed.latency_us > reference.latency_us * SLOW_FACTOR;
+}
+
+bool rs_segments_show_loss(struct rs_segments segments)
+{
+    return segments.resent >= LOSSES_LEAST && segments.resent > segments.sent / SENT_PER_LOSS;
 }
 
 static int ascending(const void *left, const void *right)
@@ -148,22 +171,37 @@ static struct rs_speed better_quartile(const struct rs_speed *speeds, size_t cou
     qsort(paths, known, sizeof *paths, ascending);
     if (known > 0)
         quartile = (struct rs_speed){latencies[known / 4], widths[known - 1 - known / 4],
-                                     paths[known / 4]};
+                                     paths[known / 4], false};
     free(latencies);
     return quartile;
 }
 
+static void add_cell(const struct rs_survey *survey, const struct rs_rail *rail, uint32_t from,
+                     uint32_t to)
+{
+    struct rs_cell *cell = rs_cell_of(survey, rail, from, to);
+    struct rs_speed *link = rs_link_of(survey, rail, from, to);
+    struct rs_segments *segments = rs_segments_of(survey, rail, from, to);
+    bool calm = cell->calm && rs_cell_of(survey, rail, to, from)->calm;
+
+    cell->speed.confirmed =
+        cell->alone && (calm || cell->speed.bytes_per_second < UNHURRIED_BYTES_PER_SECOND);
+    *link = rs_speed_best(*link, cell->speed);
+    segments->sent += cell->segments.sent;
+    segments->resent += cell->segments.resent;
+}
+
 static void summarise_rail(const struct rs_survey *survey, struct rs_rail *rail)
 {
-    for (uint32_t from = 0; from < survey->size; from++) {
-        for (uint32_t to = 0; to < survey->size; to++) {
-            struct rs_speed *link = rs_link_of(survey, rail, from, to);
+    size_t links = (size_t)survey->host_count * survey->host_count;
 
+    memset(rail->links, 0, links * sizeof *rail->links);
+    memset(rail->segments, 0, links * sizeof *rail->segments);
+    for (uint32_t from = 0; from < survey->size; from++)
+        for (uint32_t to = 0; to < survey->size; to++)
             if (rs_verdict_can_talk(rs_verdict_of(survey, rail, from, to)))
-                *link = rs_speed_best(*link, rs_cell_of(survey, rail, from, to)->speed);
-        }
-    }
-    rail->usual = better_quartile(rail->links, survey->host_count * survey->host_count);
+                add_cell(survey, rail, from, to);
+    rail->usual = better_quartile(rail->links, links);
 }
 
 void rs_survey_summarise(struct rs_survey *survey)

@@ -57,6 +57,13 @@ struct rs_speed {
     /* Half the shortest round trip that the kernel saw in a probe. Unlike the latency, it does not
      * grow when the members have to wait for a processor. */
     float path_us;
+    /* Neither other pairs nor a lack of processors can explain a low bandwidth. */
+    bool confirmed;
+};
+
+/* Of TCP, with data. */
+struct rs_segments {
+    uint32_t sent, resent;
 };
 
 /* From one member to another. */
@@ -64,6 +71,9 @@ struct rs_cell {
     struct rs_speed speed;
     uint16_t largest_packet; /* that the probe saw pass */
     uint8_t probe, failed;   /* an rs_probe and an rs_failing */
+    struct rs_segments segments;
+    bool alone; /* it has been measured while all other pairs were quiet */
+    bool calm;  /* and in one such turn the sender had a processor to itself */
 };
 
 struct rs_rail {
@@ -72,8 +82,9 @@ struct rs_rail {
     const struct rs_nic **nics; /* by rank; NULL for a member that is not on it */
     struct rs_cell *cells;
     /* As of the last rs_survey_summarise: */
-    struct rs_speed *links; /* the best between each two hosts, in each direction */
-    struct rs_speed usual;  /* the better quartile of those */
+    struct rs_speed *links;       /* the best between each two hosts, in each direction */
+    struct rs_segments *segments; /* the sums between each two hosts, in each direction */
+    struct rs_speed usual;        /* the better quartile of those */
 };
 
 struct rs_survey {
@@ -118,6 +129,13 @@ static inline struct rs_speed *rs_link_of(const struct rs_survey *survey,
     return &rail->links[survey->members[from].host * survey->host_count + survey->members[to].host];
 }
 
+static inline struct rs_segments *rs_segments_of(const struct rs_survey *survey,
+                                                 const struct rs_rail *rail, uint32_t from,
+                                                 uint32_t to)
+{
+    return &rail->segments[rs_link_of(survey, rail, from, to) - rail->links];
+}
+
 bool rs_rail_joins(const struct rs_survey *survey, const struct rs_rail *rail, uint32_t a,
                    uint32_t b);
 /* Whether a pair of a network rail has an end whose interface is down. */
@@ -142,6 +160,9 @@ bool rs_speed_is_narrow(struct rs_speed speed, struct rs_speed reference);
 bool rs_speed_is_late(struct rs_speed speed, struct rs_speed reference);
 /* Whether it is worth measuring again, which includes all that are slow. */
 bool rs_speed_stands_out(struct rs_speed speed, struct rs_speed reference);
+
+/* Whether so many had to be sent again as to be worth a remark. */
+bool rs_segments_show_loss(struct rs_segments segments);
 
 static inline bool rs_speed_is_slow(struct rs_speed speed, struct rs_speed reference)
 {
