@@ -1,0 +1,2 @@
+ripstop_add_python_tests(site site_test.py)
+ripstop_schedule(slurm COST 15)
