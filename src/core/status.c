@@ -122,13 +122,15 @@ static void describe_place(struct rs_json *json, const struct rs_status_place *p
 
 /* Of all workers. */
 struct worker_sums {
-    uint64_t empty_polls, blocked_looks, transfers;
+    uint32_t polls; /* it wraps */
+    uint64_t naps, blocked_looks, transfers;
     bool mpi_job;
 };
 
 static void add_worker(struct worker_sums *sums, const struct rs_worker *worker)
 {
-    sums->empty_polls += worker->scheduler.empty_polls;
+    sums->polls += atomic_load(&worker->progress.polls);
+    sums->naps += worker->naps;
     sums->blocked_looks += worker->blocked_looks;
     sums->transfers += worker->scheduler.transfers;
     sums->mpi_job |= worker->settings.mpi_job;
@@ -157,7 +159,8 @@ static void describe_effort(struct rs_json *json, const struct worker_sums *sums
     uint64_t own_sleeps = sleeps_of(RUSAGE_THREAD);
 
     rs_json_open(json, "effort", '{');
-    rs_json_number(json, "empty_polls", sums->empty_polls);
+    rs_json_number(json, "polls", sums->polls);
+    rs_json_number(json, "naps", sums->naps);
     rs_json_number(json, "blocked_looks", sums->blocked_looks);
     rs_json_number(json, "processor_us", microseconds_of(CLOCK_PROCESS_CPUTIME_ID) - own_time);
     rs_json_number(json, "sleeps", sleeps_of(RUSAGE_SELF) - own_sleeps);

@@ -145,6 +145,7 @@ static RS_NOINLINE void leave_after_pause(struct rs_worker *worker, bool lock_fr
 
 static RS_NOINLINE void leave_after_nap(struct rs_worker *worker)
 {
+    worker->naps++;
     rs_worker_sleep(worker, -1, rs_now() + POLL_NAP);
     rs_worker_leave(worker);
 }

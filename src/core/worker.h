@@ -45,6 +45,7 @@ struct rs_worker {
     bool yields_elsewhere;  /* Open MPI's PML sets it: each poll of the btl's has one of its own */
     bool key_fixed;         /* a listener has opened, under the key in the settings */
     bool app_asleep;        /* it has been counted as a sleeper until its next poll */
+    uint64_t naps;          /* in place of an empty poll, under --idle sleep */
     uint64_t blocked_looks; /* at the clock, by callers that are known to be blocked */
 };
 

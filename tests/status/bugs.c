@@ -99,7 +99,7 @@ static void testing(void)
     MPI_Irecv(words + 1, 1, MPI_INT, (rank + 1) % size, 1, MPI_COMM_WORLD, &request);
     while (access("go", F_OK) != 0) {
         MPI_Test(&request, &done, MPI_STATUS_IGNORE);
-        for (volatile int work = 0; rank % 2 == 0 && work < LARGE; work++)
+        for (volatile int work = 0; rank % 2 == 0 && work < 2 * LARGE; work++)
             continue;
         if (rank % 2)
             usleep(1000);

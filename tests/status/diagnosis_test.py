@@ -147,7 +147,9 @@ def healthy(mpi: Mpi) -> None:
     with running(mpi, *cases) as job:
         for case, expected in cases.items():
             job.wait_for(f"in {case}")
-            look_until(job, is_seen_as(expected))
+            # Polls turn into naps only after a second or two of tests.
+            for _ in range(4 if case == "testing" and mpi.is_mpich else 1):
+                look_until(job, is_seen_as(expected))
             check_text("The job may still go on.")
             Path("go").touch()
         job.finish().check()

@@ -9,7 +9,9 @@
 enum {
     /* A poll that yields a crowded processor takes a fifth of this. */
     POLL_US_MOST = 50,
-    /* A loop of tests and sleeps makes a poll or two for each sleep, and --idle sleep over 100. */
+    /* To fall asleep and wake takes as long as a few of those. */
+    NAP_US_MOST = 150,
+    /* A loop of tests and sleeps makes a poll or two for each sleep. */
     POLLS_PER_SLEEP_LEAST = 8,
     /* A rank that naps in the PML takes about a hundredth of a processor. */
     NAPPING_US_MOST = PAUSE / RS_MICROSECOND / 10,
@@ -30,23 +32,24 @@ static uint64_t traffic_of(const json_t *process)
     return sum;
 }
 
+/* In 32 bits, where the count of polls wraps. */
 static double growth(const json_t *before, const json_t *after, const char *key)
 {
-    return (double)rs_report_number(json_object_get(after, "effort"), key) -
-           (double)rs_report_number(json_object_get(before, "effort"), key);
+    return (uint32_t)rs_report_number(json_object_get(after, "effort"), key) -
+           (uint32_t)rs_report_number(json_object_get(before, "effort"), key);
 }
 
 /* The PML knows when a thread is blocked, though another may compute. The provider sees only polls,
  * which are a wait if there is neither work nor sleep between them. */
 static bool has_only_waited(const json_t *before, const json_t *after)
 {
-    double polls = growth(before, after, "empty_polls");
+    double polls = growth(before, after, "polls"), naps = growth(before, after, "naps");
     double time = growth(before, after, "processor_us");
-    bool spins = time < polls * POLL_US_MOST;
+    bool spins = time < polls * POLL_US_MOST + naps * NAP_US_MOST;
 
     if (rs_status_has_pml(after))
         return growth(before, after, "blocked_looks") > 0 && (spins || time < NAPPING_US_MOST);
-    return spins && polls > growth(before, after, "sleeps") * POLLS_PER_SLEEP_LEAST;
+    return spins && polls > (growth(before, after, "sleeps") - naps) * POLLS_PER_SLEEP_LEAST;
 }
 
 static bool is_finalizing(const json_t *process)
