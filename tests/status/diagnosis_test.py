@@ -126,6 +126,23 @@ def ranks_that_have_finalized(mpi: Mpi) -> None:
     merged().require("It has called MPI_Finalize." in text, "it does not say where rank 1 is")
 
 
+@suite.for_each_mpi(Cluster(options=("-e",)))
+def launched_job_shows_all_hosts(mpi: Mpi) -> None:
+    def status(*options: str) -> Any:
+        return json.loads(run([RIPSTOP, "status", "--json", *options], SECONDS).stdout)
+
+    command = mpi.launch(FOUR_RANKS, [mpi.build(BUGS), "tag"])
+    with Job([RIPSTOP, "launch", "--all-traffic", "--idle=sleep", *command], SECONDS) as job:
+        job.wait_for("in tag")
+        while not (report := status())["jobs"][0]["hung"]:
+            job.so_far().require(job.running, f"it never hung: {report}")
+        places = [(process["rank"], process["host"]) for process in report["processes"]]
+        result = job.so_far()
+        result.require(places == list(enumerate(["h1", "h1", "h2", "h2"])), f"wrong: {places}")
+        result.require(findings(report["jobs"][0]) == [("tag_differs", [2, 0])], f"wrong: {report}")
+        result.require(status("--local")["jobs"][0]["absent"] == 2, "--local has asked h2")
+
+
 @suite.for_each_mpi()
 def healthy(mpi: Mpi) -> None:
     def is_seen_as(expected: list[str]) -> Callable[[Any], bool]:
@@ -158,9 +175,11 @@ def healthy(mpi: Mpi) -> None:
 @suite.for_each_mpi(Cluster(), ["mpich5"])
 def own_shared_memory_is_no_proof(mpi: Mpi) -> None:
     with running(mpi, "tag", all_traffic=False) as job:
-        report = look_until(job, lambda report: activities(report) == ["waiting"] * 4)
+        report = look_until(
+            job, lambda r: activities(r) == ["waiting"] * 4 and r["jobs"][0]["findings"]
+        )
     merged().require(not report["jobs"][0]["hung"], "ranks of a host may be talking")
-    check_text("--all-traffic")
+    check_text("--all-traffic", "rank 2 waits for tag 42, and rank 0 has sent it tag 43")
 
 
 def made_up(rank: int, job: int, **fields: object) -> dict[str, object]:

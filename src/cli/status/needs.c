@@ -155,18 +155,19 @@ static void release_all_that_may_go_on(const struct rs_cast *cast)
 
 void rs_cast_find_needs(struct rs_cast *cast, const struct rs_roster *roster)
 {
-    bool any_waits = false;
+    bool all_still = cast->whole, any_waits = false, any_hidden = false;
 
-    cast->hung = cast->whole;
     for (size_t i = 0; i < cast->count; i++) {
         struct rs_actor *actor = cast->actors[i];
 
         find_needs(actor, roster);
         actor->stuck = stands_still(actor);
+        all_still &= actor->stuck && is_level_with_all(actor, roster);
         any_waits |= actor->activity == RS_ACTIVITY_WAITING;
-        cast->hung &= actor->stuck && !actor->hidden && is_level_with_all(actor, roster);
+        any_hidden |= actor->hidden;
     }
-    cast->hung &= any_waits;
-    if (!cast->hung)
+    /* Ranks that only talk within their host can look still, so what shows is then no proof. */
+    cast->hung = all_still && any_waits && !any_hidden;
+    if (!all_still)
         release_all_that_may_go_on(cast);
 }

@@ -210,10 +210,12 @@ static void show_endpoint(const struct palette *palette, const json_t *endpoint)
     show_queue(endpoint, "unexpected", "Unexpected messages");
 }
 
-static bool is_in_use(const json_t *endpoint)
+/* Open MPI keeps receives posted on its endpoint for one-sided calls, used or not. */
+static bool is_in_use(const json_t *process, const json_t *endpoint)
 {
     return json_array_size(json_object_get(endpoint, "peers")) > 0 ||
-           json_array_size(rs_status_oldest(endpoint, "receives")) > 0;
+           (json_array_size(rs_status_oldest(endpoint, "receives")) > 0 &&
+            rs_report_holds(endpoint, "pml") == rs_status_has_pml(process));
 }
 
 static void show_events(const json_t *process)
@@ -265,14 +267,16 @@ static void show_process(const struct palette *palette, const json_t *process)
         printf(": %s", text_of(process, "activity").text);
     putchar('\n');
     rs_json_each(endpoint, endpoints)
-        in_use += is_in_use(endpoint);
+        in_use += is_in_use(process, endpoint);
     if (json_object_get(process, "error"))
         printf("  %sNot all is shown:%s %s\n", palette->warning, palette->plain,
                text_of(process, "error").text);
     else if (in_use == 0)
         puts("  No peers, and no receives");
     rs_json_each(endpoint, endpoints) {
-        if (in_use > 1 && is_in_use(endpoint))
+        if (rs_status_has_pml(process) && !is_in_use(process, endpoint))
+            continue;
+        if (in_use > 1 && is_in_use(process, endpoint))
             printf(" Endpoint on port %lld\n", rs_report_number(endpoint, "port"));
         show_endpoint(palette, endpoint);
     }
