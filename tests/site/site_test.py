@@ -39,10 +39,11 @@ def default(mpi: Mpi) -> None:
         file.write("\n" + recipe(opening))
     for host in ("h1", "h2"):
         on(host, f"mount --bind {copy} {real}")
-    soak = [mpi.build(RIGS / "soak.c"), "0"]
+    soak: list[str | Path] = [mpi.build(RIGS / "soak.c"), "0"]
     verbose = ["-genv", "FI_RIPSTOP_VERBOSE=1"] if mpi.is_mpich else ["-x", "FI_RIPSTOP_VERBOSE=1"]
     # A user's own `ripstop run` must do no harm.
-    for rank in (soak, [RIPSTOP, "run", *soak]):
+    explicit: list[str | Path] = [RIPSTOP, "run", *soak]
+    for rank in (soak, explicit):
         result = run(mpi.launch(TWO_HOSTS, [*verbose, *rank]), SECONDS)
         result.check("soak ok")
         result.check_links(2)
