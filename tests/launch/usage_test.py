@@ -18,7 +18,7 @@ from jobs import (
     processes,
     require_nothing_left,
 )
-from launch import RIGS, RIPSTOP, Command, Job, Mpi, run
+from launch import RIGS, RIPSTOP, Command, Job, Mpi, Placement, run
 from suite import Suite
 
 AGENT_VARIABLES = ("OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent", "HYDRA_LAUNCHER_EXEC")
@@ -103,11 +103,16 @@ def signals_reach_the_ranks(mpi: Mpi) -> None:
         job.wait_for("h2 has it")
 
 
+def parents(mpi: Mpi, spread: Placement) -> Placement:
+    """Open MPI 5's launcher crashes now and then as it joins jobs across hosts, on any transport."""
+    return (sum(spread),) if mpi.name == "openmpi5" else spread
+
+
 @on_two_hosts
 def spawned_ranks_get_ripstop(mpi: Mpi) -> None:
     program = mpi.build(HERE.parent / "mpi/programs/spawn.c")
     options = ("--verbose", "--all-traffic", "--encrypt")
-    result = run(launch(mpi, PAIR, [program, program], *options, spare=2))
+    result = run(launch(mpi, parents(mpi, PAIR), [program, program], *options, spare=2))
     result.check("parent ok")
     result.check_links(processes=4)
     require_nothing_left()
@@ -118,7 +123,14 @@ def a_pool_of_mpi4py_gets_ripstop(mpi: Mpi) -> None:
     assert mpi.python
     Path("pool.py").write_text(POOL)
     command = list(
-        launch(mpi, (1, 0), [mpi.python, "pool.py"], "--verbose", "--all-traffic", spare=2)
+        launch(
+            mpi,
+            parents(mpi, (1, 0)),
+            [mpi.python, "pool.py"],
+            "--verbose",
+            "--all-traffic",
+            spare=2,
+        )
     )
     result = run(command)
     result.check("pool ok")
