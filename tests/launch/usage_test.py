@@ -104,7 +104,7 @@ def signals_reach_the_ranks(mpi: Mpi) -> None:
 
 
 def parents(mpi: Mpi, spread: Placement) -> Placement:
-    """Open MPI 5's launcher crashes now and then as it joins jobs across hosts, on any transport."""
+    """Open MPI 5's launcher can crash as it joins jobs across hosts, on any transport."""
     return (sum(spread),) if mpi.name == "openmpi5" else spread
 
 
