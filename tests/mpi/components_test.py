@@ -104,8 +104,9 @@ def a_rank_takes_one_port(mpi: Mpi) -> None:
 
 @under_5
 def sessions_in_turn(mpi: Mpi) -> None:
-    """Open MPI's launcher hangs such a job, on any transport, if one of several hosts has two."""
-    carried(mpi, TWO_HOSTS, "sessions").check_links(2)
+    """Across hosts, a second start now and then hangs in Open MPI's fence, on any transport."""
+    carried(mpi, (3,), "sessions", "3").check_links(3)
+    carried(mpi, (2, 1), "sessions", "1").check_links(3)
 
 
 def check_naps(mpi: Mpi, *arguments: str) -> None:

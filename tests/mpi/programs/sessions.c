@@ -1,4 +1,5 @@
-/* MPI starts and ends three times, by sessions. Each round's second session brings threads. */
+/* MPI starts and ends as often as the argument says, by sessions. Each round's second session
+ * brings threads. */
 #include <pthread.h>
 
 #include "common.h"
@@ -55,10 +56,12 @@ static void use_threads(MPI_Comm comm)
 }
 #endif
 
-int main(void)
+int main(int argc, char **argv)
 {
+    long rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
+
 #if OMPI_MAJOR_VERSION >= 5
-    for (int round = 0; round < 3; round++) {
+    for (int round = 0; round < rounds; round++) {
         MPI_Session first, second;
         MPI_Comm single = open_session(&first, "MPI_THREAD_SINGLE");
 
@@ -74,5 +77,5 @@ int main(void)
     if (rank == 0)
         puts("sessions ok");
 #endif
-    return 0;
+    return rounds == 0;
 }
