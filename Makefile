@@ -33,7 +33,7 @@ demo:
 # The last phase gives its own time, in the summary that ends the log.
 test:
 	@scripts/phase "installing for the tests" \
-	  scripts/install-packages build sctp mpi hosts test programs package emulator slurm
+	  scripts/install-packages build sctp mpi hosts test programs package emulator daemons
 	@scripts/phase "installing the MPIs" scripts/install-mpis
 	@scripts/phase "the release build" $(MAKE) --no-print-directory release
 	@scripts/phase "the asan build" $(MAKE) --no-print-directory asan
@@ -84,7 +84,7 @@ fuzz:
 
 # Options for ctest go in ARGS. The report is made even if a test fails.
 coverage:
-	@scripts/install-packages build sctp mpi hosts test programs package emulator slurm coverage
+	@scripts/install-packages build sctp mpi hosts test programs package emulator daemons coverage
 	@scripts/install-mpis
 	cmake --preset coverage --log-level=WARNING
 	cmake --build --preset coverage --parallel $(JOBS)
