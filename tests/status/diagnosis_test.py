@@ -204,6 +204,35 @@ def jobs_stay_apart() -> None:
     result.require(verdicts == [(True, [("cycle", [0, 1])]), (False, [])], "wrong verdicts")
 
 
+def verdicts_on(*processes: object) -> list[tuple[bool, int, list[tuple[str, list[int]]]]]:
+    write_report(*processes)
+    result = merged("--json")
+    result.check()
+    jobs = json.loads(result.stdout)["jobs"]
+    return [(job["hung"], job["absent"], findings(job)) for job in jobs]
+
+
+def expect(found: object, expected: object) -> None:
+    if found != expected:
+        raise Failure(f"expected {expected}, and found {found}")
+
+
+def chain(size: int, last: str) -> list[dict[str, object]]:
+    """Each rank waits for the next, and the last is doing this."""
+    ranks = [made_up(rank, 1, size=size) for rank in range(size)]
+    for rank, process in enumerate(ranks):
+        peer = {"peer": f"h:1{rank + 1}", "waiting_receives": 1}
+        process["endpoints"] = [{"peers": [peer]}]
+    ranks[-1].update(activity=last, endpoints=[])
+    return ranks
+
+
+@suite.test
+def no_wait_leads_into_another_job() -> None:
+    stray = made_up(0, 2, size=1, endpoints=[{"receives": {"oldest": [{"peer": "h:10"}]}}])
+    expect(verdicts_on(*chain(1000, "waiting"), stray), [(True, 0, [])] * 2)
+
+
 @suite.test
 def bad_reports() -> None:
     for text, phrase in [

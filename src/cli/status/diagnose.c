@@ -119,7 +119,7 @@ static bool find_wrong_tag(struct diagnosis *d, const struct rs_actor *actor,
     rs_json_each(receive, rs_status_oldest(endpoint, "receives")) {
         rs_json_each(message, rs_status_oldest(endpoint, "unexpected")) {
             const struct rs_actor *sender =
-                rs_roster_find(d->roster, rs_status_text(message, "peer"));
+                rs_roster_find(d->roster, actor, rs_status_text(message, "peer"));
 
             if (!differ_in_tag_alone(receive, message) || !is_at_fault(sender, actor))
                 continue;

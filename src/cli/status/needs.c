@@ -47,7 +47,7 @@ static void add_entries(struct rs_actor *actor, const struct rs_roster *roster,
     const json_t *entry;
 
     rs_json_each(entry, entries) {
-        struct rs_actor *from = rs_roster_find(roster, rs_status_text(entry, "peer"));
+        struct rs_actor *from = rs_roster_find(roster, actor, rs_status_text(entry, "peer"));
 
         if (rs_report_holds(entry, "acknowledgement"))
             add(actor, (struct rs_need){RS_NEED_RECEIVE, from, find_unreceived(actor, from)});
@@ -93,7 +93,7 @@ static void find_needs(struct rs_actor *actor, const struct rs_roster *roster)
 
     size_t listed = actor->need_count;
     for (void *at = json_object_iter(peers); at; at = json_object_iter_next(peers, at))
-        add_peer(actor, rs_roster_find(roster, json_object_iter_key(at)),
+        add_peer(actor, rs_roster_find(roster, actor, json_object_iter_key(at)),
                  json_object_iter_value(at), listed);
     actor->needs_anyone |= actor->need_count == 0;
 }
@@ -109,7 +109,7 @@ static bool is_level_with_all(const struct rs_actor *actor, const struct rs_rost
     json_t *peers = actor->peers;
 
     for (void *at = json_object_iter(peers); at; at = json_object_iter_next(peers, at)) {
-        const struct rs_actor *peer = rs_roster_find(roster, json_object_iter_key(at));
+        const struct rs_actor *peer = rs_roster_find(roster, actor, json_object_iter_key(at));
         const json_t *sums = json_object_iter_value(at);
 
         if (peer ? !rs_actors_are_level(actor, peer)

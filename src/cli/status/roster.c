@@ -27,11 +27,19 @@ static enum rs_activity activity_of(const json_t *process)
     return activity;
 }
 
-struct rs_actor *rs_roster_find(const struct rs_roster *roster, const char *name)
+static struct rs_actor *find_named(const struct rs_roster *roster, const char *name)
 {
     const json_t *index = json_object_get(roster->by_name, name);
 
     return json_is_integer(index) ? &roster->actors[json_integer_value(index)] : NULL;
+}
+
+struct rs_actor *rs_roster_find(const struct rs_roster *roster, const struct rs_actor *asker,
+                                const char *name)
+{
+    struct rs_actor *found = find_named(roster, name);
+
+    return found && found->leader == asker->leader ? found : NULL;
 }
 
 static void enrol(struct rs_roster *roster, size_t index, json_t *process)
@@ -119,7 +127,7 @@ static void unite_peers(const struct rs_roster *roster, struct rs_actor *actor)
     json_t *peers = actor->peers;
 
     for (void *at = json_object_iter(peers); at; at = json_object_iter_next(peers, at)) {
-        struct rs_actor *peer = rs_roster_find(roster, json_object_iter_key(at));
+        struct rs_actor *peer = find_named(roster, json_object_iter_key(at));
         if (peer)
             unite(actor, peer);
     }

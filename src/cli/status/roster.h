@@ -62,8 +62,9 @@ struct rs_roster {
 /* roster.c. It holds a reference to each process. */
 void rs_roster_init(struct rs_roster *roster, const json_t *processes);
 void rs_roster_destroy(struct rs_roster *roster);
-/* By the name that its peers give it. NULL if it has given no answer. */
-struct rs_actor *rs_roster_find(const struct rs_roster *roster, const char *name);
+/* One of the asker's cast, by the name that its peers give it. NULL if none has answered to it. */
+struct rs_actor *rs_roster_find(const struct rs_roster *roster, const struct rs_actor *asker,
+                                const char *name);
 
 /* departed.c: adds a stand-in, marked "departed", for each rank that its peers have seen leave. */
 void rs_add_departed(json_t *processes);
