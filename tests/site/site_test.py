@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import slurm
-from launch import BUILD, RIGS, RIPSTOP, ROOT, TWO_HOSTS, Cluster, Failure, Mpi, on, run
+from launch import BUILD, RIGS, RIPSTOP, ROOT, TWO_HOSTS, Cluster, Failure, Job, Mpi, on, run
 from members import SECONDS
 from suite import Suite
 
@@ -60,9 +60,17 @@ def submit(mpi: Mpi, *program: str | Path) -> str:
     return result.stdout.strip()
 
 
-def status_of(job: str) -> Any:
+def report_of_hang(job: str, controller: Job) -> Any:
     command = recipe("srun --jobid").replace("JOB", job).strip()
-    return json.loads(run(["sh", "-c", f"{command} --json"], SECONDS).stdout)
+    reports: list[Any] = []
+
+    def hangs() -> bool:
+        text = run(["sh", "-c", f"{command} --json"], SECONDS).stdout
+        reports.append(json.loads(text) if text.strip() else {"jobs": []})
+        return any(each["hung"] for each in reports[-1]["jobs"])
+
+    slurm.wait_until(hangs, "the hang", controller)
+    return reports[-1]
 
 
 def has_ended() -> bool:
@@ -94,8 +102,7 @@ def slurm_recipe(mpi: Mpi) -> None:
 
         job = submit(mpi, "--all-traffic", "--idle=sleep", bugs, "tag")
         slurm.wait_until(lambda: "in tag" in output(), "the job to start", controller)
-        slurm.wait_until(lambda: status_of(job)["jobs"][0]["hung"], "the hang", controller)
-        report = status_of(job)
+        report = report_of_hang(job, controller)
         places = [(process["rank"], process["host"]) for process in report["processes"]]
         kinds = [finding["kind"] for finding in report["jobs"][0]["findings"]]
         require(places == list(enumerate(["h1", "h1", "h2", "h2"])), f"wrong ranks: {places}")
