@@ -1,10 +1,12 @@
 /* Reports on a survey of 200 members that no test cluster could stage:
  *
- *   made_up_survey text|json|svg MEMBERS_PER_HOST
+ *   made_up_survey text|json|svg MEMBERS_PER_HOST [BYTES_PER_SECOND]
  *
  * Hosts are in racks of 16, each a subnet, and all have docker0's address. Host 3 is cut off, host
  * 7 accepts no connection, 10 and 12 have a black hole between them, 20 is narrow and 22 late. Host
- * 24 is only busy, and host 1 has a name that is markup. */
+ * 24 is only busy, and host 1 has a name that is markup.
+ *
+ * With a speed, all hosts are loaded, and there is no fault but that host 20 gets a quarter. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,9 +54,16 @@ static struct rs_cell cell_between(uint32_t from, uint32_t to)
     return cell;
 }
 
+static struct rs_cell loaded_cell(uint32_t from, uint32_t to, float speed)
+{
+    return (struct rs_cell){.probe = RS_PROBE_PASSED,
+                            .speed = {20, from == 20 || to == 20 ? speed / 4 : speed, 15, false},
+                            .alone = true};
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 3)
+    if (argc != 3 && argc != 4)
         return 2;
     struct rs_survey_member *members = calloc(SIZE, sizeof *members);
     uint32_t per_host = (uint32_t)atoi(argv[2]);
@@ -68,7 +77,7 @@ int main(int argc, char **argv)
             for (uint32_t to = 0; to < SIZE; to++)
                 if (rs_rail_joins(&survey, rail, from, to))
                     *rs_cell_of(&survey, rail, from, to) =
-                        cell_between(from / per_host, to / per_host);
+                        argc == 4 ? loaded_cell(from / per_host, to / per_host, strtof(argv[3], NULL)) : cell_between(from / per_host, to / per_host);
     rs_survey_summarise(&survey);
     struct rs_findings findings = rs_findings_of(&survey);
 

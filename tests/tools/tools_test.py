@@ -328,6 +328,15 @@ def two_hundred_members() -> None:
 
 
 @suite.test
+def load_makes_no_slow_link() -> None:
+    for speed, expected in (("360e6", []), ("118e6", [("slow_link", "eth0", None, "node020")])):
+        result = run([MADE_UP, "json", "1", speed])
+        found = findings_of(report_of(result, "check"))
+        if found != expected:
+            raise Failure(f"at {speed} B/s the findings are {found}")
+
+
+@suite.test
 def colour_on_a_terminal() -> None:
     for refusal, expected in (("", True), ("1", False)):
         screen, terminal = pty.openpty()

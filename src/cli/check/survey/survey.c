@@ -10,8 +10,8 @@
 /* For a figure that is confirmed: between a half and a quarter. */
 #define CONFIRMED_SLOW_FACTOR 2.5F
 #define SUSPECT_FACTOR 2.0F
-/* Below this, bursts last so long that waiting for a processor matters little. */
-#define UNHURRIED_BYTES_PER_SECOND 100e6F
+/* On a rail below this, bursts last so long that waiting for a processor matters little. */
+#define UNHURRIED_BYTES_PER_SECOND 125e6F
 /* A few more switches can multiply a small latency, and are no fault. */
 #define LATE_LEAST_US 250.0F
 
@@ -182,13 +182,33 @@ static void add_cell(const struct rs_survey *survey, const struct rs_rail *rail,
     struct rs_cell *cell = rs_cell_of(survey, rail, from, to);
     struct rs_speed *link = rs_link_of(survey, rail, from, to);
     struct rs_segments *segments = rs_segments_of(survey, rail, from, to);
-    bool calm = cell->calm && rs_cell_of(survey, rail, to, from)->calm;
 
-    cell->speed.confirmed =
-        cell->alone && (calm || cell->speed.bytes_per_second < UNHURRIED_BYTES_PER_SECOND);
+    cell->speed.confirmed = false;
     *link = rs_speed_best(*link, cell->speed);
     segments->sent += cell->segments.sent;
     segments->resent += cell->segments.resent;
+}
+
+/* A link's own speed is no evidence, since a lack of processors lowers that too. */
+static void confirm_cell(const struct rs_survey *survey, const struct rs_rail *rail, uint32_t from,
+                         uint32_t to)
+{
+    struct rs_cell *cell = rs_cell_of(survey, rail, from, to);
+    bool calm = cell->calm && rs_cell_of(survey, rail, to, from)->calm;
+
+    cell->speed.confirmed =
+        cell->alone && (calm || rail->usual.bytes_per_second < UNHURRIED_BYTES_PER_SECOND);
+    rs_link_of(survey, rail, from, to)->confirmed |= cell->speed.confirmed;
+}
+
+static void for_each_working_cell(const struct rs_survey *survey, const struct rs_rail *rail,
+                                  void (*visit)(const struct rs_survey *, const struct rs_rail *,
+                                                uint32_t from, uint32_t to))
+{
+    for (uint32_t from = 0; from < survey->size; from++)
+        for (uint32_t to = 0; to < survey->size; to++)
+            if (rs_verdict_can_talk(rs_verdict_of(survey, rail, from, to)))
+                visit(survey, rail, from, to);
 }
 
 static void summarise_rail(const struct rs_survey *survey, struct rs_rail *rail)
@@ -197,11 +217,9 @@ static void summarise_rail(const struct rs_survey *survey, struct rs_rail *rail)
 
     memset(rail->links, 0, links * sizeof *rail->links);
     memset(rail->segments, 0, links * sizeof *rail->segments);
-    for (uint32_t from = 0; from < survey->size; from++)
-        for (uint32_t to = 0; to < survey->size; to++)
-            if (rs_verdict_can_talk(rs_verdict_of(survey, rail, from, to)))
-                add_cell(survey, rail, from, to);
+    for_each_working_cell(survey, rail, add_cell);
     rail->usual = better_quartile(rail->links, links);
+    for_each_working_cell(survey, rail, confirm_cell);
 }
 
 void rs_survey_summarise(struct rs_survey *survey)
