@@ -234,6 +234,13 @@ def no_wait_leads_into_another_job() -> None:
 
 
 @suite.test
+def users_stay_apart() -> None:
+    twin = made_up(1, 1, activity="busy", user=1000)
+    verdicts = verdicts_on(made_up(0, 1), made_up(1, 1), twin)
+    expect(verdicts, [(True, 0, [("cycle", [0, 1])]), (False, 1, [])])
+
+
+@suite.test
 def bad_reports() -> None:
     for text, phrase in [
         ("", "hold no process"),

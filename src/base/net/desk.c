@@ -79,7 +79,7 @@ static int read_all(int fd, rs_time deadline, struct rs_desk_answer *answer)
     return result;
 }
 
-static int call(int fd, const char *name, bool of_any_user, int *pid)
+static int call(int fd, const char *name, bool of_any_user, struct rs_desk_answer *answer)
 {
     struct sockaddr_un address;
     socklen_t length = rs_desk_address(name, &address);
@@ -91,14 +91,15 @@ static int call(int fd, const char *name, bool of_any_user, int *pid)
     if (connect(fd, (struct sockaddr *)&address, length) != 0 ||
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &size) != 0)
         return -errno;
-    *pid = owner.pid;
+    answer->pid = owner.pid;
+    answer->user = owner.uid;
     return of_any_user || owner.uid == geteuid() ? 0 : -EACCES;
 }
 
 int rs_desk_call(const char *name, int type)
 {
     int fd = rs_fd_socket(AF_UNIX, type, 0);
-    int result = fd < 0 ? fd : call(fd, name, false, &(int){0});
+    int result = fd < 0 ? fd : call(fd, name, false, &(struct rs_desk_answer){0});
 
     if (result)
         rs_fd_close(&fd);
@@ -115,7 +116,7 @@ int rs_desk_ask(const char *name, enum rs_desk_request request, const void *body
     if (fd < 0)
         return fd;
 
-    int result = call(fd, name, request == RS_DESK_STATUS && geteuid() == 0, &answer->pid);
+    int result = call(fd, name, request == RS_DESK_STATUS && geteuid() == 0, answer);
     if (!result)
         result = write_all(fd, &type, 1, deadline);
     if (!result)

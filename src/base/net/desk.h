@@ -4,6 +4,7 @@
 #ifndef RS_BASE_NET_DESK_H
 #define RS_BASE_NET_DESK_H
 
+#include <sys/types.h>
 #include <sys/un.h>
 
 #include "base/net/address.h"
@@ -26,6 +27,7 @@ struct rs_desk_answer {
     char *bytes; /* the caller frees them; a NUL follows the last */
     size_t size;
     int pid; /* of the process that answered */
+    uid_t user; /* and whose it is */
 };
 
 bool rs_desk_is_name(const char *text);

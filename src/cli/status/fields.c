@@ -8,6 +8,11 @@ const char *rs_status_text(const json_t *object, const char *key)
     return text ? text : "";
 }
 
+long long rs_status_user(const json_t *process)
+{
+    return json_object_get(process, "user") ? rs_report_number(process, "user") : -1;
+}
+
 json_t *rs_status_oldest(const json_t *endpoint, const char *queue)
 {
     return json_object_get(json_object_get(endpoint, queue), "oldest");

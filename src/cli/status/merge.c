@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/status/status.h"
 
-enum { KEY_SIZE = 320 };
+enum { KEY_SIZE = 384 };
 
 /* NOLINTNEXTLINE(misc-no-recursion): the parser limits the depth */
 void rs_status_make_plain(json_t *value)
@@ -30,13 +30,13 @@ static void keep(json_t *known, json_t *process)
 {
     char key[KEY_SIZE];
 
-    snprintf(key, sizeof key, "%lld %lld %.128s %.128s", rs_report_number(process, "pid"),
+    snprintf(key, sizeof key, "%lld %lld %lld %.128s %.128s", rs_status_user(process), rs_report_number(process, "pid"),
              rs_report_number(process, "rank"), rs_status_text(process, "host"),
              rs_status_text(process, "process"));
     json_object_set(known, key, process);
 }
 
-static bool take_report(json_t *known, json_t *report, const char *source)
+static bool take_report(json_t *processes, json_t *report, const char *source)
 {
     json_t *process;
 
@@ -48,7 +48,7 @@ static bool take_report(json_t *known, json_t *report, const char *source)
     rs_status_make_plain(report);
     rs_json_each(process, json_object_get(report, "processes"))
         if (json_is_object(process))
-            keep(known, process);
+            json_array_append(processes, process);
     return true;
 }
 
@@ -61,7 +61,7 @@ static bool has_more(FILE *reports)
     return ungetc(next, reports) != EOF;
 }
 
-static bool take_reports(json_t *known, FILE *reports, const char *source)
+bool rs_status_read(json_t *processes, FILE *reports, const char *source)
 {
     bool good = true;
 
@@ -73,7 +73,7 @@ static bool take_reports(json_t *known, FILE *reports, const char *source)
             rs_plain_text(error.text, sizeof error.text, error.text, strlen(error.text));
             rs_cli_say("report %u of %s is not JSON: %s", count, source, error.text);
         }
-        good = report && take_report(known, report, source);
+        good = report && take_report(processes, report, source);
         json_decref(report);
     }
     if (good && ferror(reports))
@@ -81,17 +81,14 @@ static bool take_reports(json_t *known, FILE *reports, const char *source)
     return good && !ferror(reports);
 }
 
-bool rs_status_merge(json_t *processes, FILE *reports, const char *source)
+void rs_status_drop_repeats(json_t *processes)
 {
     json_t *known = json_object(), *process;
 
     rs_json_each(process, processes)
         keep(known, process);
-
-    bool good = take_reports(known, reports, source);
     json_array_clear(processes);
     for (void *at = json_object_iter(known); at; at = json_object_iter_next(known, at))
         json_array_append(processes, json_object_iter_value(at));
     json_decref(known);
-    return good;
 }

@@ -5,12 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KEY_SIZE = 256 };
-
-struct roster_key {
-    char text[KEY_SIZE];
-};
-
 static enum rs_activity activity_of(const json_t *process)
 {
     static const char *const names[RS_ACTIVITY_UNKNOWN] = {
@@ -27,9 +21,17 @@ static enum rs_activity activity_of(const json_t *process)
     return activity;
 }
 
-static struct rs_actor *find_named(const struct rs_roster *roster, const char *name)
+struct rs_roster_key rs_name_key(const struct rs_actor *actor, const char *name)
 {
-    const json_t *index = json_object_get(roster->by_name, name);
+    struct rs_roster_key key;
+
+    snprintf(key.text, sizeof key.text, "%lld %.200s", rs_status_user(actor->process), name);
+    return key;
+}
+
+static struct rs_actor *find_named(const struct rs_roster *roster, const struct rs_actor *asker, const char *name)
+{
+    const json_t *index = json_object_get(roster->by_name, rs_name_key(asker, name).text);
 
     return json_is_integer(index) ? &roster->actors[json_integer_value(index)] : NULL;
 }
@@ -37,7 +39,7 @@ static struct rs_actor *find_named(const struct rs_roster *roster, const char *n
 struct rs_actor *rs_roster_find(const struct rs_roster *roster, const struct rs_actor *asker,
                                 const char *name)
 {
-    struct rs_actor *found = find_named(roster, name);
+    struct rs_actor *found = find_named(roster, asker, name);
 
     return found && found->leader == asker->leader ? found : NULL;
 }
@@ -52,11 +54,13 @@ static void enrol(struct rs_roster *roster, size_t index, json_t *process)
     *actor = (struct rs_actor){json_incref(process), rs_status_sum_peers(process),
                                has_rank ? rank : -1, activity_of(process), .leader = actor};
     roster->order[index] = actor;
+    if (!name)
+        return;
+
     /* A name that two claim leads to neither. */
-    if (name)
-        json_object_set_new(
-            roster->by_name, name,
-            json_object_get(roster->by_name, name) ? json_null() : json_integer((json_int_t)index));
+    struct rs_roster_key key = rs_name_key(actor, name);
+    bool is_taken = json_object_get(roster->by_name, key.text);
+    json_object_set_new(roster->by_name, key.text, is_taken ? json_null() : json_integer((json_int_t)index));
 }
 
 static struct rs_actor *leader_of(struct rs_actor *actor)
@@ -73,26 +77,25 @@ static void unite(struct rs_actor *a, struct rs_actor *b)
     a->leader = b->leader = a < b ? a : b;
 }
 
-/* What the ranks of one MPI_COMM_WORLD have in common, and a detail. */
-static struct roster_key world_key(const struct rs_actor *actor, const char *detail)
+struct rs_roster_key rs_world_key(const struct rs_actor *actor, const char *detail)
 {
-    struct roster_key key;
+    struct rs_roster_key key;
 
-    snprintf(key.text, KEY_SIZE, "%lld %.128s %.64s", rs_report_number(actor->process, "size"),
+    snprintf(key.text, sizeof key.text, "%lld %lld %.128s %.64s", rs_status_user(actor->process), rs_report_number(actor->process, "size"),
              rs_status_text(actor->process, "job"), detail);
     return key;
 }
 
-static struct roster_key rank_key(const struct rs_actor *actor)
+static struct rs_roster_key rank_key(const struct rs_actor *actor)
 {
     char rank[32];
 
     snprintf(rank, sizeof rank, "%lld", actor->rank);
-    return world_key(actor, rank);
+    return rs_world_key(actor, rank);
 }
 
 /* Returns the new count. */
-static long long tally(json_t *counts, struct roster_key key)
+static long long tally(json_t *counts, struct rs_roster_key key)
 {
     long long count = rs_report_number(counts, key.text) + 1;
 
@@ -107,9 +110,9 @@ static void unite_worlds(struct rs_roster *roster)
 
     for (size_t i = 0; i < roster->count; i++)
         if (roster->actors[i].rank >= 0 && tally(ranks, rank_key(&roster->actors[i])) > 1)
-            tally(ambiguous, world_key(&roster->actors[i], ""));
+            tally(ambiguous, rs_world_key(&roster->actors[i], ""));
     for (size_t i = 0; i < roster->count; i++) {
-        struct roster_key key = world_key(&roster->actors[i], "");
+        struct rs_roster_key key = rs_world_key(&roster->actors[i], "");
 
         if (roster->actors[i].rank < 0 || json_object_get(ambiguous, key.text))
             continue;
@@ -127,7 +130,7 @@ static void unite_peers(const struct rs_roster *roster, struct rs_actor *actor)
     json_t *peers = actor->peers;
 
     for (void *at = json_object_iter(peers); at; at = json_object_iter_next(peers, at)) {
-        struct rs_actor *peer = find_named(roster, json_object_iter_key(at));
+        struct rs_actor *peer = find_named(roster, actor, json_object_iter_key(at));
         if (peer)
             unite(actor, peer);
     }
@@ -153,10 +156,10 @@ static void count_absent(struct rs_cast *cast)
     json_t *present = json_object(), *counted = json_object();
 
     for (size_t i = 0; i < cast->count; i++)
-        tally(present, world_key(cast->actors[i], ""));
+        tally(present, rs_world_key(cast->actors[i], ""));
     cast->whole = true;
     for (size_t i = 0; i < cast->count; i++) {
-        struct roster_key key = world_key(cast->actors[i], "");
+        struct rs_roster_key key = rs_world_key(cast->actors[i], "");
         long long size = rs_report_number(cast->actors[i]->process, "size");
         long long count = rs_report_number(present, key.text);
 
@@ -168,9 +171,9 @@ static void count_absent(struct rs_cast *cast)
     json_decref(counted);
 }
 
-static struct roster_key host_key(const struct rs_actor *actor)
+static struct rs_roster_key host_key(const struct rs_actor *actor)
 {
-    return world_key(actor, rs_status_text(actor->process, "host"));
+    return rs_world_key(actor, rs_status_text(actor->process, "host"));
 }
 
 static void find_hidden(const struct rs_cast *cast)

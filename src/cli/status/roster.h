@@ -59,12 +59,20 @@ struct rs_roster {
     size_t cast_count;
 };
 
+struct rs_roster_key {
+    char text[256];
+};
+
 /* roster.c. It holds a reference to each process. */
 void rs_roster_init(struct rs_roster *roster, const json_t *processes);
 void rs_roster_destroy(struct rs_roster *roster);
 /* One of the asker's cast, by the name that its peers give it. NULL if none has answered to it. */
 struct rs_actor *rs_roster_find(const struct rs_roster *roster, const struct rs_actor *asker,
                                 const char *name);
+/* What the ranks of one MPI_COMM_WORLD have in common, and a detail. */
+struct rs_roster_key rs_world_key(const struct rs_actor *actor, const char *detail);
+/* Whom a process means by a name. */
+struct rs_roster_key rs_name_key(const struct rs_actor *actor, const char *name);
 
 /* departed.c: adds a stand-in, marked "departed", for each rank that its peers have seen leave. */
 void rs_add_departed(json_t *processes);

@@ -85,9 +85,10 @@ static json_t *read_reports(const char *path)
     }
 
     json_t *processes = json_array();
-    bool good = rs_status_merge(processes, file, is_stdin ? "standard input" : path);
+    bool good = rs_status_read(processes, file, is_stdin ? "standard input" : path);
     if (!is_stdin)
         fclose(file);
+    rs_status_drop_repeats(processes);
     if (good)
         return processes;
     json_decref(processes);

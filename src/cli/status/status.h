@@ -26,9 +26,11 @@ void rs_status_decode_tags(json_t *process);
 
 /* merge.c */
 
-/* Adds the processes of all the reports in a stream. One that is there already is replaced. False
- * after saying what is wrong with the `source`. */
-bool rs_status_merge(json_t *processes, FILE *reports, const char *source);
+/* Appends the processes of all the reports in a stream. False after saying what is wrong with the
+ * `source`. */
+bool rs_status_read(json_t *processes, FILE *reports, const char *source);
+/* Of a process that is there more than once, only the last entry stays. */
+void rs_status_drop_repeats(json_t *processes);
 /* Reduces all strings in it to printable ASCII. */
 void rs_status_make_plain(json_t *value);
 
@@ -43,6 +45,9 @@ void rs_status_show_metrics(const json_t *processes);
 
 /* A string field, or "". */
 const char *rs_status_text(const json_t *object, const char *key);
+/* Whose process it is, or -1 for the user who asked. Those of two users are never one process, of
+ * one job or each other's peers, whatever they call themselves. */
+long long rs_status_user(const json_t *process);
 /* The listed entries of an endpoint's "receives" or "unexpected". */
 json_t *rs_status_oldest(const json_t *endpoint, const char *queue);
 /* Whether Ripstop's PML carries its messages. */
