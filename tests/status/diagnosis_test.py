@@ -240,6 +240,20 @@ def users_stay_apart() -> None:
     expect(verdicts, [(True, 0, [("cycle", [0, 1])]), (False, 1, [])])
 
 
+def witness(rank: int, *gone: int, **fields: object) -> dict[str, object]:
+    peers = [{"peer": f"g:{each}", "peer_rank": each, "state": "closed"} for each in gone]
+    return made_up(rank, 1, mpi_job=True, endpoints=[{"peers": peers}], **fields)
+
+
+@suite.test
+def departed_ranks() -> None:
+    write_report(witness(0, *range(6)), witness(1))
+    merged().require("MPI_Finalize" not in merged().stdout, "it counts spawned ranks as its own")
+    other = [made_up(0, 2, activity="busy"), made_up(1, 2)]
+    expect(verdicts_on(witness(0, 1), *other), [(True, 0, []), (False, 0, [])])
+    expect(verdicts_on(witness(0, 1, user=1000)), [(True, 0, [])])
+
+
 @suite.test
 def bad_reports() -> None:
     for text, phrase in [
