@@ -255,6 +255,16 @@ def departed_ranks() -> None:
 
 
 @suite.test
+def a_busy_rank_frees_a_long_chain() -> None:
+    """Rank 1 also waits for rank 0, which is a cycle only if the far end is stuck too."""
+    for last, expected in (("busy", []), ("finalizing", [("cycle", [0, 1])])):
+        ranks = chain(20000, last)
+        peers = [{"peer": name, "waiting_receives": 1} for name in ("h:10", "h:12")]
+        ranks[1]["endpoints"] = [{"peers": peers}]
+        expect(verdicts_on(*ranks), [(bool(expected), 0, expected)])
+
+
+@suite.test
 def bad_reports() -> None:
     for text, phrase in [
         ("", "hold no process"),

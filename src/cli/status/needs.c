@@ -22,11 +22,15 @@ bool rs_actors_are_level(const struct rs_actor *a, const struct rs_actor *b)
             rs_report_number(back, "lane_sent") == rs_report_number(out, "lane_received"));
 }
 
-static void add(struct rs_actor *actor, struct rs_need need)
+static void add(struct rs_actor *actor, enum rs_need_kind kind, struct rs_actor *from,
+                const json_t *entry)
 {
-    if (json_object_get(need.entry, "collective"))
-        need.kind = RS_NEED_COLLECTIVE;
-    actor->needs[actor->need_count++] = need;
+    struct rs_need *need = &actor->needs[actor->need_count++];
+
+    *need = (struct rs_need){json_object_get(entry, "collective") ? RS_NEED_COLLECTIVE : kind, from,
+                             entry, actor, from ? from->owed : NULL};
+    if (from)
+        from->owed = need;
 }
 
 /* What has arrived of a send that has not finished. It is the newest that is listed. */
@@ -50,9 +54,9 @@ static void add_entries(struct rs_actor *actor, const struct rs_roster *roster,
         struct rs_actor *from = rs_roster_find(roster, actor, rs_status_text(entry, "peer"));
 
         if (rs_report_holds(entry, "acknowledgement"))
-            add(actor, (struct rs_need){RS_NEED_RECEIVE, from, find_unreceived(actor, from)});
+            add(actor, RS_NEED_RECEIVE, from, find_unreceived(actor, from));
         else if (rs_report_string(entry, "peer"))
-            add(actor, (struct rs_need){RS_NEED_MESSAGE, from, entry});
+            add(actor, RS_NEED_MESSAGE, from, entry);
     }
 }
 
@@ -68,11 +72,11 @@ static void add_peer(struct rs_actor *actor, struct rs_actor *from, const json_t
         is_listed |= actor->needs[i].from == from;
     if (!is_listed &&
         (rs_report_number(sums, "waiting_receives") > 0 || rs_report_holds(sums, "probed")))
-        add(actor, (struct rs_need){RS_NEED_MESSAGE, from, NULL});
+        add(actor, RS_NEED_MESSAGE, from, NULL);
     if (rs_report_number(sums, "unfinished_sends") > 0)
-        add(actor, (struct rs_need){RS_NEED_RECEIVE, from, find_unreceived(actor, from)});
+        add(actor, RS_NEED_RECEIVE, from, find_unreceived(actor, from));
     if (rs_report_number(sums, "unfinished_rma") > 0)
-        add(actor, (struct rs_need){RS_NEED_ACCESS, from, NULL});
+        add(actor, RS_NEED_ACCESS, from, NULL);
 }
 
 static void find_needs(struct rs_actor *actor, const struct rs_roster *roster)
@@ -119,38 +123,69 @@ static bool is_level_with_all(const struct rs_actor *actor, const struct rs_rost
     return true;
 }
 
-static bool has_running_neighbour(const struct rs_cast *cast, const struct rs_actor *actor)
+/* Even if all whom it needs are stuck. */
+static bool may_go_on(const struct rs_actor *actor)
 {
-    for (size_t i = 0; i < cast->count; i++)
-        if (!cast->actors[i]->stuck && strcmp(rs_status_text(cast->actors[i]->process, "host"),
-                                              rs_status_text(actor->process, "host")) == 0)
+    for (size_t i = 0; i < actor->need_count; i++)
+        if (!actor->needs[i].from || !rs_actors_are_level(actor, actor->needs[i].from))
             return true;
-    return false;
+    return actor->needs_anyone;
 }
 
-static bool may_go_on(const struct rs_cast *cast, const struct rs_actor *actor)
+/* Those that are not stuck. Each comes once. */
+struct runners {
+    struct rs_actor **actors;
+    size_t count;
+};
+
+static void release(struct runners *runners, struct rs_actor *actor)
 {
-    if (actor->activity == RS_ACTIVITY_FINALIZING)
-        return false;
-    for (size_t i = 0; i < actor->need_count; i++) {
-        const struct rs_actor *from = actor->needs[i].from;
-        if (!from || !from->stuck || !rs_actors_are_level(actor, from))
-            return true;
+    if (!actor->stuck || actor->activity == RS_ACTIVITY_FINALIZING)
+        return;
+    actor->stuck = false;
+    runners->actors[runners->count++] = actor;
+}
+
+/* For each host, the places in the cast of those that may be waiting for any neighbour. */
+static json_t *list_hidden(const struct rs_cast *cast)
+{
+    json_t *hosts = json_object();
+
+    for (size_t i = 0; i < cast->count; i++) {
+        const char *host = rs_status_text(cast->actors[i]->process, "host");
+
+        if (!cast->actors[i]->hidden)
+            continue;
+        if (!json_object_get(hosts, host))
+            json_object_set_new(hosts, host, json_array());
+        json_array_append_new(json_object_get(hosts, host), json_integer((json_int_t)i));
     }
-    return actor->needs_anyone || (actor->hidden && has_running_neighbour(cast, actor));
+    return hosts;
 }
 
 static void release_all_that_may_go_on(const struct rs_cast *cast)
 {
-    for (bool released = true; released;) {
-        released = false;
-        for (size_t i = 0; i < cast->count; i++) {
-            if (cast->actors[i]->stuck && may_go_on(cast, cast->actors[i])) {
-                cast->actors[i]->stuck = false;
-                released = true;
-            }
-        }
+    struct runners runners = {rs_tool_calloc(cast->count, sizeof(struct rs_actor *)), 0};
+    json_t *hidden = list_hidden(cast);
+    const json_t *place;
+
+    for (size_t i = 0; i < cast->count; i++) {
+        if (!cast->actors[i]->stuck)
+            runners.actors[runners.count++] = cast->actors[i];
+        else if (may_go_on(cast->actors[i]))
+            release(&runners, cast->actors[i]);
     }
+    for (size_t i = 0; i < runners.count; i++) {
+        const char *host = rs_status_text(runners.actors[i]->process, "host");
+
+        for (const struct rs_need *need = runners.actors[i]->owed; need; need = need->next)
+            release(&runners, need->waiter);
+        rs_json_each(place, json_object_get(hidden, host))
+            release(&runners, cast->actors[json_integer_value(place)]);
+        json_object_del(hidden, host);
+    }
+    json_decref(hidden);
+    free(runners.actors);
 }
 
 void rs_cast_find_needs(struct rs_cast *cast, const struct rs_roster *roster)

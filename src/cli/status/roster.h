@@ -21,6 +21,8 @@ struct rs_need {
     enum rs_need_kind kind;
     struct rs_actor *from; /* NULL if that one has given no answer */
     const json_t *entry;   /* the receive, message or call that shows it; may be NULL */
+    struct rs_actor *waiter;
+    const struct rs_need *next; /* among those with the same `from` */
 };
 
 struct rs_actor {
@@ -32,6 +34,7 @@ struct rs_actor {
 
     struct rs_need *needs;
     size_t need_count;
+    const struct rs_need *owed; /* the first of the needs that others have of it */
     bool needs_anyone;
     bool stuck; /* it is blocked, and so is everyone whom it needs, and so on */
 
