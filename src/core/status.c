@@ -163,6 +163,7 @@ static void describe_effort(struct rs_json *json, const struct worker_sums *sums
     rs_json_number(json, "naps", sums->naps);
     rs_json_number(json, "blocked_looks", sums->blocked_looks);
     rs_json_number(json, "processor_us", microseconds_of(CLOCK_PROCESS_CPUTIME_ID) - own_time);
+    rs_json_number(json, "clock_us", microseconds_of(CLOCK_MONOTONIC));
     rs_json_number(json, "sleeps", sleeps_of(RUSAGE_SELF) - own_sleeps);
     rs_json_close(json, '}');
 }

@@ -5,6 +5,8 @@
 #include "cli/status/status.h"
 
 #define PAUSE (400 * RS_MILLISECOND)
+/* With more, some thread may be computing beside the one that polls. */
+#define WAITING_PROCESSORS_MOST 1.2
 
 enum {
     /* A poll that yields a crowded processor takes a fifth of this. */
@@ -47,6 +49,8 @@ static bool has_only_waited(const json_t *before, const json_t *after)
     double time = growth(before, after, "processor_us");
     bool spins = time < polls * POLL_US_MOST + naps * NAP_US_MOST;
 
+    if (time > growth(before, after, "clock_us") * WAITING_PROCESSORS_MOST)
+        return false;
     if (rs_status_has_pml(after))
         return growth(before, after, "blocked_looks") > 0 && (spins || time < NAPPING_US_MOST);
     return spins && polls > (growth(before, after, "sleeps") - naps) * POLLS_PER_SLEEP_LEAST;
