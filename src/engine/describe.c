@@ -107,6 +107,7 @@ static void describe_engine(struct rs_json *json, const struct rs_engine *engine
                    &engine->matchers[RS_SPACE_UNTAGGED].unexpected, describe_message);
     rs_json_number(json, "any_source_receives",
                    count_any_source(&engine->matchers[RS_SPACE_TAGGED].posted));
+    rs_json_number(json, "missed_probes", engine->missed_probes);
     if (engine->events && engine->events->describe)
         engine->events->describe(json);
     rs_json_open(json, "collectives", '[');

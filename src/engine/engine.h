@@ -184,6 +184,7 @@ struct rs_engine {
     struct rs_engine *shared;            /* where its messages look for receives, if not here */
     uint64_t forced;                     /* flags that a shared receive gains here */
     struct rs_list sharers, in_shared;
+    uint64_t missed_probes; /* for `ripstop status`: nothing else shows a wait in a probe */
 };
 
 /* A send. Flags: its space; FI_COMPLETION or RS_CALLBACK; RS_PACKED, FI_REMOTE_CQ_DATA, FI_INJECT

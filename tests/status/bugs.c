@@ -1,6 +1,7 @@
 /* Jobs that stand still, by the names in the arguments: some for good, and some only until the
  * file "go" exists. They need four ranks. */
 #include <mpi.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -72,12 +73,14 @@ static void finalize(void)
 }
 
 /* Ranks 0 and 1 have receives posted for each other, but rank 0 is blocked on rank 2. */
-static void late(void)
+static void wait_for_latecomer(bool probes)
 {
     MPI_Request request;
 
     if (rank == 0) {
         MPI_Irecv(words + 1, 1, MPI_INT, 1, 1, MPI_COMM_WORLD, &request);
+        if (probes)
+            MPI_Probe(2, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         receive(2, 2, MPI_COMM_WORLD);
         send(1, 3);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
@@ -88,6 +91,16 @@ static void late(void)
         stay_away();
         send(0, 2);
     }
+}
+
+static void late(void)
+{
+    wait_for_latecomer(false);
+}
+
+static void probing(void)
+{
+    wait_for_latecomer(true);
 }
 
 /* Each tests a receive from the next: even ranks between spells of work, odd ones between naps. */
@@ -126,7 +139,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } cases[] = {{"cycle", cycle},       {"tag", tag},   {"collective", collective},
                  {"finalize", finalize}, {"late", late}, {"testing", testing},
-                 {"turns", turns}};
+                 {"turns", turns}, {"probing", probing}};
 
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

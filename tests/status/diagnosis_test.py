@@ -158,6 +158,7 @@ def healthy(mpi: Mpi) -> None:
 
     cases = {
         "late": ["waiting", "waiting", "busy", "waiting"],
+        "probing": ["waiting", "waiting", "busy", "waiting"],
         "testing": ["busy"] * 4,
         "turns": ["communicating"] * 4,
     }
@@ -262,6 +263,11 @@ def a_busy_rank_frees_a_long_chain() -> None:
         peers = [{"peer": name, "waiting_receives": 1} for name in ("h:10", "h:12")]
         ranks[1]["endpoints"] = [{"peers": peers}]
         expect(verdicts_on(*ranks), [(bool(expected), 0, expected)])
+
+
+@suite.test
+def no_cycle_leads_through_a_probe() -> None:
+    expect(verdicts_on(made_up(0, 1, probing=True), made_up(1, 1)), [(True, 0, [])])
 
 
 @suite.test

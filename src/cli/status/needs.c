@@ -99,7 +99,7 @@ static void find_needs(struct rs_actor *actor, const struct rs_roster *roster)
     for (void *at = json_object_iter(peers); at; at = json_object_iter_next(peers, at))
         add_peer(actor, rs_roster_find(roster, actor, json_object_iter_key(at)),
                  json_object_iter_value(at), listed);
-    actor->needs_anyone |= actor->need_count == 0;
+    actor->needs_anyone |= actor->need_count == 0 || rs_report_holds(actor->process, "probing");
 }
 
 static bool stands_still(const struct rs_actor *actor)

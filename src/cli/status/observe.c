@@ -34,6 +34,16 @@ static uint64_t traffic_of(const json_t *process)
     return sum;
 }
 
+static uint64_t missed_probes_of(const json_t *process)
+{
+    const json_t *endpoint;
+    uint64_t sum = 0;
+
+    rs_json_each(endpoint, json_object_get(process, "endpoints"))
+        sum += (uint64_t)rs_report_number(endpoint, "missed_probes");
+    return sum;
+}
+
 /* In 32 bits, where the count of polls wraps. */
 static double growth(const json_t *before, const json_t *after, const char *key)
 {
@@ -114,9 +124,12 @@ json_t *rs_status_observe(pid_t only, rs_time timeout)
     rs_json_each(process, second) {
         const json_t *before = find_same(first, process);
 
-        if (is_comparable(before) && is_comparable(process))
+        if (is_comparable(before) && is_comparable(process)) {
             json_object_set_new(process, "activity",
                                 json_string(activity_between(before, process)));
+            if (missed_probes_of(before) != missed_probes_of(process))
+                json_object_set_new(process, "probing", json_true());
+        }
         json_object_del(process, "effort");
         rs_status_decode_tags(process);
     }

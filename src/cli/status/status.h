@@ -14,7 +14,8 @@
  * wrong. */
 json_t *rs_status_ask(pid_t only, rs_time timeout);
 
-/* observe.c: the same, but it asks twice, and gives each process its "activity" in between. */
+/* observe.c: the same, but it asks twice, and gives each process its "activity" in between, and
+ * "probing" if it has probed in vain. */
 json_t *rs_status_observe(pid_t only, rs_time timeout);
 
 /* far.c: adds those of the other hosts of jobs that `ripstop launch` started here. A host that gave

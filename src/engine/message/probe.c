@@ -22,6 +22,7 @@ int rs_engine_probe(struct rs_engine *engine, struct rs_peer *from,
     if (!message) {
         int failure = from ? rs_peer_await(from) : 0;
 
+        engine->missed_probes++;
         if (from && !failure)
             rs_peer_note_probe(from);
         return failure ? failure : -FI_ENOMSG;
