@@ -58,7 +58,8 @@ static void describe_path(struct rs_json *json, const struct rs_path *path)
         link->ops->health(link, &health);
     if (health.round_trip)
         rs_json_number(json, "round_trip_us", health.round_trip / RS_MICROSECOND);
-    rs_json_number(json, "retransmissions", health.retransmissions);
+    if (path->state == RS_PATH_UP && link->kind == RS_LINK_TCP)
+        rs_json_number(json, "retransmissions", health.retransmissions);
     rs_json_close(json, '}');
 }
 
