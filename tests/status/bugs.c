@@ -137,9 +137,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"cycle", cycle},       {"tag", tag},   {"collective", collective},
-                 {"finalize", finalize}, {"late", late}, {"testing", testing},
-                 {"turns", turns}, {"probing", probing}};
+    } cases[] = {{"cycle", cycle},       {"tag", tag},        {"collective", collective},
+                 {"finalize", finalize}, {"late", late},      {"testing", testing},
+                 {"turns", turns},       {"probing", probing}};
 
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -243,7 +243,7 @@ def users_stay_apart() -> None:
 
 def witness(rank: int, *gone: int, **fields: object) -> dict[str, object]:
     peers = [{"peer": f"g:{each}", "peer_rank": each, "state": "closed"} for each in gone]
-    return made_up(rank, 1, mpi_job=True, endpoints=[{"peers": peers}], **fields)
+    return made_up(rank, 1, host=f"h{rank}", mpi_job=True, endpoints=[{"peers": peers}], **fields)
 
 
 @suite.test

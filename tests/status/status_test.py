@@ -106,6 +106,7 @@ def wrong_tag(mpi: Mpi) -> None:
         result.require("\033" not in result.stdout, "colour in a file")
         only = processes(str(receiver["pid"]))
         require([each["pid"] for each in only] == [receiver["pid"]], "not that process alone", only)
+        require("retransmissions" not in json.dumps(only), "only TCP counts those", only)
 
 
 @suite.for_each_mpi(ALONE, ["openmpi5"])
@@ -149,6 +150,7 @@ def lost_rail() -> None:
     with started(whole_job(["h1", "h2"], command)) as (job, _):
         wait_for_state("active")
         wait_until(has_two_rails, "two rails")
+        status("--json").check('"retransmissions"')
         on("switch", "ip link set h2r1 nomaster")
         result = wait_for_state("degraded")
         result.require(re.search(r"(77\.1\.2|77:1::2) \((down|silent)\)", result.stdout), "no link")
@@ -215,6 +217,51 @@ def events_stay_plain_text() -> None:
                 client.sendall(json.dumps(answer).encode())
             result = job.finish()
     result.check("  Events: the last 2 of 300\n    1970-01-02 00:00:00.000042  %n?[2J?\n")
+
+
+def status_from(listener: socket.socket, *answers: str) -> Any:
+    """The processes that it shows if its callers get these answers."""
+    listener.settimeout(SECONDS)
+    with Job([*STATUS, "--json", f"--timeout={SECONDS}s"], SECONDS) as job:
+        for answer in answers:
+            with listener.accept()[0] as client:
+                if b"ripstop-launch" in listener.getsockname():
+                    client.recv(1)
+                client.sendall(answer.encode())
+        return json.loads(job.finish().stdout)["processes"]
+
+
+@suite.in_cluster(ALONE)
+def threads_that_compute_beside_a_wait() -> None:
+    """This test plays the process, so that it can have any number of processors."""
+    for processors, activity in ((1, "waiting"), (4, "busy")):
+        effort = {"polls": 10**6, "clock_us": 400_000, "processor_us": processors * 400_000}
+        answers = [json.dumps({"version": 1, "effort": each}) for each in ({}, effort)]
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(f"\0ripstop-status/{os.geteuid()}/{os.getpid()}/0")
+            listener.listen()
+            (process,) = status_from(listener, *answers)
+        require(process["activity"] == activity, f"it is not {activity}", process)
+
+
+@suite.in_cluster(ALONE)
+def a_desk_speaks_only_for_its_user() -> None:
+    """This test plays another user's launcher, whose far host names a process of root's."""
+    with subject(), socket.socket(socket.AF_UNIX) as listener:
+        (real,) = processes()
+        listener.bind(f"\0ripstop-launch/{NOBODY}/0")
+        try:
+            os.seteuid(NOBODY)
+        except OSError as error:
+            raise Unavailable(f"there is no second user to be: {error}") from None
+        try:
+            listener.listen()
+        finally:
+            os.seteuid(0)
+        report = {"version": 1, "command": "status", "processes": [real | {"program": "twin"}]}
+        shown = status_from(listener, f"h2\0{json.dumps(report)}\0")
+    owners = [(process["program"], process.get("user")) for process in shown]
+    require(owners == [(real["program"], None), ("twin", NOBODY)], "wrong owners", owners)
 
 
 @suite.in_cluster(ALONE)

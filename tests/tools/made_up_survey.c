@@ -77,7 +77,9 @@ int main(int argc, char **argv)
             for (uint32_t to = 0; to < SIZE; to++)
                 if (rs_rail_joins(&survey, rail, from, to))
                     *rs_cell_of(&survey, rail, from, to) =
-                        argc == 4 ? loaded_cell(from / per_host, to / per_host, strtof(argv[3], NULL)) : cell_between(from / per_host, to / per_host);
+                        argc == 4
+                            ? loaded_cell(from / per_host, to / per_host, strtof(argv[3], NULL))
+                            : cell_between(from / per_host, to / per_host);
     rs_survey_summarise(&survey);
     struct rs_findings findings = rs_findings_of(&survey);
 

@@ -26,7 +26,7 @@ enum rs_desk_request {
 struct rs_desk_answer {
     char *bytes; /* the caller frees them; a NUL follows the last */
     size_t size;
-    int pid; /* of the process that answered */
+    int pid;    /* of the process that answered */
     uid_t user; /* and whose it is */
 };
 

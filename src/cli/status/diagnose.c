@@ -179,7 +179,8 @@ static void report_cycle(struct diagnosis *d, struct rs_actor *const *cycle, siz
 /* Of one that probes, the receives that show are not what it is blocked on. */
 static bool is_blocked_for_good(const struct rs_actor *actor)
 {
-    return actor && actor->stuck && actor->activity == RS_ACTIVITY_WAITING && !actor->explained && !rs_report_holds(actor->process, "probing");
+    return actor && actor->stuck && actor->activity == RS_ACTIVITY_WAITING && !actor->explained &&
+           !rs_report_holds(actor->process, "probing");
 }
 
 /* Depth first, and up to the first cycle. `path` has room for all ranks. */

@@ -30,9 +30,9 @@ static void keep(json_t *known, json_t *process)
 {
     char key[KEY_SIZE];
 
-    snprintf(key, sizeof key, "%lld %lld %lld %.128s %.128s", rs_status_user(process), rs_report_number(process, "pid"),
-             rs_report_number(process, "rank"), rs_status_text(process, "host"),
-             rs_status_text(process, "process"));
+    snprintf(key, sizeof key, "%lld %lld %lld %.128s %.128s", rs_status_user(process),
+             rs_report_number(process, "pid"), rs_report_number(process, "rank"),
+             rs_status_text(process, "host"), rs_status_text(process, "process"));
     json_object_set(known, key, process);
 }
 

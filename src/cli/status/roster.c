@@ -29,7 +29,8 @@ struct rs_roster_key rs_name_key(const struct rs_actor *actor, const char *name)
     return key;
 }
 
-static struct rs_actor *find_named(const struct rs_roster *roster, const struct rs_actor *asker, const char *name)
+static struct rs_actor *find_named(const struct rs_roster *roster, const struct rs_actor *asker,
+                                   const char *name)
 {
     const json_t *index = json_object_get(roster->by_name, rs_name_key(asker, name).text);
 
@@ -60,7 +61,8 @@ static void enrol(struct rs_roster *roster, size_t index, json_t *process)
     /* A name that two claim leads to neither. */
     struct rs_roster_key key = rs_name_key(actor, name);
     bool is_taken = json_object_get(roster->by_name, key.text);
-    json_object_set_new(roster->by_name, key.text, is_taken ? json_null() : json_integer((json_int_t)index));
+    json_object_set_new(roster->by_name, key.text,
+                        is_taken ? json_null() : json_integer((json_int_t)index));
 }
 
 static struct rs_actor *leader_of(struct rs_actor *actor)
@@ -81,8 +83,9 @@ struct rs_roster_key rs_world_key(const struct rs_actor *actor, const char *deta
 {
     struct rs_roster_key key;
 
-    snprintf(key.text, sizeof key.text, "%lld %lld %.128s %.64s", rs_status_user(actor->process), rs_report_number(actor->process, "size"),
-             rs_status_text(actor->process, "job"), detail);
+    snprintf(key.text, sizeof key.text, "%lld %lld %.128s %.64s", rs_status_user(actor->process),
+             rs_report_number(actor->process, "size"), rs_status_text(actor->process, "job"),
+             detail);
     return key;
 }
 
