@@ -15,7 +15,6 @@ install(TARGETS ripstop RUNTIME DESTINATION bin)
 # could stage.
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.11)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS tools/*.c bench/*.c check/*.c info/*.c status/*.c)
-list(APPEND sources launch/gather.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(rs_tools STATIC ${sources})
 target_link_libraries(rs_tools PUBLIC rs_cli rs_job rs_openmpi PkgConfig::FABRIC PkgConfig::JANSSON)
