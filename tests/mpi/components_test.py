@@ -142,6 +142,13 @@ def a_dead_rank_is_an_error_that_names_it(mpi: Mpi) -> None:
         job.so_far().check_components(mpi)
 
 
+@under_both
+def a_failed_rank_gives_the_job_its_exit_status(mpi: Mpi) -> None:
+    result = run(mpi.launch((4,), [*VERBOSE, mpi.build(PROGRAMS / "early_exit.c")]), timeout=60)
+    result.require(result.status == 7, f"exit status {result.status}")
+    result.check_components(mpi)
+
+
 @under_5
 def survivors_go_on_under_ulfm(mpi: Mpi) -> None:
     command = mpi.launch((2, 1), [*VERBOSE, mpi.build(PROGRAMS / "shrink.c")])

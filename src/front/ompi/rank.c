@@ -1,12 +1,13 @@
 #include "front/ompi/rank.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/guard.h"
 #include "front/ompi/coll/team.h"
 #include "openmpi/exchange.h"
 
-enum { REQUESTS_KEPT = 8192, KEY_SIZE = 32, ERROR_TEXT_SIZE = 256 };
+enum { REQUESTS_KEPT = 8192, KEY_SIZE = 32, ERROR_TEXT_SIZE = 256, LAUNCHER_SECONDS = 2 };
 
 struct rs_rank rs_rank;
 
@@ -61,6 +62,18 @@ static void describe(struct rs_json *json)
 
 static const struct rs_peer_events peer_events = {.ended = peer_ended, .describe = describe};
 
+/* We can notice a rank's death before the launcher does, and an abort here would then replace that
+ * rank's exit status and the launcher's line about it. The lock is kept so that no other thread
+ * aborts meanwhile. A job that goes on pays once. */
+static void let_launcher_speak_first(void)
+{
+    static bool waited;
+
+    if (!waited)
+        sleep(LAUNCHER_SECONDS);
+    waited = true;
+}
+
 int rs_rank_error(struct rs_peer *peer, int error)
 {
     struct other_rank *member = peer ? member_at(peer->address) : NULL;
@@ -71,6 +84,7 @@ int rs_rank_error(struct rs_peer *peer, int error)
     if (error == FI_ENOMEM)
         return RS_MPI_ERR_NO_MEM;
     if (member && !member->error) {
+        let_launcher_speak_first();
         snprintf(text, sizeof text, "Ripstop has lost rank %u: %.200s", member->name.rank,
                  member->trouble ? member->trouble : rs_errno_text(error));
         member->error = rs_ompi.add_error(RS_MPI_ERR_OTHER);
