@@ -90,6 +90,7 @@ def usage_errors() -> None:
     check_error(ripstop("run"), 2, "needs a program")
     check_error(ripstop("run", "--link", "tcp", "true"), 2, "unknown option --link")
     check_error(ripstop("run", "--links"), 2, "--links needs a value", "a list of shm, tcp")
+    check_error(ripstop("launch", "--report", "--encrypt", "mpirun"), 2, "--report needs a value")
     for option in ("--all", "--verbos=on", "--s", "--hel", "-hh", "-"):
         check_error(ripstop("run", option, "true"), 2, f"unknown option {option};")
 

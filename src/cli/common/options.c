@@ -189,6 +189,8 @@ static bool next_option(int argc, char **argv, const struct rs_syntax *syntax,
         print_help(syntax);
     if (index < 0 || strcspn(word, "=") != strlen("--") + strlen(table->entries[index].name))
         return unknown_option(argv[0], syntax, word);
+    /* A forgotten value must not swallow the next option, which may be --encrypt. */
+    refused |= optarg == argv[optind - 1] && strncmp(optarg, "--", strlen("--")) == 0;
     return take_option(syntax, table->settings, (size_t)index, refused);
 }
 
