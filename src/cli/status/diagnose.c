@@ -313,7 +313,10 @@ static json_t *summarise(struct diagnosis *d)
     say(d, "%s", cast->hung ? "The job hangs." : "The job may still go on.");
     say_activities(d);
     if (cast->absent > 0)
-        say(d, " No answer from %zu of its %zu ranks.", cast->absent, cast->absent + cast->count);
+        say(d,
+            " This lacks %zu of its %zu ranks. Other hosts' ranks show only on the host of "
+            "'ripstop launch', or with --from.",
+            cast->absent, cast->absent + cast->count);
     if (hidden)
         say(d, " Waits within a host are hidden unless the job runs with --all-traffic.");
     return take_sentence(d);
