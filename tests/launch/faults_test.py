@@ -210,8 +210,9 @@ def killing_a_rank_fails_the_job(mpi: Mpi) -> None:
 
 @on_two_hosts
 def both_sides_of_a_lasting_cut_end_at_the_timeout(mpi: Mpi) -> None:
-    command = launch(mpi, PAIR, ["sh", "-c", "hostname; exec sleep 600"], "--peer-timeout", "3s")
-    with Job(command) as job:
+    shutil.copy("/bin/sleep", "paced-sleep")
+    rank = ["sh", "-c", "hostname; exec ./paced-sleep 600"]
+    with Job(launch(mpi, PAIR, rank, "--peer-timeout", "3s")) as job:
         job.wait_for("h2")
         on("switch", "ip link set h2r0 nomaster")
         require_loss_of_h2(job)

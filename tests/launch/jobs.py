@@ -27,6 +27,11 @@ def launch(mpi: Mpi, placement: Placement, rank: Command, *options: str, spare: 
     return [RIPSTOP, "launch", *options, *mpi.launch(placement, rank, spare)]
 
 
+def our_lines(result: Result) -> list[str]:
+    """A launcher can print warnings of its own in any job."""
+    return [line for line in result.stderr.splitlines() if "ripstop" in line]
+
+
 def require_other_users() -> None:
     if Path("/proc/self/uid_map").read_text().split()[2] == "1":
         raise Unavailable("it needs root, since an unprivileged namespace has only one user")

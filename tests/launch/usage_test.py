@@ -14,6 +14,7 @@ from jobs import (
     finish,
     kill,
     launch,
+    our_lines,
     paced,
     processes,
     require_nothing_left,
@@ -47,7 +48,8 @@ def settings_reach_every_host(mpi: Mpi) -> None:
     result = run(launch(mpi, PAIR, rank, "--ifaces", "eth*", "--all-traffic"))
     for host in ("h1", "h2"):
         result.check(f"{host} ripstop 2 eth* 1 a 'b' $c;\n")
-    result.require(result.stderr == "ripstop: no rank of this job used Ripstop\n", "wrong account")
+    account = ["ripstop: no rank of this job used Ripstop"]
+    result.require(our_lines(result) == account, "wrong account")
 
 
 @on_two_hosts
@@ -71,7 +73,7 @@ def input_output_and_status_are_the_launchers(mpi: Mpi) -> None:
 def a_job_without_faults_is_silent_and_reports_its_links(mpi: Mpi) -> None:
     with paced(mpi, PAIR, "--report", "report.json") as job:
         result = finish(job)
-    result.require(not result.stderr, "it is not silent")
+    result.require(not our_lines(result), "it is not silent")
     report = json.loads(Path("report.json").read_text())
     assert [report[key] for key in ("exit_status", "ranks_on_ripstop", "resets")] == [0, 2, 0]
     links = report["links"]
@@ -95,7 +97,7 @@ def status_sees_the_far_host(mpi: Mpi) -> None:
 
 @on_two_hosts
 def signals_reach_the_ranks(mpi: Mpi) -> None:
-    script = 'trap "echo $(hostname) has it; exit" USR1; hostname; while :; do sleep 0.1; done'
+    script = 'trap "echo $(hostname) has it; exit 0" USR1; hostname; while :; do sleep 0.1; done'
     with Job(launch(mpi, PAIR, ["sh", "-c", script])) as job:
         job.wait_for("h1\n")
         job.wait_for("h2\n")
