@@ -125,4 +125,16 @@ def another_user_gets_no_key_relay_or_launcher(mpi: Mpi) -> None:
         finish(job)
 
 
+@suite.for_each_mpi(bare_cluster(2), mpis=["openmpi4"])
+def no_key_is_sent_to_a_terminal(mpi: Mpi) -> None:
+    agent = Path("agent").resolve()
+    os.environ["OMPI_MCA_plm_rsh_agent"] = str(agent)
+    spawn = "import pty, sys; sys.exit(pty.spawn(['rsh', *sys.argv[1:]]) != 0)"
+    agent.write_text(f'#!/bin/sh\nexec {sys.executable} -c "{spawn}" "$@"\n')
+    agent.chmod(0o755)
+    result = run(launch(mpi, PAIR, ["true"], "--encrypt"))
+    result.require(result.status and "not make a terminal" in result.stderr, "it was not refused")
+    result.require(" brief " not in result.stderr, "the brief was echoed")
+
+
 suite.main()

@@ -102,6 +102,13 @@ static bool parse(struct rs_brief *brief, struct rs_spool *text, int fd)
 
 bool rs_brief_read(struct rs_brief *brief, int fd)
 {
+    if (isatty(fd)) {
+        rs_cli_say("ssh must not make a terminal, so no -t or RequestTTY");
+        return false;
+    }
+    puts(RS_BRIEF_REQUEST);
+    fflush(stdout);
+
     struct rs_spool text = {0};
     bool good = parse(brief, &text, fd);
 

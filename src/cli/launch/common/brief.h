@@ -8,6 +8,8 @@
 #include "core/core.h"
 
 #define RS_KEY_VARIABLE "FI_RIPSTOP_KEY_FILE"
+/* The line by which a far half asks for its brief, once it knows that no terminal will echo it. */
+#define RS_BRIEF_REQUEST "ripstop-launch awaits its orders"
 
 /* What the user has asked for. */
 struct rs_launch {
@@ -29,7 +31,7 @@ struct rs_brief {
 
 /* Adds it, with this process's FI_RIPSTOP_* variables. */
 void rs_brief_write(const struct rs_brief *brief, struct rs_spool *to);
-/* Blocks until it has one, and sets those variables. Says why if it fails. */
+/* Asks on standard output, blocks until it has one, and sets those variables. Says why if it fails. */
 bool rs_brief_read(struct rs_brief *brief, int fd);
 
 /* Sets the variables by which ranks find the desk and the key. Says why if it fails. */

@@ -15,6 +15,13 @@ enum rs_host_state {
     RS_HOST_GONE,
 };
 
+/* The input and output of the ssh that starts a far half. */
+struct rs_briefing {
+    int input; /* open while `unsent` has the brief */
+    struct rs_source output;
+    struct rs_spool unsent, heard;
+};
+
 struct rs_far_host {
     struct rs_list in_hub;
     uint32_t id;
@@ -25,6 +32,7 @@ struct rs_far_host {
 
     uint32_t pid; /* of its far half */
     struct rs_child ssh, probe;
+    struct rs_briefing briefing;
     rs_time down_since; /* 0 while its trunk is up */
     rs_time probed_at;
     bool lost;             /* while the job needed it */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/os/fd.h"
 #include "cli/common/cli.h"
 #include "cli/common/paths.h"
 #include "cli/launch/hub/hub.h"
@@ -18,17 +19,81 @@ static int output_end;
 /* Found once: the file may be replaced while the job runs. */
 static char self[PATH_MAX];
 
-void rs_ssh_flush_output(void)
+static void end_input(struct rs_briefing *briefing)
+{
+    if (briefing->unsent.size > 0)
+        close(briefing->input);
+    rs_spool_free(&briefing->unsent);
+}
+
+/* The whole brief fits in a pipe, so the key is in no file and we never block. */
+static void send_brief(struct rs_briefing *briefing)
+{
+    const struct rs_spool *text = &briefing->unsent;
+
+    if (text->size > 0 && write(briefing->input, text->bytes, text->size) != (ssize_t)text->size &&
+        text->size > PIPE_BUF)
+        rs_cli_say("ssh has not taken all the FI_RIPSTOP_* variables");
+    end_input(briefing);
+}
+
+/* A login script may print too. A request whose line ends otherwise has come through a terminal. */
+static void hear_line(struct rs_far_host *host, const char *line, size_t size)
+{
+    const char *request = memmem(line, size, RS_BRIEF_REQUEST, strlen(RS_BRIEF_REQUEST));
+
+    fwrite(line, 1, request ? (size_t)(request - line) : size, stderr);
+    if (request && request[strlen(RS_BRIEF_REQUEST)] == '\n') {
+        send_brief(&host->briefing);
+    } else if (request) {
+        rs_cli_say("the agent must not run ssh on a terminal");
+        rs_child_signal(&host->ssh, SIGTERM);
+    }
+}
+
+static void hear_output(struct rs_source *source)
+{
+    struct rs_far_host *host = rs_container_of(source, struct rs_far_host, briefing.output);
+    struct rs_spool *heard = &host->briefing.heard;
+    bool goes_on = rs_spool_read(heard, source->fd);
+
+    while (heard->size > 0) {
+        const char *end = memchr(heard->bytes, '\n', heard->size);
+        size_t size = end ? (size_t)(end - heard->bytes) + 1 : heard->size;
+
+        if (!end && goes_on)
+            break;
+        hear_line(host, heard->bytes, size);
+        rs_spool_drop(heard, size);
+    }
+    if (goes_on)
+        return;
+    rs_source_close(source);
+    rs_spool_free(heard);
+    end_input(&host->briefing);
+}
+
+static void pass_output(struct rs_source *source)
 {
     char piece[PIPE_BUF];
 
-    for (ssize_t got; output.ready && (got = read(output.fd, piece, sizeof piece)) > 0;)
+    for (ssize_t got; (got = read(source->fd, piece, sizeof piece)) > 0;)
         fwrite(piece, 1, (size_t)got, stderr);
 }
 
-static void pass_output(RS_UNUSED struct rs_source *source)
+void rs_ssh_flush_output(void)
 {
-    rs_ssh_flush_output();
+    rs_list_each(member, &rs_hub.hosts)
+        if (rs_far_host_at(member)->briefing.output.ready)
+            hear_output(&rs_far_host_at(member)->briefing.output);
+    if (output.ready)
+        pass_output(&output);
+}
+
+/* Only our own end, 0 or 1, is non-blocking. */
+static bool open_pipe(int ends[2], int ours)
+{
+    return pipe2(ends, O_CLOEXEC) == 0 && fcntl(ends[ours], F_SETFL, O_NONBLOCK) == 0;
 }
 
 static bool open_output(void)
@@ -37,7 +102,7 @@ static bool open_output(void)
 
     if (output.ready)
         return true;
-    if (pipe2(ends, O_CLOEXEC) != 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) != 0)
+    if (!open_pipe(ends, 0))
         return false;
     output_end = ends[1];
     rs_source_open(&output, ends[0], EPOLLIN, pass_output);
@@ -51,15 +116,19 @@ static bool run(struct rs_child *child, const struct rs_far_host *host, const ch
     const struct rs_spool *ssh = rs_launcher_ssh();
     const char **argv = rs_need(calloc(ssh->size + OWN_WORDS_MOST, sizeof *argv));
     struct rs_spool command = {0};
+    bool is_ssh = strcmp(basename(ssh->bytes), "ssh") == 0;
     size_t count = 0;
 
     rs_each_word(word, ssh->bytes, ssh->size)
     {
         argv[count++] = word;
         /* As the launchers do: a forwarded display would keep the session open. */
-        if (count == 1 && strcmp(basename(word), "ssh") == 0)
+        if (count == 1 && is_ssh)
             argv[count++] = "-x";
     }
+    /* Last, so that it outranks the user's options. */
+    if (is_ssh)
+        argv[count++] = "-T";
     rs_spool_print(&command, "exec %s %s %s", self, arguments, rs_hub.launch.desk);
     argv[count++] = host->name;
     argv[count] = command.bytes;
@@ -72,43 +141,31 @@ static bool run(struct rs_child *child, const struct rs_far_host *host, const ch
     return started;
 }
 
-/* The whole brief waits in a pipe, so the key is in no file and we never block. */
-static int pipe_with(const struct rs_brief *brief)
-{
-    struct rs_spool text = {0};
-    int ends[2];
-
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
-        return -1;
-    rs_brief_write(brief, &text);
-    errno = E2BIG;
-
-    bool whole = write(ends[1], text.bytes, text.size) == (ssize_t)text.size;
-    rs_spool_free(&text);
-    close(ends[1]);
-    if (!whole)
-        close(ends[0]);
-    return whole ? ends[0] : -1;
-}
-
+/* A terminal would echo the brief, so one that holds a key waits until it is asked for. */
 bool rs_ssh_start_far_half(struct rs_far_host *host, const struct rs_brief *brief,
                            void (*ended)(struct rs_child *child, int wait_status))
 {
     char folder[PATH_MAX];
+    int to[2] = {-1, -1}, from[2];
 
     if (!self[0] && !rs_path_installed("libexec", "ripstop-launch", folder, self))
         return false;
-
-    int input = open_output() ? pipe_with(brief) : -1;
-
-    if (input < 0) {
+    if (!open_output() || !open_pipe(to, 1) || !open_pipe(from, 0)) {
         rs_cli_say("cannot write to ssh: %s", strerror(errno));
+        rs_fd_close(&to[0]);
+        rs_fd_close(&to[1]);
         return false;
     }
+    host->briefing.input = to[1];
+    rs_brief_write(brief, &host->briefing.unsent);
+    rs_source_open(&host->briefing.output, from[0], EPOLLIN, hear_output);
+    if (!brief->launch.fresh_key.size)
+        send_brief(&host->briefing);
 
-    const struct rs_child_plan plan = {.stdio = {input, output_end, output_end}};
+    const struct rs_child_plan plan = {.stdio = {to[0], from[1], output_end}};
     bool started = run(&host->ssh, host, "far", plan, ended);
-    close(input);
+    close(to[0]);
+    close(from[1]);
     return started;
 }
 
