@@ -166,7 +166,7 @@ def the_users_agent_is_honoured(mpi: Mpi) -> None:
     use_agent("/nowhere")
     if mpi.is_mpich:
         os.environ["HYDRA_LAUNCHER_EXTRA_ARGS"] = "option"
-        options = ["-launcher-exec", str(agent)]
+        options = ["-genv", "A", "b", f"-launcher-exec={agent}", "-launcher=rsh"]
     else:
         options = ["--mca", "plm_rsh_agent", f"/nowhere : {agent} option"]
     run(launch(mpi, PAIR, [*options, "hostname"])).check("h2")
@@ -216,6 +216,14 @@ def bad_commands_are_explained() -> None:
     ):
         result = run([RIPSTOP, "launch", *words.split()])
         result.require(result.status == status and text in result.stderr, f"expected {text!r}")
+
+
+@on_two_hosts
+def a_programs_arguments_are_not_the_launchers(mpi: Mpi) -> None:
+    """Open MPI's launcher itself looks for --mca among them, so that one must be harmless."""
+    words = "--bootstrap 1000 --launcher ssh --mca routed_radix 64"
+    result = run(launch(mpi, PAIR, ["echo", *words.split()], "--encrypt"))
+    result.check(f"{words}\n{words}\n")
 
 
 suite.main()

@@ -27,35 +27,93 @@ static bool is_among(const char *word, const char *const *names)
     return *names;
 }
 
-/* How many words from here on give the setting, the last being its value; or 0. */
-static size_t words_of_setting(enum rs_mpi_family family, char **word, const char *const *names)
+static bool is_mca_option(const char *option)
 {
-    static const char *const mca_options[] = {"-mca", "-gmca", "-prtemca", "-omca", NULL};
+    static const char *const options[] = {"-mca", "-gmca", "-prtemca", "-omca", NULL};
 
-    if (word[0][0] != '-' || !word[1])
-        return 0;
+    return is_among(option, options);
+}
 
-    const char *option = word[0] + (word[0][1] == '-');
-    if (family == RS_MPI_MPICH)
-        return is_among(option, names) ? 2 : 0;
-    return is_among(option, mca_options) && is_among(word[1], names) && word[2] ? 3 : 0;
+static bool is_flag(const char *option)
+{
+    static const char flags[] =
+        " -allow-run-as-root -bind-to-core -bind-to-socket -bycore -bynode -byslot -continuous -d"
+        " -debug-daemons -display-allocation -display-devel-map -display-map -display-topo"
+        " -disable-auto-cleanup -disable-hostname-propagation -disable-x -enable-recovery"
+        " -enable-hostname-propagation -enable-x -envall -envnone -genvall -genvnone"
+        " -get-stack-traces -l -leave-session-attached -merge-stderr-to-stdout -nolocal"
+        " -nooversubscribe -noprefix -oversubscribe -pernode -pmi-port -preload-binary"
+        " -prepend-rank -print-all-exitcodes -q -quiet -report-bindings -report-state-on-timeout"
+        " -tag-output -timestamp-output -use-hwthread-cpus -v -verbose -xml ";
+    char word[VARIABLE_SIZE];
+
+    snprintf(word, sizeof word, " %s ", option);
+    return strstr(flags, word);
+}
+
+/* With one dash, however many it was given. */
+static const char *option_of(const char *word)
+{
+    return word + (word[1] == '-');
+}
+
+/* How many words the option here has, with its values. An unknown one is taken to have a value: to
+ * mistake a value for the program would hide the settings that follow it. */
+static size_t words_of_option(char **word)
+{
+    static const char *const of_pmix[] = {"-pmixmca", "-gpmixmca", NULL};
+    static const char *const of_variables[] = {"-env", "-genv", NULL};
+    const char *option = option_of(word[0]);
+
+    if (!word[1] || strchr(option, '=') || is_flag(option))
+        return 1;
+    if (word[2] && (is_mca_option(option) || is_among(option, of_pmix) ||
+                    (is_among(option, of_variables) && !strchr(word[1], '='))))
+        return 3;
+    return word[1][0] == '-' ? 1 : 2;
+}
+
+/* How many words the program here has, with its arguments and the colon that ends them. */
+static size_t words_of_program(char **word)
+{
+    size_t count = 0;
+
+    while (word[count] && strcmp(word[count], ":") != 0)
+        count++;
+    return count + (word[count] != NULL);
+}
+
+/* The value, if the option in these `count` words gives the setting. */
+static const char *value_of(enum rs_mpi_family family, char **word, size_t count,
+                            const char *const *names)
+{
+    const char *option = option_of(word[0]);
+    size_t length = strcspn(option, "=");
+
+    if (family != RS_MPI_MPICH)
+        return count == 3 && is_mca_option(option) && is_among(word[1], names) ? word[2] : NULL;
+    for (; *names; names++)
+        if (strlen(*names) == length && strncmp(option, *names, length) == 0)
+            return option[length] ? option + length + 1 : count == 2 ? word[1] : NULL;
+    return NULL;
 }
 
 static const char *from_command(const struct rs_parameters *parameters, const char *const *names,
                                 bool remove)
 {
     const char *value = NULL;
-    char **kept = parameters->command;
+    char **kept = parameters->command + 1;
 
     for (char **word = kept; *word;) {
-        size_t count = words_of_setting(parameters->family, word, names);
+        bool is_option = word[0][0] == '-' && strcmp(*word, "--") != 0;
+        size_t count = is_option ? words_of_option(word) : words_of_program(word);
+        const char *given = is_option ? value_of(parameters->family, word, count, names) : NULL;
 
-        if (count)
-            value = word[count - 1];
-        if (count && remove)
-            word += count;
-        else
-            *kept++ = *word++;
+        if (given)
+            value = given;
+        for (; count > 0; count--, word++)
+            if (!given || !remove)
+                *kept++ = *word;
     }
     *kept = NULL;
     return value;
