@@ -284,4 +284,23 @@ def a_real_ssh_is_not_kept_and_tells_a_firewall_from_a_death(mpi: Mpi) -> None:
     require_nothing_left()
 
 
+@suite.for_each_mpi(bare_cluster(2), mpis=["mpich5"])
+def an_outage_is_waited_out_after_a_signal_that_the_job_survives(mpi: Mpi) -> None:
+    """This launcher only passes the signal on. The ranks count out the time in which it matters."""
+    loop = "until [ -e stop ]; do sleep 0.1; done"
+    script = f'trap "sleep 11; echo $(hostname) goes on" TERM; hostname; {loop}'
+    with Job(launch(mpi, PAIR, ["sh", "-c", script])) as job:
+        job.wait_for("h1\n")
+        job.wait_for("h2\n")
+        kill("h1", "ripstop-launch", signal.SIGTERM)
+        job.wait_for("h2 goes on")
+        on("switch", "ip link set h2r0 nomaster")
+        job.wait_for("has been down for", on_stderr=True)
+        on("switch", "ip link set h2r0 master rail0")
+        Path("stop").touch()
+        result = job.finish()
+    result.require(result.status is not None, "the job hangs")
+    result.require("is lost" not in result.stderr, "the host was given up")
+
+
 suite.main()

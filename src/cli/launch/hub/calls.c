@@ -144,7 +144,7 @@ static void judge(struct rs_far_host *host, const struct daemon_call *call, int 
 {
     int signal = status - SIGNAL_STATUS;
 
-    if (host->state != RS_HOST_JOINED || rs_hub.interrupted || rs_hub.failed_at)
+    if (host->state != RS_HOST_JOINED || rs_hub_is_interrupted() || rs_hub.failed_at)
         return;
     if (call->agent)
         rs_hub_fail("the launcher's daemon did not start on %s (exit status %d)", host->name,

@@ -56,7 +56,7 @@ static void lose(struct rs_far_host *host, const char *why)
 static void fail_to_start(struct rs_far_host *host, int status)
 {
     rs_ssh_flush_output();
-    if (!rs_hub.interrupted)
+    if (!rs_hub_is_interrupted())
         rs_hub_fail("cannot start on host %s (exit status %d)%s", host->name, status,
                     status == RS_EXIT_NOT_FOUND
                         ? "; it needs ssh here, and Ripstop at the same path there"
@@ -174,7 +174,7 @@ static void review_outage(struct rs_far_host *host, rs_time now)
     rs_time age = now - host->down_since;
     rs_time pause = rs_clamp(age / 4, PROBE_PAUSE_LEAST, PROBE_PAUSE_MOST);
 
-    if ((rs_hub.interrupted || rs_hub.failed_at || host->state == RS_HOST_LEAVING) &&
+    if ((rs_hub_is_interrupted() || rs_hub.failed_at || host->state == RS_HOST_LEAVING) &&
         age >= PARTING_PATIENCE) {
         rs_cli_say("host %s cannot be reached; what is left there ends at the peer time-out",
                    host->name);

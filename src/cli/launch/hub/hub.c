@@ -15,6 +15,8 @@
 #define TICK (250 * RS_MILLISECOND)
 /* Longer than a far half takes to end what it has. */
 #define PARTING_PATIENCE (8 * RS_SECOND)
+/* A job that is still there after this has survived the signal. */
+#define INTERRUPTION (10 * RS_SECOND)
 
 /* A launcher that has lost a daemon should abort by itself, but each of them can hang instead. */
 static const struct {
@@ -28,6 +30,12 @@ static struct rs_child launcher;
 static int launcher_status;
 static size_t urged;
 static bool told_to_stop;
+static rs_time interrupted_until;
+
+bool rs_hub_is_interrupted(void)
+{
+    return rs_now() < interrupted_until;
+}
 
 void rs_hub_fail(const char *format, ...)
 {
@@ -49,8 +57,8 @@ static void signalled(int signal, bool from_terminal)
     struct sigaction action;
     bool ignored = sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 
-    rs_hub.interrupted |= signal == SIGINT || signal == SIGTERM || signal == SIGQUIT ||
-                          (signal == SIGHUP && !ignored);
+    if (!ignored && (signal == SIGINT || signal == SIGTERM || signal == SIGQUIT || signal == SIGHUP))
+        interrupted_until = rs_now() + INTERRUPTION;
     if (signal == SIGTSTP || signal == SIGCONT)
         told_to_stop = signal == SIGTSTP;
     if (!from_terminal || signal == SIGHUP)
@@ -156,7 +164,7 @@ int rs_hub_run(char **command)
     while (launcher.pid)
         turn();
     rs_hosts_dismiss(launcher_status != 0 || rs_hub.failed_at || rs_hub.suspect ||
-                     rs_hub.interrupted);
+                     rs_hub_is_interrupted());
     for (rs_time end = rs_now() + PARTING_PATIENCE; !rs_hosts_are_gone() && rs_now() < end;)
         turn();
     rs_ssh_flush_output();

@@ -47,7 +47,6 @@ struct rs_hub {
     struct rs_launch launch;
     struct rs_settings settings;
     struct rs_list hosts; /* which stay for good */
-    bool interrupted;     /* by a signal that ends a job */
     rs_time failed_at;    /* when we found that the job cannot go on; else 0 */
     /* The first daemon to end badly, which matters if the launcher then claims success. */
     struct rs_far_host *suspect;
@@ -68,6 +67,8 @@ int rs_hub_main(char **argv);
 
 /* Runs the job, once `launch` and `settings` are set. It dies of a signal if the launcher has. */
 int rs_hub_run(char **command);
+/* True for a while after a signal that ends most jobs. */
+bool rs_hub_is_interrupted(void);
 /* Says why the job cannot go on, and sees that it ends. */
 void rs_hub_fail(const char *format, ...) RS_PRINTF(1, 2);
 
