@@ -303,4 +303,17 @@ def an_outage_is_waited_out_after_a_signal_that_the_job_survives(mpi: Mpi) -> No
     result.require("is lost" not in result.stderr, "the host was given up")
 
 
+@suite.for_each_mpi(bare_cluster(2), mpis=["mpich5"])
+def a_host_that_has_done_its_work_is_not_missed(mpi: Mpi) -> None:
+    script = "[ $(hostname) = h2 ] && echo $PPID || until [ -e stop ]; do sleep 0.1; done"
+    with Job(launch(mpi, PAIR, ["sh", "-c", script])) as job:
+        job.wait_for("\n")
+        daemon = Path("/proc", job.so_far().stdout.strip())
+        wait_until(lambda: not daemon.exists(), "the daemon stays")
+        kill("h2", "ripstop-launch", signal.SIGTERM)
+        wait_until(lambda: not processes("h2"), "the far half stays")
+        Path("stop").touch()
+        job.finish().check()
+
+
 suite.main()

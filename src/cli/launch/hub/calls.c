@@ -19,6 +19,7 @@ struct daemon_call {
     size_t size;
     uint16_t port;
     bool cut_off; /* the launcher has hung up, so the daemon's status means nothing */
+    bool done;
     struct rs_splice splice;
 };
 
@@ -70,6 +71,8 @@ void rs_calls_request(struct rs_caller *agent, const char *words, size_t size)
                     words);
 
     struct rs_far_host *host = rs_hub.failed_at ? NULL : rs_hosts_find(words);
+    if (host && host->state == RS_HOST_GONE && !rs_hub.failed_at && !rs_hub_is_interrupted())
+        rs_hosts_blame(host, "it went while the job had nothing there");
     if (!host || host->state > RS_HOST_JOINED) {
         release_agent(&wanted, SSH_FAILURE);
         return;
@@ -95,6 +98,14 @@ void rs_calls_drop(struct rs_far_host *host)
         release_agent(call_at(member), SSH_FAILURE);
         rs_splice_finish(&call_at(member)->splice);
     }
+}
+
+bool rs_calls_are_done(struct rs_far_host *host)
+{
+    rs_list_each(member, &host->daemons)
+        if (!call_at(member)->done)
+            return false;
+    return true;
 }
 
 /* MPICH takes an agent that leaves before it has accepted the daemon's call for a failure. */
@@ -160,6 +171,7 @@ void rs_calls_ended(struct rs_trunk *trunk, const struct rs_note *note)
 
     if (!call)
         return;
+    call->done = status == 0 && !call->agent;
     judge(host_of(trunk), call, status);
     if (status != 0 && !call->cut_off && !rs_hub.suspect) {
         rs_hub.suspect = host_of(trunk);

@@ -46,9 +46,14 @@ static void let_go(struct rs_far_host *host)
 }
 
 /* Its going is news only while the job needs it. */
+static bool would_be_missed(struct rs_far_host *host)
+{
+    return host->state == RS_HOST_JOINED && !host->lost && !rs_calls_are_done(host);
+}
+
 static void lose(struct rs_far_host *host, const char *why)
 {
-    if (host->state == RS_HOST_JOINED && !host->lost)
+    if (would_be_missed(host))
         rs_hosts_blame(host, "%s", why);
     let_go(host);
 }
@@ -73,7 +78,7 @@ static void hear_ending(struct rs_trunk *trunk, RS_UNUSED const struct rs_note *
 {
     struct rs_far_host *host = host_of(trunk);
 
-    if (host->state == RS_HOST_JOINED && !host->lost)
+    if (would_be_missed(host))
         rs_hosts_blame(host, "Ripstop's process there was told to end");
 }
 
