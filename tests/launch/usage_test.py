@@ -226,4 +226,15 @@ def a_programs_arguments_are_not_the_launchers(mpi: Mpi) -> None:
     result.check(f"{words}\n{words}\n")
 
 
+@suite.for_each_mpi(bare_cluster(2), mpis=["openmpi4"])
+def ssh_gets_a_hostfiles_port_and_no_terminal(mpi: Mpi) -> None:
+    agent = Path("ssh").resolve()
+    agent.write_text(f'#!/bin/sh\necho "$*" >{agent}.log\nshift 6\nexec rsh h2 "$@"\n')
+    agent.chmod(0o755)
+    use_agent(f"{agent} -tt")
+    Path("hosts").write_text("h2 slots=1 port=2222\n")
+    run([RIPSTOP, "launch", mpi.launcher, "--hostfile", "hosts", "hostname"]).check("h2")
+    assert Path("ssh.log").read_text().startswith("-x -tt -T h2 -p 2222 exec ")
+
+
 suite.main()

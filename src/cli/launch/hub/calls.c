@@ -57,20 +57,39 @@ static void start(struct rs_far_host *host, const struct daemon_call *call)
                   (struct rs_note){RS_NOTE_START, call->id, 0, call->words, call->size});
 }
 
+static const char *take_word(struct daemon_call *call)
+{
+    const char *word = call->words;
+    size_t size = rs_min(strlen(word) + 1, call->size);
+
+    call->words += size;
+    call->size -= size;
+    return word;
+}
+
+/* Open MPI puts a hostfile's port after the host's name. */
+static const char *take_ssh_port(struct daemon_call *call)
+{
+    if (strcmp(call->words, "-p") != 0)
+        return "";
+    take_word(call);
+    return take_word(call);
+}
+
 void rs_calls_request(struct rs_caller *agent, const char *words, size_t size)
 {
-    size_t name_size = rs_min(strlen(words) + 1, size);
-    struct daemon_call wanted = {
-        .agent = agent, .words = words + name_size, .size = size - name_size};
+    struct daemon_call wanted = {.agent = agent, .words = words, .size = size};
+    const char *name = take_word(&wanted);
+    const char *ssh_port = take_ssh_port(&wanted);
 
     wanted.port = rs_command_port(wanted.words, wanted.size);
-    if (words[0] == '-')
-        rs_hub_fail("\"%s\" is not the name of a host", words);
+    if (name[0] == '-')
+        rs_hub_fail("\"%s\" is not the name of a host", name);
     else if (!wanted.port || wanted.size > RS_NOTE_MOST)
         rs_hub_fail("the launcher's command for %s is too long or has no IPv4 address in it",
-                    words);
+                    name);
 
-    struct rs_far_host *host = rs_hub.failed_at ? NULL : rs_hosts_find(words);
+    struct rs_far_host *host = rs_hub.failed_at ? NULL : rs_hosts_find(name, ssh_port);
     if (host && host->state == RS_HOST_GONE && !rs_hub.failed_at && !rs_hub_is_interrupted())
         rs_hosts_blame(host, "it went while the job had nothing there");
     if (!host || host->state > RS_HOST_JOINED) {

@@ -148,15 +148,17 @@ static void ssh_ended(struct rs_child *child, int wait_status)
         fail_to_start(host, rs_exit_status_of(wait_status));
 }
 
-struct rs_far_host *rs_hosts_find(const char *name)
+struct rs_far_host *rs_hosts_find(const char *name, const char *ssh_port)
 {
     rs_list_each(member, &rs_hub.hosts)
-        if (strcmp(rs_far_host_at(member)->name, name) == 0)
+        if (strcmp(rs_far_host_at(member)->name, name) == 0 &&
+            strcmp(rs_far_host_at(member)->ssh_port, ssh_port) == 0)
             return rs_far_host_at(member);
 
     struct rs_far_host *host = rs_need(calloc(1, sizeof *host));
     host->id = brief.host = host_count++;
     host->name = rs_need(strdup(name));
+    host->ssh_port = rs_need(strdup(ssh_port));
     rs_list_init(&host->daemons);
     rs_list_append(&rs_hub.hosts, &host->in_hub);
     rs_lifelines_expect_host();

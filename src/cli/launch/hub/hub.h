@@ -26,6 +26,7 @@ struct rs_far_host {
     struct rs_list in_hub;
     uint32_t id;
     char *name;
+    char *ssh_port; /* empty for the usual one */
     enum rs_host_state state;
     struct rs_trunk trunk;
     struct rs_list daemons;
@@ -75,7 +76,7 @@ void rs_hub_fail(const char *format, ...) RS_PRINTF(1, 2);
 /* hosts.c */
 
 /* The host of this name. A new one is being started, or is already gone if that has failed. */
-struct rs_far_host *rs_hosts_find(const char *name);
+struct rs_far_host *rs_hosts_find(const char *name, const char *ssh_port);
 /* Fails the job, and names the host. */
 void rs_hosts_blame(struct rs_far_host *host, const char *format, ...) RS_PRINTF(2, 3);
 void rs_hosts_review(rs_time now);

@@ -131,6 +131,10 @@ static bool run(struct rs_child *child, const struct rs_far_host *host, const ch
         argv[count++] = "-T";
     rs_spool_print(&command, "exec %s %s %s", self, arguments, rs_hub.launch.desk);
     argv[count++] = host->name;
+    if (host->ssh_port[0]) {
+        argv[count++] = "-p";
+        argv[count++] = host->ssh_port;
+    }
     argv[count] = command.bytes;
     plan.argv = (char *const *)argv;
     plan.parting_signal = SIGTERM;
