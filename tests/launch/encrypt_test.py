@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import socket
 import sys
 from pathlib import Path
@@ -135,6 +136,14 @@ def no_key_is_sent_to_a_terminal(mpi: Mpi) -> None:
     result = run(launch(mpi, PAIR, ["true"], "--encrypt"))
     result.require(result.status and "not make a terminal" in result.stderr, "it was not refused")
     result.require(" brief " not in result.stderr, "the brief was echoed")
+
+
+@suite.for_each_mpi(bare_cluster(2), mpis=["openmpi4"])
+def a_renamed_launcher_is_refused(mpi: Mpi) -> None:
+    copy = shutil.copy(mpi.launcher, Path("mpirun").resolve())
+    command = launch(mpi, (1,), ["true"], "--encrypt")
+    result = run([copy if word == mpi.launcher else word for word in command])
+    result.require(result.status == 1 and "cannot shut the port" in result.stderr, "it has run")
 
 
 suite.main()

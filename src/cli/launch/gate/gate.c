@@ -10,6 +10,7 @@
 #include <linux/filter.h>
 #include <net/if_arp.h>
 #include <netinet/in.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -21,7 +22,7 @@
 #define EXPORTED __attribute__((visibility("default")))
 #define NEXT(name) (__extension__(__typeof__(name) *) dlsym(RTLD_NEXT, #name))
 
-static bool shut;
+static bool shut, recognised;
 static uint16_t relay_port;
 
 static bool is_launcher(void)
@@ -56,9 +57,10 @@ __attribute__((constructor)) static void start(void)
 {
     const char *port = getenv(RS_GATE_RELAY);
 
-    if (!is_launcher())
-        return;
     shut = getenv(RS_GATE_SHUT);
+    recognised = is_launcher();
+    if (!recognised)
+        return;
     relay_port = port ? (uint16_t)strtoul(port, NULL, 10) : 0;
     leave_environment();
 }
@@ -79,6 +81,15 @@ static bool is_guarded(int listener)
             address.v4.sin_addr.s_addr != htonl(INADDR_LOOPBACK));
 }
 
+/* It may be a launcher under another name, whose ranks would inherit us. */
+static _Noreturn void refuse(void)
+{
+    fputs("ripstop: a job with a key cannot shut the port of a launcher or daemon whose file is not "
+          "named orterun, orted, prte, prted or mpiexec.hydra; use a link in place of a copy\n",
+          stderr);
+    _exit(EXIT_FAILURE);
+}
+
 /* The kernel drops what other hosts send, so that they cannot even disturb the launcher. */
 EXPORTED int listen(int fd, int n)
 {
@@ -90,6 +101,8 @@ EXPORTED int listen(int fd, int n)
     };
     const struct sock_fprog filter = {rs_countof(only_loopback), only_loopback};
 
+    if (!recognised && is_guarded(fd))
+        refuse();
     if (is_guarded(fd) && setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) != 0)
         return -1;
     return NEXT(listen)(fd, n);
