@@ -27,6 +27,15 @@ from keyed import captured  # noqa: E402
 
 NOBODY = 65534
 CALL = "import socket, sys; s = socket.socket(); s.settimeout(0.5); print(s.connect_ex(({!r}, {})))"
+TAKE_DESK = f"""
+import os, socket, subprocess, sys
+desk = socket.socket(socket.AF_UNIX)
+os.seteuid({NOBODY})
+desk.bind(chr(0) + sys.argv[-1][1:])
+desk.listen()
+os.seteuid(0)
+sys.exit(subprocess.call(sys.argv[2:]))
+"""
 
 suite = Suite()
 on_two_hosts = suite.for_each_mpi(bare_cluster(2))
@@ -144,6 +153,18 @@ def a_renamed_launcher_is_refused(mpi: Mpi) -> None:
     command = launch(mpi, (1,), ["true"], "--encrypt")
     result = run([copy if word == mpi.launcher else word for word in command])
     result.require(result.status == 1 and "cannot shut the port" in result.stderr, "it has run")
+
+
+@suite.for_each_mpi(bare_cluster(2), mpis=["openmpi4"])
+def another_user_cannot_stand_in_for_the_desk(mpi: Mpi) -> None:
+    require_other_users()
+    agent = Path("agent").resolve()
+    os.environ["OMPI_MCA_plm_rsh_agent"] = str(agent)
+    Path("take.py").write_text(TAKE_DESK)
+    agent.write_text(f'#!/bin/sh\nexec rsh "$1" {sys.executable} take.py "$2"\n')
+    agent.chmod(0o755)
+    result = run(launch(mpi, PAIR, ["true"]))
+    result.require(result.status and "another user holds" in result.stderr, "it was not refused")
 
 
 suite.main()

@@ -168,16 +168,28 @@ static void tell_hub(const char *memo, size_t size)
         rs_trunk_send(&hub, (struct rs_note){RS_NOTE_MEMO, 0, 0, memo, size});
 }
 
+static bool desk_is_a_strangers(void)
+{
+    int fd = rs_desk_call(brief.launch.desk, SOCK_STREAM);
+
+    if (fd >= 0)
+        close(fd);
+    return fd == -EACCES;
+}
+
 /* If one host goes by two names, the desk that is there already serves both. */
 static bool open_desk(void)
 {
     int error = rs_clerk_open(brief.launch.desk, &brief.launch.fresh_key, NULL);
 
+    if (error == EADDRINUSE && !desk_is_a_strangers())
+        return true;
     if (!error)
         error = rs_switchboard_open(brief.launch.desk, tell_hub);
-    if (error && error != EADDRINUSE)
-        rs_cli_say("cannot open a socket for the ranks: %s", strerror(error));
-    return !error || error == EADDRINUSE;
+    if (error)
+        rs_cli_say("cannot open a socket for the ranks: %s",
+                   error == EADDRINUSE ? "another user holds its name" : strerror(error));
+    return !error;
 }
 
 static int serve(int parent_fd)
