@@ -316,4 +316,17 @@ def a_host_that_has_done_its_work_is_not_missed(mpi: Mpi) -> None:
         job.finish().check()
 
 
+@suite.for_each_mpi(bare_cluster(2), mpis=["openmpi4"])
+def a_daemon_that_hangs_up_and_stays_does_not_hang_the_job(mpi: Mpi) -> None:
+    """It first prints more than a trunk may hold."""
+    shutil.copy("/bin/sleep", "paced-sleep")
+    daemon = Path("daemon").resolve()
+    daemon.write_text('#!/bin/sh\nseq 1000000\norted "$@"\nexec ./paced-sleep 600\n')
+    daemon.chmod(0o755)
+    result = run(launch(mpi, PAIR, ["--mca", "orte_launch_agent", str(daemon), "true"]))
+    assert result.status == 0, result.stderr[-1000:]
+    assert "\n1000000\n" in result.stderr and "has hung up" in result.stderr, result.stderr[-1000:]
+    require_nothing_left()
+
+
 suite.main()

@@ -11,6 +11,8 @@ enum { TYPE_SHIFT = 56, TYPE_MASK = 0x7f, ID_SHIFT = 32 };
 
 struct parcel {
     struct rs_callback sent;
+    struct rs_trunk *trunk;
+    size_t size; /* with this head */
     char bytes[];
 };
 
@@ -57,7 +59,7 @@ static void arrived(struct rs_callback *callback, const struct rs_completion *co
 static void listen_to(struct rs_trunk *trunk, struct rs_peer *peer,
                       const struct rs_trunk_user *user)
 {
-    *trunk = (struct rs_trunk){peer, user, {arrived}, rs_need(malloc(RS_NOTE_MOST + 1))};
+    *trunk = (struct rs_trunk){peer, user, {arrived}, rs_need(malloc(RS_NOTE_MOST + 1)), 0};
     await_note(trunk);
 }
 
@@ -124,7 +126,10 @@ void rs_trunk_open(struct rs_trunk *trunk, const struct rs_card *card,
 
 static void sent(struct rs_callback *callback, RS_UNUSED const struct rs_completion *completion)
 {
-    free(callback);
+    struct parcel *parcel = rs_container_of(callback, struct parcel, sent);
+
+    parcel->trunk->unsent -= parcel->size;
+    free(parcel);
 }
 
 /* A peer's failure is heard of through its receive. */
@@ -144,12 +149,15 @@ void rs_trunk_send(struct rs_trunk *trunk, struct rs_note note)
     };
 
     parcel->sent.done = sent;
+    parcel->trunk = trunk;
+    parcel->size = sizeof *parcel + note.size;
+    trunk->unsent += parcel->size;
     if (note.size > 0)
         memcpy(parcel->bytes, note.bytes, note.size);
 
     int result = rs_engine_send(trunk->peer, &send);
     if (result != 0)
-        free(parcel);
+        sent(&parcel->sent, NULL);
     if (result == -FI_ENOMEM)
         rs_need(NULL);
 }

@@ -11,7 +11,6 @@ enum { RS_NOTE_MOST = 128 * 1024, RS_NOTE_IDS = 1 << 24 };
 enum rs_note_type {
     /* From the hub. */
     RS_NOTE_START, /* its command, as words */
-    RS_NOTE_CLOSE, /* the launcher has closed its connection */
     RS_NOTE_ASK,   /* for `ripstop status`; the ID is the question's */
     RS_NOTE_QUIT,  /* the job is over; the number is 1 if it has failed */
     /* From a far half. */
@@ -23,6 +22,7 @@ enum rs_note_type {
     RS_NOTE_ENDING, /* a signal ends the far half, and so the job */
     RS_NOTE_BYE,    /* nothing of the job is left there */
     /* From either. */
+    RS_NOTE_CLOSE, /* the launcher, or a daemon that lingers, has closed its connection */
     RS_NOTE_DATA, /* of the daemon's connection */
     RS_NOTE_ROOM, /* so many bytes of it have been passed on */
     RS_NOTE_MEMO, /* one of wire/memo.h */
@@ -53,6 +53,7 @@ struct rs_trunk {
     const struct rs_trunk_user *user;
     struct rs_callback arrival;
     char *inbox;
+    size_t unsent; /* bytes that it holds for the other end */
 };
 
 /* Opens this process's endpoint, or says why not. `greeted` takes hellos, with a NULL trunk. */

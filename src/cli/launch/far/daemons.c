@@ -10,12 +10,18 @@
 #include "cli/launch/far/far.h"
 #include "cli/launch/gate/owner.h"
 
+enum { UNSENT_MOST = 1 << 20 };
+
+/* For a daemon to end, once it has closed its connection. */
+#define ENDING_PATIENCE (5 * RS_SECOND)
+
 struct far_daemon {
     struct rs_list in_daemons;
     uint32_t id;
     struct rs_child process;
     struct rs_source relay;
     struct rs_splice splice;
+    rs_time hung_up_at; /* 0 if it has not, or the hub knows */
 };
 
 static const struct rs_launch *launch;
@@ -70,6 +76,17 @@ bool rs_daemons_open(const struct rs_launch *wanted)
     return true;
 }
 
+static void spoke(RS_UNUSED struct rs_splice *splice)
+{
+}
+
+static void hung_up(struct rs_splice *splice)
+{
+    rs_container_of(splice, struct far_daemon, splice)->hung_up_at = rs_now();
+}
+
+static const struct rs_splice_user daemon_end = {spoke, hung_up};
+
 static void take_call(struct rs_source *relay)
 {
     struct far_daemon *daemon = rs_container_of(relay, struct far_daemon, relay);
@@ -85,7 +102,7 @@ static void take_call(struct rs_source *relay)
     }
     rs_source_close(relay);
     rs_trunk_send(hub, (struct rs_note){.type = RS_NOTE_OPENED, .id = daemon->id});
-    rs_splice_open(&daemon->splice, fd, hub, daemon->id, NULL);
+    rs_splice_open(&daemon->splice, fd, hub, daemon->id, &daemon_end);
 }
 
 static bool open_relay(struct far_daemon *daemon)
@@ -175,6 +192,19 @@ void rs_daemons_close(RS_UNUSED struct rs_trunk *trunk, const struct rs_note *no
 
     if (daemon)
         rs_splice_finish(&daemon->splice);
+}
+
+void rs_daemons_review(rs_time now)
+{
+    rs_source_want(&output, hub && hub->unsent > UNSENT_MOST ? 0 : EPOLLIN);
+    rs_list_each(member, &daemons) {
+        struct far_daemon *daemon = daemon_at(member);
+
+        if (!daemon->hung_up_at || now < daemon->hung_up_at + ENDING_PATIENCE)
+            continue;
+        daemon->hung_up_at = 0;
+        rs_trunk_send(hub, (struct rs_note){.type = RS_NOTE_CLOSE, .id = daemon->id});
+    }
 }
 
 void rs_daemons_dismiss(void)

@@ -131,6 +131,7 @@ static void review(rs_time now)
 {
     bool late = now >= deadline;
 
+    rs_daemons_review(now);
     if (rs_lifeline_review(now) && (phase > SERVING || !rs_trunk_is_up(&hub)))
         lose_hub(&hub);
     if (phase == JOINING && late) {

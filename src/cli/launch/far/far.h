@@ -19,6 +19,9 @@ int rs_far_probe(const char *pid, const char *desk);
 /* Says why if it fails. The launch stays in place. */
 bool rs_daemons_open(const struct rs_launch *wanted);
 rs_note_handler rs_daemons_start, rs_daemons_pass, rs_daemons_close;
+/* Call it after each turn of the loop. It holds up their output while the trunk is full, and tells
+ * the hub of one that has hung up and not ended. */
+void rs_daemons_review(rs_time now);
 /* Cuts each off from its launcher, upon which it ends its ranks and itself. */
 void rs_daemons_dismiss(void);
 bool rs_daemons_are_gone(void);

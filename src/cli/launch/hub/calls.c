@@ -18,7 +18,7 @@ struct daemon_call {
     const char *words;       /* the agent's */
     size_t size;
     uint16_t port;
-    bool cut_off; /* the launcher has hung up, so the daemon's status means nothing */
+    bool cut_off; /* its connection is closed, so the daemon's status means nothing */
     bool done;
     struct rs_splice splice;
 };
@@ -167,6 +167,19 @@ void rs_calls_pass(struct rs_trunk *trunk, const struct rs_note *note)
 
     if (call)
         rs_splice_take(&call->splice, note);
+}
+
+/* The launcher judges this as it would without us. */
+void rs_calls_closed(struct rs_trunk *trunk, const struct rs_note *note)
+{
+    struct daemon_call *call = find(trunk, note->id);
+
+    if (!call || call->cut_off)
+        return;
+    rs_cli_say("the launcher's daemon on %s has hung up, but not ended", host_of(trunk)->name);
+    call->cut_off = true;
+    release_agent(call, SSH_FAILURE);
+    rs_splice_finish(&call->splice);
 }
 
 /* A daemon also ends badly when the launcher aborts the job, which then says why by itself. */

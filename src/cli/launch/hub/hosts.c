@@ -99,6 +99,7 @@ static const struct rs_trunk_user host_user = {
                  [RS_NOTE_ANSWER] = rs_canvass_take,
                  [RS_NOTE_ENDING] = hear_ending,
                  [RS_NOTE_BYE] = hear_bye,
+                 [RS_NOTE_CLOSE] = rs_calls_closed,
                  [RS_NOTE_DATA] = rs_calls_pass,
                  [RS_NOTE_ROOM] = rs_calls_pass,
                  [RS_NOTE_MEMO] = rs_switchboard_take},

@@ -101,7 +101,7 @@ void rs_calls_start(struct rs_far_host *host);
 void rs_calls_drop(struct rs_far_host *host);
 /* Whether all its daemons have done their work and ended with 0. */
 bool rs_calls_are_done(struct rs_far_host *host);
-rs_note_handler rs_calls_opened, rs_calls_pass, rs_calls_ended;
+rs_note_handler rs_calls_opened, rs_calls_pass, rs_calls_closed, rs_calls_ended;
 
 /* account.c */
 
