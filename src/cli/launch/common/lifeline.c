@@ -12,13 +12,20 @@
 #include "cli/launch/common/loop.h"
 #include "cli/launch/common/spool.h"
 
-enum { LINES_PER_HOST = 4, KEEPALIVE_SECONDS = 2, KEEPALIVE_PROBES = 5 };
+enum { LINES_PER_HOST = 4, KEEPALIVE_SECONDS = 2, KEEPALIVE_PROBES = 5, WORD_SIZE = 8 };
 
 #define CALL_PATIENCE RS_SECOND
 #define ROUND_PAUSE (250 * RS_MILLISECOND)
 #define END_BELIEVED_FOR (10 * RS_SECOND)
 
-static const char *greeting;
+/* The two halves of the random digits that end the job's name. */
+static const char *password, *greeting;
+
+static void choose_words(const char *name)
+{
+    greeting = name + strlen(name) - WORD_SIZE;
+    password = greeting - WORD_SIZE;
+}
 
 static void set_option(int fd, int level, int name, int value)
 {
@@ -39,14 +46,28 @@ static int open_socket(int family)
 
 /* The hub's side. */
 
+struct line_group {
+    struct rs_list lines;
+    size_t count;
+};
+
 struct held_line {
     struct rs_source socket;
-    struct rs_list in_held;
+    struct rs_list in_group;
+    struct line_group *group;
 };
 
 static struct rs_source acceptor;
-static struct rs_list held = {&held, &held};
-static size_t held_count, held_most;
+/* Apart, so that strangers can push out only those who have not given the password. */
+static struct line_group callers = {{&callers.lines, &callers.lines}, 0};
+static struct line_group held = {{&held.lines, &held.lines}, 0};
+static size_t group_most;
+
+static void leave_group(struct held_line *line)
+{
+    rs_list_remove(&line->in_group);
+    line->group->count--;
+}
 
 static void reset_line(struct rs_source *source)
 {
@@ -54,9 +75,31 @@ static void reset_line(struct rs_source *source)
 
     setsockopt(source->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
     rs_source_close(source);
-    rs_list_remove(&line->in_held);
-    held_count--;
+    leave_group(line);
     free(line);
+}
+
+static void join_group(struct held_line *line, struct line_group *group)
+{
+    line->group = group;
+    rs_list_append(&group->lines, &line->in_group);
+    if (++group->count > group_most)
+        reset_line(&rs_container_of(group->lines.next, struct held_line, in_group)->socket);
+}
+
+static void hear_password(struct rs_source *source)
+{
+    struct held_line *line = rs_container_of(source, struct held_line, socket);
+    char word[WORD_SIZE];
+
+    if (read(source->fd, word, sizeof word) != WORD_SIZE || memcmp(word, password, WORD_SIZE) != 0) {
+        reset_line(source);
+        return;
+    }
+    send(source->fd, greeting, WORD_SIZE, MSG_NOSIGNAL);
+    source->ready = reset_line;
+    leave_group(line);
+    join_group(line, &held);
 }
 
 static void take_line(struct rs_source *source)
@@ -67,11 +110,8 @@ static void take_line(struct rs_source *source)
         return;
 
     struct held_line *line = rs_need(malloc(sizeof *line));
-    send(fd, greeting, strlen(greeting), MSG_NOSIGNAL);
-    rs_source_open(&line->socket, fd, EPOLLIN, reset_line);
-    rs_list_append(&held, &line->in_held);
-    if (++held_count > held_most)
-        reset_line(&rs_container_of(held.next, struct held_line, in_held)->socket);
+    rs_source_open(&line->socket, fd, EPOLLIN, hear_password);
+    join_group(line, &callers);
 }
 
 /* Returns the port, or 0. */
@@ -101,7 +141,7 @@ uint16_t rs_lifelines_open(const struct rs_settings *settings, const char *name)
 {
     uint16_t port = 0;
 
-    greeting = name;
+    choose_words(name);
     for (unsigned wanted = settings->first_port; !port && wanted <= settings->last_port; wanted++)
         port = listen_at(AF_INET6, (uint16_t)wanted);
     if (!port)
@@ -112,7 +152,7 @@ uint16_t rs_lifelines_open(const struct rs_settings *settings, const char *name)
 
 void rs_lifelines_expect_host(void)
 {
-    held_most += LINES_PER_HOST;
+    group_most += LINES_PER_HOST;
 }
 
 /* The far half's side. */
@@ -144,6 +184,13 @@ static void hear(struct rs_source *source)
     rs_source_close(source);
 }
 
+static void give_password(struct rs_source *source)
+{
+    send(source->fd, password, WORD_SIZE, MSG_NOSIGNAL);
+    source->ready = hear;
+    rs_source_want(source, EPOLLIN);
+}
+
 static void call_next(rs_time now)
 {
     union rs_sockaddr address;
@@ -156,14 +203,14 @@ static void call_next(rs_time now)
     own.next_call = now + CALL_PATIENCE;
     if (fd < 0)
         return;
-    /* A call that fails at once leaves the socket readable, like any other that fails. */
+    /* A call that fails at once leaves the socket ready, like any other that fails. */
     (void)!connect(fd, &address.any, length);
-    rs_source_open(&own.socket, fd, EPOLLIN, hear);
+    rs_source_open(&own.socket, fd, EPOLLOUT, give_password);
 }
 
 void rs_lifeline_hold(const struct rs_card *card, uint16_t port, const char *name)
 {
-    greeting = name;
+    choose_words(name);
     own.count = rs_card_addresses(card, own.ips);
     own.port = port;
     rs_lifeline_review(rs_now());
