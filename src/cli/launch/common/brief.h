@@ -31,7 +31,7 @@ struct rs_brief {
 
 /* Adds it, with this process's FI_RIPSTOP_* variables. */
 void rs_brief_write(const struct rs_brief *brief, struct rs_spool *to);
-/* Asks on standard output, blocks until it has one, and sets those variables. Says why if it fails. */
+/* Asks for it on standard output, waits, and sets those variables. Says why if it fails. */
 bool rs_brief_read(struct rs_brief *brief, int fd);
 
 /* Sets the variables by which ranks find the desk and the key. Says why if it fails. */

@@ -92,7 +92,8 @@ static void hear_password(struct rs_source *source)
     struct held_line *line = rs_container_of(source, struct held_line, socket);
     char word[WORD_SIZE];
 
-    if (read(source->fd, word, sizeof word) != WORD_SIZE || memcmp(word, password, WORD_SIZE) != 0) {
+    if (read(source->fd, word, sizeof word) != WORD_SIZE ||
+        memcmp(word, password, WORD_SIZE) != 0) {
         reset_line(source);
         return;
     }

@@ -23,9 +23,9 @@ enum rs_note_type {
     RS_NOTE_BYE,    /* nothing of the job is left there */
     /* From either. */
     RS_NOTE_CLOSE, /* the launcher, or a daemon that lingers, has closed its connection */
-    RS_NOTE_DATA, /* of the daemon's connection */
-    RS_NOTE_ROOM, /* so many bytes of it have been passed on */
-    RS_NOTE_MEMO, /* one of wire/memo.h */
+    RS_NOTE_DATA,  /* of the daemon's connection */
+    RS_NOTE_ROOM,  /* so many bytes of it have been passed on */
+    RS_NOTE_MEMO,  /* one of wire/memo.h */
     RS_NOTE_TYPES,
 };
 

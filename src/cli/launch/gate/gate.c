@@ -84,9 +84,10 @@ static bool is_guarded(int listener)
 /* It may be a launcher under another name, whose ranks would inherit us. */
 static _Noreturn void refuse(void)
 {
-    fputs("ripstop: a job with a key cannot shut the port of a launcher or daemon whose file is not "
-          "named orterun, orted, prte, prted or mpiexec.hydra; use a link in place of a copy\n",
-          stderr);
+    fputs(
+        "ripstop: a job with a key cannot shut the port of a launcher or daemon whose file is not "
+        "named orterun, orted, prte, prted or mpiexec.hydra; use a link in place of a copy\n",
+        stderr);
     _exit(EXIT_FAILURE);
 }
 

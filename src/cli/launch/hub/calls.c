@@ -86,8 +86,7 @@ void rs_calls_request(struct rs_caller *agent, const char *words, size_t size)
     if (name[0] == '-')
         rs_hub_fail("\"%s\" is not the name of a host", name);
     else if (!wanted.port || wanted.size > RS_NOTE_MOST)
-        rs_hub_fail("the launcher's command for %s is too long or has no IPv4 address in it",
-                    name);
+        rs_hub_fail("the launcher's command for %s is too long or has no IPv4 address in it", name);
 
     struct rs_far_host *host = rs_hub.failed_at ? NULL : rs_hosts_find(name, ssh_port);
     if (host && host->state == RS_HOST_GONE && !rs_hub.failed_at && !rs_hub_is_interrupted())

@@ -57,7 +57,8 @@ static void signalled(int signal, bool from_terminal)
     struct sigaction action;
     bool ignored = sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 
-    if (!ignored && (signal == SIGINT || signal == SIGTERM || signal == SIGQUIT || signal == SIGHUP))
+    if (!ignored &&
+        (signal == SIGINT || signal == SIGTERM || signal == SIGQUIT || signal == SIGHUP))
         interrupted_until = rs_now() + INTERRUPTION;
     if (signal == SIGTSTP || signal == SIGCONT)
         told_to_stop = signal == SIGTSTP;
