@@ -42,7 +42,7 @@ static void list_processes(struct rs_spool *table)
 }
 
 /* The table is sorted as it is searched: those found move to its front, and become parents. */
-size_t rs_kill_descendants(pid_t root)
+size_t rs_kill_some_descendants(pid_t root, bool (*chosen)(pid_t pid))
 {
     struct rs_spool table = {0};
     size_t found = 0, killed = 0;
@@ -56,7 +56,7 @@ size_t rs_kill_descendants(pid_t root)
 
             if (process.parent != root)
                 continue;
-            killed += kill(process.pid, SIGKILL) == 0;
+            killed += (!chosen || chosen(process.pid)) && kill(process.pid, SIGKILL) == 0;
             all[i] = all[found];
             all[found++] = process;
         }
@@ -65,4 +65,9 @@ size_t rs_kill_descendants(pid_t root)
     }
     rs_spool_free(&table);
     return killed;
+}
+
+size_t rs_kill_descendants(pid_t root)
+{
+    return rs_kill_some_descendants(root, NULL);
 }

@@ -1,11 +1,14 @@
 /* The life of a job: running its launcher, ending it if we must, and its exit status. */
 #include "cli/launch/hub/hub.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "cli/common/cli.h"
 #include "cli/launch/common/family.h"
@@ -134,6 +137,28 @@ static bool start_launcher(char **command)
     return true;
 }
 
+/* Not so an ssh master that the user's other logins share, which has its own session, nor a child
+ * that we have inherited from a shell, which lacks our variables. */
+static bool is_of_job(pid_t pid)
+{
+    struct rs_spool variables = {0};
+    char path[sizeof "/proc/-2147483648/environ"];
+
+    snprintf(path, sizeof path, "/proc/%d/environ", pid);
+
+    int fd = getsid(pid) == getsid(0) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    while (rs_spool_read(&variables, fd))
+        continue;
+    close(fd);
+
+    const char *desk = rs_hub.launch.desk;
+    bool found = variables.size > 0 && memmem(variables.bytes, variables.size, desk, strlen(desk));
+    rs_spool_free(&variables);
+    return found;
+}
+
 /* A shell stops a script only if its command has died of the interrupt. */
 static void die_of(int number)
 {
@@ -160,6 +185,8 @@ static int verdict(void)
 
 int rs_hub_run(char **command)
 {
+    /* Ranks stay our descendants even if the launcher leaves them. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (!rs_loop_open(signalled) || !start_launcher(command))
         return RS_EXIT_FAILURE;
     while (launcher.pid)
@@ -168,6 +195,9 @@ int rs_hub_run(char **command)
                      rs_hub_is_interrupted());
     for (rs_time end = rs_now() + PARTING_PATIENCE; !rs_hosts_are_gone() && rs_now() < end;)
         turn();
+    /* Open MPI 5 leaves this host's ranks running when it has lost a daemon. */
+    if (rs_hub.failed_at || rs_hub.suspect || launcher_status != 0)
+        rs_kill_some_descendants(getpid(), is_of_job);
     rs_ssh_flush_output();
     rs_switchboard_drain();
 
