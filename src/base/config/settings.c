@@ -154,7 +154,7 @@ const struct rs_setting rs_setting_table[] = {
         .name = "ports",
         .accepts = "any, a port, or a range such as 50000-50100",
         .fallback = "any",
-        .help = "The ports to listen on; each endpoint takes one",
+        .help = "The ports to listen on; each rank, or endpoint of a libfabric program, takes one",
         .parse = parse_ports,
     },
     {
