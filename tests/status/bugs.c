@@ -61,15 +61,21 @@ static void collective(void)
     MPI_Allreduce(MPI_IN_PLACE, words, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 }
 
-/* Ranks 0 and 1 think that they are done. */
+/* Ranks 0 and 1 think that they are done. Rank 1 leaves only when told that rank 3 waits, since a
+ * send to a rank that has left is an error and not a hang. */
 static void finalize(void)
 {
     MPI_Comm half;
 
     MPI_Comm_split(MPI_COMM_WORLD, rank % 2, 0, &half);
     tag();
-    if (rank == 3)
+    if (rank == 1)
+        stay_away();
+    if (rank == 3) {
+        puts("at the barrier");
+        fflush(stdout);
         MPI_Barrier(half);
+    }
 }
 
 /* Ranks 0 and 1 have receives posted for each other, but rank 0 is blocked on rank 2. */

@@ -33,6 +33,10 @@ def activities(report: Any) -> list[str | None]:
     return [process.get("activity") for process in report["processes"]]
 
 
+def is_waiting(report: Any, rank: int) -> bool:
+    return any((p.get("rank"), p.get("activity")) == (rank, "waiting") for p in report["processes"])
+
+
 def findings(job: Any) -> list[tuple[str, list[int]]]:
     return [(finding["kind"], finding["ranks"]) for finding in job["findings"]]
 
@@ -120,6 +124,9 @@ def ranks_that_have_finalized(mpi: Mpi) -> None:
     expected = [("tag_differs", [2, 0]), ("not_in_collective", [1])]
 
     with running(mpi, "finalize") as job:
+        job.wait_for("at the barrier")
+        look_until(job, lambda r: is_waiting(r, 3))
+        Path("go").touch()
         look_until(job, lambda r: [findings(j) for j in r["jobs"] if j["hung"]] == [expected])
     text = " ".join(merged().stdout.split())
     merged().require("Waiting: ranks 2-3. In MPI_Finalize: ranks 0-1." in text, "a wrong summary")
